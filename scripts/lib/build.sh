@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# Building servers into the cache, and the extension against a copy of one.
+
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+# shellcheck source=scripts/lib/source.sh
+source "$PROJECT/scripts/lib/source.sh"
+
+# Servers that differ by a patch share most of their objects.
+export CCACHE_DIR=$CACHE/ccache CCACHE_NOHASHDIR=1
+COMPILER_PATH_WITH_CACHE=/usr/lib/ccache:$PATH
+
+need_build_packages() {
+	need_packages build-essential bison flex perl pkg-config bzip2 patch curl ca-certificates ccache \
+		libreadline-dev zlib1g-dev libicu-dev liburing-dev libaio-dev libipc-run-perl
+}
+
+# build_server release|assert|sanitize patched|stock: print the cached build's
+# folder, which holds "tree" and "install".
+build_server() {
+	local flavor=$1 variant=$2 source key folder
+	local options=(--enable-debug --enable-tap-tests --with-liburing) patches=()
+	case $flavor in
+	release) options+=(CFLAGS=-O2) ;;
+	assert) options+=(--enable-cassert --enable-injection-points CFLAGS=-O1) ;;
+	sanitize)
+		options+=(--enable-cassert --enable-injection-points 'LDFLAGS=-fsanitize=address,undefined'
+			'CFLAGS=-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all')
+		;;
+	*) die "unknown flavor \"$flavor\"; use release, assert or sanitize" ;;
+	esac
+	[[ $variant == stock ]] || patches=("$PROJECT/core-hook.patch")
+
+	need_build_packages
+	source=$(find_source)
+	key=$({ hash_source "$source" && cat /dev/null "${patches[@]}" && echo "${options[@]}"; } | sha256sum)
+	folder=$CACHE/server/$flavor-$variant-${key:0:12}
+	mkdir -p "$CACHE/server"
+	(
+		flock 9
+		[[ -e $folder/complete ]] && exit
+		rm -rf "$folder"
+		unpack_source "$source" "$folder/tree"
+		cd "$folder/tree"
+		apply_patches "${patches[@]}"
+		export PATH=$COMPILER_PATH_WITH_CACHE CCACHE_BASEDIR=$PWD ASAN_OPTIONS=detect_leaks=0
+		step "Configuring PostgreSQL ($flavor, $variant)" ./configure --prefix="$folder/install" "${options[@]}"
+		step "Compiling PostgreSQL (about 6 minutes on 2 cores, once)" compile_server "$flavor"
+		touch "$folder/complete"
+	) 9>"$folder.lock" >&2
+	echo "$folder"
+}
+
+apply_patches() {
+	local file
+	for file; do
+		patch -p1 --fuzz=0 --forward --batch --silent <"$file" ||
+			die "${file##*/} does not apply; name an unpatched PostgreSQL 18 tarball or tree"
+	done
+}
+
+compile_server() {
+	unset MAKEFLAGS MAKELEVEL
+	make clean # the user's tree may hold objects built with other options
+	make -j"$JOBS" install-world-bin
+	[[ $1 == release ]] || make -C src/test/modules/injection_points install
+}
+
+copy_project() {
+	mkdir -p "$1"
+	tar -C "$PROJECT" --exclude .git --exclude '*.o' --exclude '*.so' --exclude tmp_check -cf - . |
+		tar -C "$1" --no-same-owner -xf -
+	chmod -R a+rX "$1"
+}
+
+# stage SERVER FOLDER [MAKE ARGUMENT...]: FOLDER/pg becomes a copy of the server
+# with the extension installed, and FOLDER/src the project that it came from.
+stage() {
+	local server=$1 folder=$2
+	shift 2
+	copy_project "$folder/src"
+	cp -a "$server/install" "$folder/pg"
+	PATH=$COMPILER_PATH_WITH_CACHE CCACHE_BASEDIR=$folder step "Building the extension" \
+		make -C "$folder/src" -j"$JOBS" PG_CONFIG="$folder/pg/bin/pg_config" "$@" install
+	chown -R "$SERVER_USER" "$folder"
+	as_server_user "$folder/pg/bin/psql" --version >/dev/null ||
+		die "account $SERVER_USER cannot run the server; set BULK_IO_CACHE and TMPDIR to folders that it can read"
+}

@@ -1,0 +1,124 @@
+# shellcheck shell=bash
+# Messages, progress, the cache, scratch folders and the server's account.
+
+set -euo pipefail
+shopt -s inherit_errexit
+umask 022
+
+PROJECT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+JOBS=$(nproc)
+export PROJECT JOBS
+
+# A server cannot run as root, and other accounts cannot read root's home.
+if ((EUID == 0)); then
+	CACHE=${BULK_IO_CACHE:-/var/cache/bulk_io_elevator}
+	SERVER_USER=${BULK_IO_USER:-nobody}
+else
+	CACHE=${BULK_IO_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/bulk_io_elevator}
+	SERVER_USER=$(id -un)
+fi
+CACHE=$(realpath -m "$CACHE")
+
+# The caller's connection settings must not lead to a cluster of theirs.
+unset "${!PGHOST@}" PGPORT PGDATA PGUSER PGDATABASE PGSERVICE PGOPTIONS
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+	say "${0##*/}: error: $*"
+	exit 1
+}
+
+# Print the calling script's opening comment.
+usage() { sed -n '2,/^$/s/^# \{0,1\}//p' "$0"; }
+
+# need_value "$@": fail unless the option in $1 is followed by a value.
+need_value() { (($# >= 2)) || die "option $1 needs a value"; }
+
+# step TITLE COMMAND...: run quietly, showing the time taken; on failure, show
+# the end of the output.
+step() {
+	local title=$1 log pid start=$SECONDS shown=$SECONDS
+	shift
+	log=$(mktemp)
+	say "$title ..."
+	"$@" >"$log" 2>&1 </dev/null &
+	pid=$!
+	while kill -0 "$pid" 2>/dev/null; do
+		sleep 0.1
+		if ((SECONDS - shown >= 20)); then
+			shown=$SECONDS
+			say "  $((SECONDS - start)) s, $(wc -l <"$log") lines of output"
+		fi
+	done
+	if ! wait "$pid"; then
+		tail -n 40 "$log" >&2
+		die "$title failed; the whole output is in $log"
+	fi
+	rm -f "$log"
+}
+
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	else
+		command -v sudo >/dev/null || die "this needs root, and sudo is not installed: $*"
+		sudo "$@"
+	fi
+}
+
+as_server_user() {
+	if ((EUID == 0)); then
+		setpriv --reuid "$SERVER_USER" --regid "$(id -g "$SERVER_USER")" --clear-groups \
+			env HOME="$WORK" USER="$SERVER_USER" LOGNAME="$SERVER_USER" "$@"
+	else
+		"$@"
+	fi
+}
+
+# Set WORK to a new folder that the server's account owns.  On exit, servers
+# that still run from it are stopped and, unless KEEP_WORK is set, it goes.
+make_work_folder() {
+	WORK=$(mktemp -d "${TMPDIR:-/var/tmp}/bulk_io.XXXXXX")
+	chown "$SERVER_USER" "$WORK"
+	trap remove_work_folder EXIT
+	trap 'exit 130' INT TERM HUP
+}
+
+remove_work_folder() {
+	local file pid
+	while IFS= read -r -d '' file; do
+		pid=$(head -n 1 "$file")
+		# A stale file may name a process that is not ours.
+		if [[ /proc/$pid/cwd -ef ${file%/*} ]] && kill -QUIT "$pid"; then
+			timeout 20 tail -s 0.1 --pid "$pid" -f /dev/null || true
+		fi
+	done < <(find "$WORK" -xdev -name postmaster.pid -print0)
+	if [[ -n ${KEEP_WORK:-} ]]; then
+		say "Logs are in $WORK"
+	else
+		rm -rf --one-file-system "$WORK"
+	fi
+}
+
+# Install those of the Debian packages named that are missing.
+need_packages() {
+	local package missing=()
+	if ! command -v dpkg-query >/dev/null; then
+		say "This is not Debian; assuming that the equivalents of these are installed: $*"
+		return
+	fi
+	for package; do
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+			missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	as_root true # sudo asks for its password here, in the foreground
+	step "Installing ${missing[*]}" install_packages "${missing[@]}"
+}
+
+install_packages() {
+	# One unreachable third-party source fails the update, yet does no harm.
+	as_root apt-get update || true
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"
+}
