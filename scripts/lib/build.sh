@@ -81,7 +81,7 @@ stage() {
 	copy_project "$folder/src"
 	cp -a "$server/install" "$folder/pg"
 	PATH=$COMPILER_PATH_WITH_CACHE CCACHE_BASEDIR=$folder step "Building the extension" \
-		make -C "$folder/src" -j"$JOBS" PG_CONFIG="$folder/pg/bin/pg_config" "$@" install
+		make -s -C "$folder/src" -j"$JOBS" PG_CONFIG="$folder/pg/bin/pg_config" "$@" install
 	chown -R "$SERVER_USER" "$folder"
 	as_server_user "$folder/pg/bin/psql" --version >/dev/null ||
 		die "account $SERVER_USER cannot run the server; set BULK_IO_CACHE and TMPDIR to folders that it can read"

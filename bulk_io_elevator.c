@@ -1,0 +1,104 @@
+/*
+ * bulk_io_elevator.c
+ *	  Start-up and wiring.  docs/design.md describes the parts.
+ */
+#include "postgres.h"
+
+#include "base/core.h"
+#include "engine/aio_queue.h"
+#include "source/checkpoint.h"
+#include "source/flush.h"
+#include "source/request.h"
+#include "stats/history.h"
+#include "stats/progress.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+
+#if PG_MAJORVERSION_NUM != 18
+#error "bulk_io_elevator needs PostgreSQL 18; build with the pg_config of such a server"
+#endif
+
+PG_MODULE_MAGIC_EXT(.name = "bulk_io_elevator", .version = "1.0");
+
+static shmem_request_hook_type next_shmem_request_hook;
+static shmem_startup_hook_type next_shmem_startup_hook;
+
+static void
+on_shmem_request(void)
+{
+	if (next_shmem_request_hook != NULL)
+		next_shmem_request_hook();
+
+	/* The first moment at which every library has been loaded. */
+	registry_init();
+	settings_check_elevator();
+
+	aio_queue_shmem_request();
+	history_shmem_request();
+	progress_shmem_request();
+	request_shmem_request();
+	if (core_problem() == NULL)
+		checkpoint_shmem_request();
+}
+
+static void
+on_shmem_startup(void)
+{
+	if (next_shmem_startup_hook != NULL)
+		next_shmem_startup_hook();
+
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	aio_queue_shmem_init();
+	history_shmem_init();
+	progress_shmem_init();
+	request_shmem_init();
+	if (core_problem() == NULL)
+		checkpoint_shmem_init();
+	LWLockRelease(AddinShmemInitLock);
+}
+
+static bool
+on_bulk_io(SMgrRelation *relations, int count, int flags)
+{
+	if (relations == NULL)
+		return checkpoint_write(count, flags);
+
+	flush_for_core(relations, count);
+	return false;
+}
+
+void
+_PG_init(void)
+{
+	if (!process_shared_preload_libraries_in_progress)
+	{
+		ereport(WARNING,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg(NOT_PRELOADED_MESSAGE),
+				errhint(NOT_PRELOADED_HINT));
+		return;
+	}
+
+	settings_define();
+
+	if (core_connect())
+	{
+		*core.write_hook = on_bulk_io;
+		*core.sync_hook = checkpoint_sync;
+		*core.synced_hook = checkpoint_file_synced;
+		*core.done_hook = checkpoint_done;
+	}
+	else
+		ereport(WARNING,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("bulk_io_elevator will not take part in checkpoints"),
+				errdetail_internal("%s", core_problem()),
+				errhint(CORE_PATCH_HINT));
+
+	request_install_hooks();
+
+	next_shmem_request_hook = shmem_request_hook;
+	shmem_request_hook = on_shmem_request;
+	next_shmem_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = on_shmem_startup;
+}

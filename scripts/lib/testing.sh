@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# The tests' surroundings: private servers with the extension, and the runners.
+
+# prepare_tests FLAVOR: stage a patched and a stock server, and tell the tests
+# where they are.
+prepare_tests() {
+	local patched stock
+	need_packages strace xfsprogs e2fsprogs meson ninja-build prometheus-sql-exporter
+	patched=$(build_server "$1" patched)
+	stock=$(build_server assert stock)
+
+	# PostgreSQL frees little at exit, and its stack depth check needs the real stack.
+	export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0:verify_asan_link_order=0
+	export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
+
+	make_work_folder
+	stage "$patched" "$WORK/patched" COPT=-Werror
+	stage "$stock" "$WORK/stock" COPT=-Werror
+
+	export PATH=$WORK/patched/pg/bin:$PATH LC_ALL=C
+	export BULK_IO_TREE=$patched/tree BULK_IO_STOCK=${BULK_IO_STOCK:-$WORK/stock/pg} BULK_IO_USER=$SERVER_USER
+	export PERL5LIB=$WORK/patched/src/t/lib:$patched/tree/src/test/perl
+	export PG_REGRESS=$patched/tree/src/test/regress/pg_regress
+	export TESTDATADIR=$WORK/data TESTLOGDIR=$WORK/log PG_TEST_PORT_DIR=$WORK/ports
+	export INITDB_TEMPLATE=$WORK/template
+	cd "$WORK/patched/src" || exit
+	as_server_user mkdir "$TESTDATADIR" "$TESTLOGDIR"
+	as_server_user initdb --auth trust --no-sync --no-instructions -D "$INITDB_TEMPLATE" >/dev/null
+}
+
+run_regress() {
+	echo "shared_preload_libraries = 'bulk_io_elevator'" >"$WORK/regress.conf"
+	as_server_user make -s installcheck PG_CONFIG=pg_config \
+		EXTRA_REGRESS_OPTS="--temp-instance=$WORK/regress --temp-config=$WORK/regress.conf --outputdir=$TESTLOGDIR" &&
+		return
+	cat "$TESTLOGDIR/regression.diffs"
+	return 1
+}
+
+# run_tap FILE|FOLDER
+run_tap() {
+	local files=("$1") runner=(as_server_user)
+	[[ -f $1 ]] || files=("$1"/*.pl)
+	# These start with the caller's rights, to mount, and give them up themselves.
+	[[ $1 != t/power* ]] || runner=()
+	"${runner[@]}" prove --timer --jobs "$JOBS" "${files[@]}"
+}
+
+save_logs() {
+	local folder
+	folder=$(mktemp -d "${TMPDIR:-/var/tmp}/bulk_io_logs.XXXXXX")
+	cp -r "$TESTLOGDIR/." "$folder"
+	say "The tests' logs are in $folder"
+}

@@ -1,0 +1,66 @@
+/*
+ * core.c
+ *	  What core-hook.patch adds to the server, looked up at run time.
+ */
+#include "postgres.h"
+
+#include <dlfcn.h>
+
+#include "base/core.h"
+
+#if __has_include("storage/bulk_io.h")
+#include "storage/bulk_io.h"
+#endif
+
+/* Where the patched header is at hand, let the compiler check our mirror. */
+#if defined(BULK_IO_API_VERSION) && BULK_IO_API_VERSION == CORE_API_VERSION
+#define CHECK_TYPE(field, symbol) AssertVariableIsOfTypeMacro(core.field, typeof(&(symbol)))
+#else
+#define CHECK_TYPE(field, symbol) ((void) 0)
+#endif
+
+#define LOOK_UP(field, symbol) \
+	(CHECK_TYPE(field, symbol), (core.field = dlsym(RTLD_DEFAULT, #symbol)) != NULL)
+
+CoreApi		core;
+
+static char problem[128] = "The library is not in \"shared_preload_libraries\".";
+
+static bool
+look_up_all(void)
+{
+	return LOOK_UP(write_hook, bulk_io_hook) &&
+		LOOK_UP(request_hook, bulk_io_request_hook) &&
+		LOOK_UP(sync_hook, bulk_io_sync_hook) &&
+		LOOK_UP(synced_hook, bulk_io_synced_hook) &&
+		LOOK_UP(done_hook, bulk_io_done_hook) &&
+		LOOK_UP(checkpoint_is_ahead, CheckpointIsAhead) &&
+		LOOK_UP(checkpoint_do_chores, CheckpointDoChores);
+}
+
+bool
+core_connect(void)
+{
+	const int  *version = dlsym(RTLD_DEFAULT, "bulk_io_api_version");
+
+	if (version == NULL)
+		strlcpy(problem, "The server was built without core-hook.patch.", sizeof(problem));
+	else if (*version != CORE_API_VERSION)
+		snprintf(problem, sizeof(problem),
+				 "The server has version %d of core-hook.patch, but this library needs version %d.",
+				 *version, CORE_API_VERSION);
+	else if (!look_up_all())
+		strlcpy(problem, "The server has only part of core-hook.patch.", sizeof(problem));
+	else if (*core.write_hook != NULL)
+		strlcpy(problem, "Another library has taken bulk_io_hook.", sizeof(problem));
+	else
+		problem[0] = '\0';
+
+	return core_problem() == NULL;
+}
+
+const char *
+core_problem(void)
+{
+	return problem[0] != '\0' ? problem : NULL;
+}

@@ -1,0 +1,41 @@
+/*
+ * core.h
+ *	  What core-hook.patch adds to the server, looked up at run time.
+ *
+ * Modules load with RTLD_NOW, so a direct reference would keep this one from
+ * loading into an unpatched server, or from explaining a mismatch.
+ */
+#ifndef BULK_IO_CORE_H
+#define BULK_IO_CORE_H
+
+#include "storage/smgr.h"
+#include "storage/sync.h"
+
+/* The BULK_IO_API_VERSION whose declarations these mirror. */
+#define CORE_API_VERSION 1
+
+#define NOT_PRELOADED_MESSAGE "bulk_io_elevator must be loaded via \"shared_preload_libraries\""
+#define NOT_PRELOADED_HINT "Add bulk_io_elevator to \"shared_preload_libraries\" and restart the server."
+#define CORE_PATCH_HINT \
+	"Build the server with the core-hook.patch that came with this version of bulk_io_elevator."
+
+typedef struct CoreApi
+{
+	bool		(**write_hook) (SMgrRelation *rels, int count, int flags);
+	int			(**request_hook) (int flags);
+	void		(**sync_hook) (const FileTag *tags, int64 *usecs, int count);
+	void		(**synced_hook) (const FileTag *tag, const char *path, uint64 usecs);
+	void		(**done_hook) (bool restartpoint);
+	bool		(*checkpoint_is_ahead) (int flags, double progress);
+	bool		(*checkpoint_do_chores) (int flags);
+} CoreApi;
+
+extern CoreApi core;
+
+/* Fill in "core".  On false, none of it may be used. */
+extern bool core_connect(void);
+
+/* Why the hooks are not in use, as a sentence; NULL if they are. */
+extern const char *core_problem(void);
+
+#endif							/* BULK_IO_CORE_H */

@@ -1,0 +1,175 @@
+/*
+ * settings.c
+ *	  The bulk_io.* settings.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "base/settings.h"
+#include "lib/stringinfo.h"
+#include "utils/guc.h"
+#include "utils/guc_tables.h"
+
+#define ELEVATOR_SETTING "bulk_io.elevator"
+
+typedef struct IntSetting
+{
+	const char *name;
+	const char *description;
+	int		   *variable;
+	int			initial;
+	int			min;
+	int			max;
+	int			unit;
+} IntSetting;
+
+Settings	settings;
+int			history_size;
+
+static char *elevator_name;
+
+static const struct config_enum_entry engine_names[] = {
+	{"auto", ENGINE_AUTO, false},
+	{"single", ENGINE_SINGLE, false},
+	{"vectored", ENGINE_VECTORED, false},
+	{"libaio", ENGINE_LIBAIO, false},
+	{NULL, 0, false}
+};
+
+static const IntSetting session_ints[] = {
+	{"bulk_io.combine_limit", "Sets the size of the largest combined write.",
+	&settings.combine_limit, MAX_RUN_BLOCKS, 1, MAX_RUN_BLOCKS, GUC_UNIT_BLOCKS},
+	{"bulk_io.queue_depth", "Sets the number of asynchronous writes or fsyncs in flight.",
+	&settings.queue_depth, 64, 1, MAX_QUEUE_DEPTH, 0},
+	{"bulk_io.partitions", "Sets the number of groups of the partitioned elevator.",
+	&settings.partitions, 16, 1, PARTITION_SLOTS, 0},
+	{"bulk_io.min_write_rate", "Sets the least that a spread checkpoint writes per second; 0 keeps the server's pacing.",
+	&settings.rates.min_kb, 1024, 0, INT_MAX, GUC_UNIT_KB},
+	{"bulk_io.max_write_rate", "Sets the most that a checkpoint or bulk_io_flush() writes per second; 0 is no limit.",
+	&settings.rates.max_kb, 0, 0, INT_MAX, GUC_UNIT_KB},
+	{"bulk_io.max_iops", "Sets the most writes per second of a checkpoint or bulk_io_flush(); 0 is no limit.",
+	&settings.rates.max_iops, 0, 0, INT_MAX, 0},
+};
+
+static bool
+elevator_is_known(const char *name)
+{
+	return pg_strcasecmp(name, ELEVATOR_OFF) == 0 || registry_find(name) != NULL;
+}
+
+static char *
+elevator_hint(void)
+{
+	StringInfoData hint;
+
+	initStringInfo(&hint);
+	appendStringInfoString(&hint, "Available values: ");
+	foreach_ptr(BulkIOElevator, elevator, registry_list())
+		appendStringInfo(&hint, "%s, ", elevator->name);
+	appendStringInfoString(&hint, ELEVATOR_OFF ".");
+	return hint.data;
+}
+
+static bool
+check_elevator(char **value, void **extra, GucSource source)
+{
+	/* A library that is preloaded after this one may yet register the name. */
+	if (!process_shared_preload_libraries_in_progress && !elevator_is_known(*value))
+	{
+		GUC_check_errhint("%s", elevator_hint());
+		return false;
+	}
+
+	for (char *c = *value; *c != '\0'; c++)
+		*c = (char) pg_ascii_tolower((unsigned char) *c);
+	return true;
+}
+
+static void
+assign_elevator(const char *value, void *extra)
+{
+	settings.elevator = registry_find(value);
+}
+
+void
+settings_define(void)
+{
+	DefineCustomStringVariable(ELEVATOR_SETTING,
+							   "Selects the order in which checkpoints and flushes write.",
+							   NULL, &elevator_name, DEFAULT_ELEVATOR->name,
+							   PGC_USERSET, 0, check_elevator, assign_elevator, NULL);
+	DefineCustomEnumVariable("bulk_io.engine",
+							 "Selects how checkpoints and flushes issue their writes.",
+							 NULL, &settings.engine, ENGINE_AUTO, engine_names,
+							 PGC_USERSET, 0, NULL, NULL, NULL);
+
+	for (size_t i = 0; i < lengthof(session_ints); i++)
+	{
+		const IntSetting *s = &session_ints[i];
+
+		DefineCustomIntVariable(s->name, s->description, NULL, s->variable,
+								s->initial, s->min, s->max,
+								PGC_USERSET, s->unit, NULL, NULL, NULL);
+	}
+
+	DefineCustomIntVariable("bulk_io.history_size",
+							"Sets the number of checkpoints, and of flushes, to remember.",
+							NULL, &history_size, 256, 1, 4096,
+							PGC_POSTMASTER, 0, NULL, NULL, NULL);
+
+	MarkGUCPrefixReserved("bulk_io");
+}
+
+static GucSource
+source_of(const char *name)
+{
+	return get_config_handle(name)->source;
+}
+
+void
+settings_check_elevator(void)
+{
+	if (elevator_is_known(elevator_name))
+	{
+		assign_elevator(elevator_name, NULL);
+		return;
+	}
+
+	/* Core treats a bad value for any other setting of a module this way. */
+	ereport(WARNING,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value for parameter \"%s\": \"%s\"", ELEVATOR_SETTING, elevator_name),
+			errdetail("Using \"%s\" instead.", DEFAULT_ELEVATOR->name),
+			errhint("%s", elevator_hint()));
+	SetConfigOption(ELEVATOR_SETTING, DEFAULT_ELEVATOR->name, PGC_POSTMASTER,
+					source_of(ELEVATOR_SETTING));
+}
+
+/* Set by SET, the connection, the role or the database? */
+static bool
+is_sessions_own(const char *name)
+{
+	return source_of(name) > PGC_S_ARGV;
+}
+
+Rates
+settings_session_rates(void)
+{
+	return (Rates) {
+		.min_kb = is_sessions_own("bulk_io.min_write_rate") ? settings.rates.min_kb : RATE_INHERITED,
+		.max_kb = is_sessions_own("bulk_io.max_write_rate") ? settings.rates.max_kb : RATE_INHERITED,
+		.max_iops = is_sessions_own("bulk_io.max_iops") ? settings.rates.max_iops : RATE_INHERITED,
+	};
+}
+
+bool
+settings_session_has_own(void)
+{
+	for (size_t i = 0; i < lengthof(session_ints); i++)
+	{
+		if (is_sessions_own(session_ints[i].name))
+			return true;
+	}
+	return is_sessions_own(ELEVATOR_SETTING) || is_sessions_own("bulk_io.engine");
+}

@@ -1,0 +1,60 @@
+/*
+ * settings.h
+ *	  The bulk_io.* settings.
+ */
+#ifndef BULK_IO_SETTINGS_H
+#define BULK_IO_SETTINGS_H
+
+#include "elevator/registry.h"
+#include "port/pg_iovec.h"
+
+/* The most that smgrwritev() takes. */
+#define MAX_RUN_BLOCKS PG_IOV_MAX
+#define MAX_QUEUE_DEPTH 256
+
+/* A rate that a session has not chosen for itself. */
+#define RATE_INHERITED (-1)
+
+typedef enum EngineChoice
+{
+	ENGINE_AUTO,
+	ENGINE_SINGLE,
+	ENGINE_VECTORED,
+	ENGINE_LIBAIO,
+} EngineChoice;
+
+/* Per second; 0 is no limit. */
+typedef struct Rates
+{
+	int			min_kb;
+	int			max_kb;
+	int			max_iops;
+} Rates;
+
+/* What governs one checkpoint or flush.  Safe to copy between processes. */
+typedef struct Settings
+{
+	const BulkIOElevator *elevator; /* NULL is "off" */
+	int			engine;			/* an EngineChoice */
+	int			combine_limit;	/* in blocks */
+	int			queue_depth;
+	int			partitions;
+	Rates		rates;
+} Settings;
+
+/* This process's values. */
+extern Settings settings;
+extern int	history_size;
+
+extern void settings_define(void);
+
+/* Call after registry_init(): the configured elevator may be a plug-in. */
+extern void settings_check_elevator(void);
+
+/* This session's rates, with RATE_INHERITED for the server-wide ones. */
+extern Rates settings_session_rates(void);
+
+/* Has this session chosen anything that would govern its CHECKPOINT? */
+extern bool settings_session_has_own(void);
+
+#endif							/* BULK_IO_SETTINGS_H */

@@ -1,0 +1,35 @@
+/*
+ * waits.c
+ *	  The extension's named wait events.
+ */
+#include "postgres.h"
+
+#include "base/waits.h"
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/wait_event.h"
+
+static const char *const names[] = {
+	[WAIT_REQUEST_TURN] = "BulkIORequestTurn",
+	[WAIT_THROTTLE] = "BulkIOThrottle",
+	[WAIT_ASYNC_WRITE] = "BulkIOWrite",
+	[WAIT_ASYNC_SYNC] = "BulkIOSync",
+};
+
+uint32
+wait_event_for(Wait wait)
+{
+	static uint32 events[lengthof(names)];
+
+	if (events[wait] == 0)
+		events[wait] = WaitEventExtensionNew(names[wait]);
+	return events[wait];
+}
+
+void
+sleep_on_latch(double ms, uint32 wait_event)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+					 (long) ms, wait_event);
+	ResetLatch(MyLatch);
+}

@@ -1,0 +1,22 @@
+/*
+ * waits.h
+ *	  The extension's named wait events.
+ */
+#ifndef BULK_IO_WAITS_H
+#define BULK_IO_WAITS_H
+
+typedef enum Wait
+{
+	WAIT_REQUEST_TURN,
+	WAIT_THROTTLE,
+	WAIT_ASYNC_WRITE,
+	WAIT_ASYNC_SYNC,
+} Wait;
+
+/* The first use of each in a process registers it, and can raise an error. */
+extern uint32 wait_event_for(Wait wait);
+
+/* Sleep until the time is up or the latch is set. */
+extern void sleep_on_latch(double ms, uint32 wait_event);
+
+#endif							/* BULK_IO_WAITS_H */

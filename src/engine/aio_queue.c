@@ -1,0 +1,189 @@
+/*
+ * aio_queue.c
+ *	  This process's Linux AIO context.  The only file that knows libaio.
+ */
+#include "postgres.h"
+
+#ifdef USE_LIBAIO
+#include <libaio.h>
+#endif
+
+#include "base/settings.h"
+#include "engine/aio_queue.h"
+#include "port/atomics.h"
+#include "storage/shmem.h"
+#include "utils/wait_event.h"
+
+static pg_atomic_uint32 *setup_errno;
+static int	in_flight;
+
+void
+aio_queue_shmem_request(void)
+{
+	RequestAddinShmemSpace(sizeof(*setup_errno));
+}
+
+void
+aio_queue_shmem_init(void)
+{
+	bool		found;
+
+	setup_errno = ShmemInitStruct("bulk_io aio", sizeof(*setup_errno), &found);
+	if (!found)
+		pg_atomic_init_u32(setup_errno, 0);
+}
+
+int
+aio_queue_in_flight(void)
+{
+	return in_flight;
+}
+
+#ifdef USE_LIBAIO
+
+static io_context_t context;
+static int	capacity;
+
+/* Fetched from the kernel, but not yet reaped. */
+static struct io_event ready[MAX_QUEUE_DEPTH];
+static int	nready;
+
+static const char *
+describe_setup(int code)
+{
+	static char sentence[128];
+
+	if (code == 0)
+		return NULL;
+	snprintf(sentence, sizeof(sentence), "io_setup failed: %s%s.", strerror(code),
+			 code == EAGAIN ? "; raise fs.aio-max-nr" : "");
+	return sentence;
+}
+
+/* The context is kept, as destroying one takes tens of milliseconds. */
+const char *
+aio_queue_open(int depth)
+{
+	int			code;
+
+	Assert(in_flight == 0);
+	if (depth <= capacity)
+		return NULL;
+
+	if (capacity > 0)
+		(void) io_destroy(context);
+	context = NULL;
+	code = -io_setup(depth, &context);
+	capacity = code == 0 ? depth : 0;
+	pg_atomic_write_u32(setup_errno, code);
+	return describe_setup(code);
+}
+
+const char *
+aio_queue_problem(void)
+{
+	return describe_setup((int) pg_atomic_read_u32(setup_errno));
+}
+
+/* The kernel copies the request and its vector, so neither need outlive this. */
+static bool
+submit(struct iocb *request, void *tag)
+{
+	int			result;
+
+	Assert(in_flight < capacity);
+	request->data = tag;
+	do
+		result = io_submit(context, 1, &request);
+	while (result == -EINTR);
+
+	in_flight += result == 1;
+	return result == 1;
+}
+
+bool
+aio_queue_write(int fd, const struct iovec *iov, int iovcnt, off_t offset, void *tag)
+{
+	struct iocb request;
+
+	io_prep_pwritev(&request, fd, iov, iovcnt, offset);
+	return submit(&request, tag);
+}
+
+bool
+aio_queue_fsync(int fd, void *tag)
+{
+	struct iocb request;
+
+	io_prep_fsync(&request, fd);
+	return submit(&request, tag);
+}
+
+static void
+fetch_events(bool wait, uint32 wait_event)
+{
+	struct timespec no_time = {0};
+	int			result;
+
+	if (wait)
+		pgstat_report_wait_start(wait_event);
+	do
+		result = io_getevents(context, wait ? 1 : 0, lengthof(ready), ready, wait ? NULL : &no_time);
+	while (result == -EINTR || (wait && result == 0));
+	if (wait)
+		pgstat_report_wait_end();
+
+	/* To carry on would leave writes that could land at any later time. */
+	if (result < 0)
+		elog(PANIC, "could not wait for asynchronous I/O: %s", strerror(-result));
+	nready = result;
+}
+
+bool
+aio_queue_reap(bool wait, uint32 wait_event, AioResult *result)
+{
+	if (nready == 0 && in_flight > 0)
+		fetch_events(wait, wait_event);
+	if (nready == 0)
+		return false;
+
+	nready--;
+	in_flight--;
+	result->tag = ready[nready].data;
+	result->result = (long) ready[nready].res;
+	return true;
+}
+
+#else							/* !USE_LIBAIO */
+
+const char *
+aio_queue_problem(void)
+{
+	return "The library was built without libaio; install libaio-dev and build it again.";
+}
+
+const char *
+aio_queue_open(int depth)
+{
+	return aio_queue_problem();
+}
+
+bool
+aio_queue_write(int fd, const struct iovec *iov, int iovcnt, off_t offset, void *tag)
+{
+	return false;
+}
+
+bool
+aio_queue_fsync(int fd, void *tag)
+{
+	return false;
+}
+
+bool
+aio_queue_reap(bool wait, uint32 wait_event, AioResult *result)
+{
+	return false;
+}
+
+#endif							/* USE_LIBAIO */

@@ -1,0 +1,107 @@
+/*
+ * libaio.c
+ *	  Asynchronous writes, for a server that uses direct I/O.
+ *
+ * Only the path on which nothing goes wrong is here.  After a refusal, a short
+ * or failed write or a full sync queue, the whole run is written again through
+ * the storage manager, which copes or raises the usual error.  With direct I/O
+ * that is sound: no cache can have dropped a part of it.
+ */
+#include "postgres.h"
+
+#include "base/waits.h"
+#include "engine/aio_queue.h"
+#include "engine/engine.h"
+#include "storage/md.h"
+#include "storage/sync.h"
+
+static int
+gather(const Run *run, struct iovec *iov)
+{
+	int			count = 0;
+
+	for (int i = 0; i < run->count; i++)
+	{
+		if (i > 0 && run->pages[i] == (char *) run->pages[i - 1] + BLCKSZ)
+			iov[count - 1].iov_len += BLCKSZ;
+		else
+		{
+			iov[count].iov_base = run->pages[i];
+			iov[count++].iov_len = BLCKSZ;
+		}
+	}
+	return count;
+}
+
+static bool
+libaio_start(Run *run)
+{
+	struct iovec iov[MAX_RUN_BLOCKS];
+	int			iovcnt = gather(run, iov);
+	uint32		offset;
+	int			fd;
+	bool		submitted;
+
+	/* An interrupt, or opening another file, could close the descriptor. */
+	HOLD_INTERRUPTS();
+	fd = mdfd(smgropen(run->locator, INVALID_PROC_NUMBER), run->fork, run->block, &offset);
+	submitted = fd >= 0 && aio_queue_write(fd, iov, iovcnt, offset, run);
+	RESUME_INTERRUPTS();
+
+	return submitted ? false : write_run_now(run);
+}
+
+static bool
+request_sync(const Run *run)
+{
+	FileTag		tag;
+
+	/* The tag is hashed whole, padding included. */
+	memset(&tag, 0, sizeof(tag));
+	tag.handler = SYNC_HANDLER_MD;
+	tag.rlocator = run->locator;
+	tag.forknum = (int16) run->fork;
+	tag.segno = run->block / RELSEG_SIZE;
+
+	/* No retrying: the checkpointer may be waiting for these very buffers. */
+	return RegisterSyncRequest(&tag, SYNC_REQUEST, false);
+}
+
+static Run *
+libaio_finish(bool wait)
+{
+	AioResult	done;
+	Run		   *run;
+
+	if (!aio_queue_reap(wait, wait_event_for(WAIT_ASYNC_WRITE), &done))
+		return NULL;
+	run = done.tag;
+
+	if (done.result < 0)
+		ereport(LOG,
+				errcode(ERRCODE_IO_ERROR),
+				errmsg("could not write blocks %u..%u of relation \"%s\" asynchronously, retrying: %s",
+					   run->block, run->block + run->count - 1,
+					   relpathperm(run->locator, run->fork).str, strerror((int) -done.result)));
+
+	if (done.result != (long) run->count * BLCKSZ || !request_sync(run))
+		(void) write_run_now(run);
+	return run;
+}
+
+static void
+libaio_abandon(void)
+{
+	AioResult	ignored;
+
+	while (aio_queue_reap(true, 0, &ignored))
+		continue;
+}
+
+const Engine libaio_engine = {
+	.name = "libaio",
+	.max_run = MAX_RUN_BLOCKS,
+	.start = libaio_start,
+	.finish = libaio_finish,
+	.abandon = libaio_abandon,
+};

@@ -1,0 +1,19 @@
+/*
+ * checkpoint.h
+ *	  Checkpoints and restartpoints, from the first write to the finished record.
+ */
+#ifndef BULK_IO_CHECKPOINT_H
+#define BULK_IO_CHECKPOINT_H
+
+#include "storage/sync.h"
+
+extern void checkpoint_shmem_request(void);
+extern void checkpoint_shmem_init(void);
+
+/* Core calls these in this order; core-hook.patch describes them. */
+extern bool checkpoint_write(int planned, int flags);
+extern void checkpoint_sync(const FileTag *tags, int64 *usecs, int count);
+extern void checkpoint_file_synced(const FileTag *tag, const char *path, uint64 usecs);
+extern void checkpoint_done(bool restartpoint);
+
+#endif							/* BULK_IO_CHECKPOINT_H */

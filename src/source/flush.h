@@ -1,0 +1,19 @@
+/*
+ * flush.h
+ *	  Flushes that a session does itself.
+ */
+#ifndef BULK_IO_FLUSH_H
+#define BULK_IO_FLUSH_H
+
+#include "storage/smgr.h"
+
+/* Ahead of FlushRelationBuffers() or FlushRelationsAllBuffers(). */
+extern void flush_for_core(SMgrRelation *relations, int count);
+
+/*
+ * bulk_io_flush(), of the whole pool if "locators" is NULL.  Reorders the
+ * array.  Returns the number of buffers written.
+ */
+extern int64 flush_on_demand(RelFileLocator *locators, int count);
+
+#endif							/* BULK_IO_FLUSH_H */

@@ -1,0 +1,28 @@
+/*
+ * request.h
+ *	  Carrying a session's settings, and its pid, to the checkpoint it asks for.
+ */
+#ifndef BULK_IO_REQUEST_H
+#define BULK_IO_REQUEST_H
+
+#include "base/settings.h"
+
+typedef struct Request
+{
+	bool		is_statement;	/* a CHECKPOINT command asked for it */
+	int			pid;			/* 0 if unknown */
+	uint64		serial;			/* 0 unless a session's settings apply */
+	Settings	settings;
+} Request;
+
+extern void request_shmem_request(void);
+extern void request_shmem_init(void);
+extern void request_install_hooks(void);
+
+/* Who asked for the checkpoint that has these flags, and what governs it? */
+extern Request request_lookup(int flags);
+
+/* The rates now: the session's own while it waits, else the server's. */
+extern Rates request_rates(const Request *request);
+
+#endif							/* BULK_IO_REQUEST_H */

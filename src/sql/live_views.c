@@ -1,0 +1,156 @@
+/*
+ * live_views.c
+ *	  SQL functions for the running checkpoint, and for what is dirty now.
+ */
+#include "postgres.h"
+
+#include "base/clock.h"
+#include "sql/rows.h"
+#include "stats/cost.h"
+#include "stats/history.h"
+#include "stats/progress.h"
+#include "utils/timestamp.h"
+#include "write/pipeline.h"
+
+PG_FUNCTION_INFO_V1(bulk_io_progress);
+PG_FUNCTION_INFO_V1(bulk_io_backlog);
+PG_FUNCTION_INFO_V1(bulk_io_plan);
+
+static const char *const phase_names[] = {
+	[PHASE_SORTING] = "sorting",
+	[PHASE_WRITING] = "writing",
+	[PHASE_SYNCING] = "syncing",
+};
+
+/* What an ordinary checkpoint would write. */
+static const PoolScan logged_buffers = {.flags = BM_PERMANENT};
+
+Datum
+bulk_io_progress(PG_FUNCTION_ARGS)
+{
+	Rows		rows = rows_begin(fcinfo);
+	Progress	progress;
+	TimestampTz now;
+
+	require_core_hooks();
+	progress = progress_read();
+	if (progress.phase == PHASE_IDLE)
+		PG_RETURN_VOID();
+
+	now = GetCurrentTimestamp();
+	put_text(&rows, progress.kind);
+	put_text(&rows, progress.cause);
+	put_integer(&rows, progress.requested_by);
+	put_time(&rows, progress.started_at);
+	put_text(&rows, progress.elevator);
+	put_text(&rows, phase_names[progress.phase]);
+	put_bigint(&rows, progress.buffers_done);
+	put_bigint(&rows, progress.buffers_total);
+	put_bigint(&rows, progress.files_synced);
+
+	/* Worked out here, so that they move on while the checkpointer is stuck. */
+	put_double(&rows, progress.due_at != 0 ? (double) Max(now - progress.due_at, 0) / 1000 : NOT_OBSERVED);
+	put_time(&rows, progress.estimated_finish != 0 ? Max(progress.estimated_finish, now) : 0);
+	rows_emit(&rows);
+	PG_RETURN_VOID();
+}
+
+static double
+estimate_checkpoint(const WriteCost *cost, const Rates *rates, int buffers)
+{
+	if (cost->buffers == 0)
+		return NOT_OBSERVED;
+	return cost_of_writing(cost, rates, buffers) + cost_of_syncing(cost, buffers);
+}
+
+Datum
+bulk_io_backlog(PG_FUNCTION_ARGS)
+{
+	Rows		rows = rows_begin(fcinfo);
+	const Rates no_ceilings = {0};
+	int			logged = 0;
+	int			unlogged = 0;
+	Summary		summary;
+	WriteCost		cost;
+
+	require_preload();
+	for (int id = 0; id < NBuffers; id++)
+	{
+		uint32		state = pg_atomic_read_u32(&GetBufferDescriptor(id)->state);
+
+		logged += (state & (BM_DIRTY | BM_PERMANENT)) == (BM_DIRTY | BM_PERMANENT);
+		unlogged += (state & (BM_DIRTY | BM_PERMANENT)) == BM_DIRTY;
+	}
+	summary = history_read_summary();
+	cost = cost_best(&summary);
+
+	put_bigint(&rows, logged + unlogged);
+	put_bigint(&rows, (int64) (logged + unlogged) * BLCKSZ);
+	put_bigint(&rows, (int64) unlogged * BLCKSZ);
+	put_double(&rows, estimate_checkpoint(&cost, &settings.rates, logged));
+	put_double(&rows, estimate_checkpoint(&cost, &no_ceilings, logged + unlogged));
+	rows_emit(&rows);
+	PG_RETURN_VOID();
+}
+
+static OrderCounts
+count_writes(const BulkIOEntry *entries, int count, int max_run)
+{
+	OrderCounter counter;
+
+	order_counter_init(&counter);
+	for (int i = 0, length; i < count; i += length)
+	{
+		length = run_length(entries + i, count - i, max_run);
+		order_counter_add(&counter, entries + i, length);
+	}
+	return counter.counts;
+}
+
+Datum
+bulk_io_plan(PG_FUNCTION_ARGS)
+{
+	Rows		rows = rows_begin(fcinfo);
+	BulkIOOrderOptions options;
+	PoolScan		scan = logged_buffers;
+	int			count;
+	BulkIOEntry *found;
+	BulkIOEntry *ordered;
+
+	require_preload();
+	options.max_run = pipeline_max_run(&settings, writer_background_pins());
+	options.partitions = settings.partitions;
+
+	/* One snapshot for all elevators, so that their rows can be compared. */
+	count = scan_count(&scan);
+	found = palloc_extended(2 * sizeof(BulkIOEntry) * count, MCXT_ALLOC_HUGE);
+	ordered = found + count;
+	count = scan_collect(&scan, found, count);
+
+	foreach_ptr(BulkIOElevator, elevator, registry_list())
+	{
+		OrderCounts counts = {NOT_OBSERVED, NOT_OBSERVED, NOT_OBSERVED, NOT_OBSERVED, NOT_OBSERVED, NOT_OBSERVED};
+		double		sort_time = NOT_OBSERVED;
+		double		start;
+
+		memcpy(ordered, found, sizeof(BulkIOEntry) * count);
+		start = clock_ms();
+		if (elevator_order(elevator, ordered, count, options))
+		{
+			sort_time = clock_ms() - start;
+			counts = count_writes(ordered, count, options.max_run);
+		}
+
+		put_text(&rows, elevator->name);
+		put_bigint(&rows, count);
+		put_bigint(&rows, counts.writes);
+		put_bigint(&rows, counts.tablespace_switches);
+		put_bigint(&rows, counts.sequential_writes);
+		put_bigint(&rows, counts.backward_seeks);
+		put_bigint(&rows, counts.file_switches);
+		put_double(&rows, sort_time);
+		rows_emit(&rows);
+	}
+	pfree(found);
+	PG_RETURN_VOID();
+}

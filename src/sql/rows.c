@@ -1,0 +1,142 @@
+/*
+ * rows.c
+ *	  Building the rows of a set-returning function, column by column.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "base/core.h"
+#include "commands/dbcommands.h"
+#include "commands/tablespace.h"
+#include "funcapi.h"
+#include "sql/rows.h"
+#include "stats/history.h"
+#include "utils/builtins.h"
+#include "utils/relfilenumbermap.h"
+#include "utils/timestamp.h"
+
+void
+require_preload(void)
+{
+	if (!history_is_ready())
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg(NOT_PRELOADED_MESSAGE),
+				errhint(NOT_PRELOADED_HINT));
+}
+
+/* An empty result would claim that nothing had happened. */
+void
+require_core_hooks(void)
+{
+	require_preload();
+	if (core_problem() != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("these statistics need the hooks of core-hook.patch"),
+				errdetail_internal("%s", core_problem()),
+				errhint(CORE_PATCH_HINT));
+}
+
+Rows
+rows_begin(FunctionCallInfo fcinfo)
+{
+	Rows		rows = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
+
+	InitMaterializedSRF(fcinfo, 0);
+	return rows;
+}
+
+/* An older SQL definition has fewer columns, and gets the leading ones. */
+void
+rows_emit(Rows *rows)
+{
+	if (rows->column < rows->result->setDesc->natts)
+		ereport(ERROR,
+				errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("the bulk_io_elevator library is older than the extension's SQL definitions"),
+				errhint("Install the newer library and restart the server."));
+
+	tuplestore_putvalues(rows->result->setResult, rows->result->setDesc, rows->values, rows->nulls);
+	rows->column = 0;
+	CHECK_FOR_INTERRUPTS();
+}
+
+static void
+put(Rows *rows, Oid type PG_USED_FOR_ASSERTS_ONLY, Datum value, bool is_null)
+{
+	Assert(rows->column < MAX_COLUMNS);
+	Assert(rows->column >= rows->result->setDesc->natts ||
+		   TupleDescAttr(rows->result->setDesc, rows->column)->atttypid == type);
+	rows->values[rows->column] = value;
+	rows->nulls[rows->column++] = is_null;
+}
+
+void
+put_bigint(Rows *rows, int64 value)
+{
+	put(rows, INT8OID, Int64GetDatum(value), value < 0);
+}
+
+void
+put_integer(Rows *rows, int64 value)
+{
+	put(rows, INT4OID, Int32GetDatum((int32) value), value < 0);
+}
+
+/* Times are rounded to microseconds, the clock's own precision in SQL. */
+void
+put_double(Rows *rows, double value)
+{
+	put(rows, FLOAT8OID, Float8GetDatum(rint(value * 1000) / 1000), value < 0);
+}
+
+void
+put_text(Rows *rows, const char *value)
+{
+	bool		is_null = value == NULL || value[0] == '\0';
+
+	put(rows, TEXTOID, is_null ? 0 : CStringGetTextDatum(value), is_null);
+}
+
+void
+put_oid(Rows *rows, Oid value)
+{
+	put(rows, OIDOID, ObjectIdGetDatum(value), !OidIsValid(value));
+}
+
+void
+put_time(Rows *rows, TimestampTz value)
+{
+	put(rows, TIMESTAMPTZOID, TimestampTzGetDatum(value), value == 0);
+}
+
+void
+put_bool(Rows *rows, bool value)
+{
+	put(rows, BOOLOID, BoolGetDatum(value), false);
+}
+
+void
+put_tablespace(Rows *rows, Oid tablespace)
+{
+	put_oid(rows, tablespace);
+	put_text(rows, OidIsValid(tablespace) ? get_tablespace_name(tablespace) : NULL);
+}
+
+void
+put_relation(Rows *rows, Oid tablespace, Oid database, Oid relfilenode)
+{
+	Oid			relation = InvalidOid;
+
+	/* Another database's catalog is out of reach; a shared relation has none. */
+	if (OidIsValid(relfilenode) && (database == MyDatabaseId || !OidIsValid(database)))
+		relation = RelidByRelfilenumber(tablespace, relfilenode);
+
+	put_tablespace(rows, tablespace);
+	put_oid(rows, database);
+	put_text(rows, OidIsValid(database) ? get_database_name(database) : NULL);
+	put_oid(rows, relfilenode);
+	put(rows, REGCLASSOID, ObjectIdGetDatum(relation), !OidIsValid(relation));
+}

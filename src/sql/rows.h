@@ -1,0 +1,44 @@
+/*
+ * rows.h
+ *	  Building the rows of a set-returning function, column by column.
+ */
+#ifndef BULK_IO_ROWS_H
+#define BULK_IO_ROWS_H
+
+#include "datatype/timestamp.h"
+#include "fmgr.h"
+#include "nodes/execnodes.h"
+
+#define MAX_COLUMNS 48
+
+typedef struct Rows
+{
+	ReturnSetInfo *result;
+	int			column;
+	Datum		values[MAX_COLUMNS];
+	bool		nulls[MAX_COLUMNS];
+} Rows;
+
+extern void require_preload(void);
+extern void require_core_hooks(void);
+
+extern Rows rows_begin(FunctionCallInfo fcinfo);
+extern void rows_emit(Rows *rows);
+
+/* These put NULL for a negative number, an empty string, and a zero oid or time. */
+extern void put_bigint(Rows *rows, int64 value);
+extern void put_integer(Rows *rows, int64 value);
+extern void put_double(Rows *rows, double value);
+extern void put_text(Rows *rows, const char *value);
+extern void put_oid(Rows *rows, Oid value);
+extern void put_time(Rows *rows, TimestampTz value);
+
+extern void put_bool(Rows *rows, bool value);
+
+/* Two columns: the oid and the name. */
+extern void put_tablespace(Rows *rows, Oid tablespace);
+
+/* Six: put_tablespace(), the same for the database, relfilenode and regclass. */
+extern void put_relation(Rows *rows, Oid tablespace, Oid database, Oid relfilenode);
+
+#endif							/* BULK_IO_ROWS_H */

@@ -1,0 +1,61 @@
+/*
+ * status.c
+ *	  SQL functions for what this installation can do.
+ */
+#include "postgres.h"
+
+#include "base/core.h"
+#include "engine/aio_queue.h"
+#include "engine/engine.h"
+#include "sql/rows.h"
+#include "stats/history.h"
+
+PG_FUNCTION_INFO_V1(bulk_io_elevators);
+PG_FUNCTION_INFO_V1(bulk_io_status);
+
+Datum
+bulk_io_elevators(PG_FUNCTION_ARGS)
+{
+	Rows		rows = rows_begin(fcinfo);
+
+	require_preload();
+	foreach_ptr(BulkIOElevator, elevator, registry_list())
+	{
+		put_text(&rows, elevator->name);
+		put_text(&rows, elevator->description);
+		rows_emit(&rows);
+	}
+	PG_RETURN_VOID();
+}
+
+static void
+emit_feature(Rows *rows, const char *feature, const char *problem, const char *otherwise)
+{
+	put_text(rows, feature);
+	put_bool(rows, problem == NULL);
+	put_text(rows, problem != NULL ? problem : otherwise);
+	rows_emit(rows);
+}
+
+/* Works without the preload, since that is one of the things that it reports. */
+Datum
+bulk_io_status(PG_FUNCTION_ARGS)
+{
+	Rows		rows = rows_begin(fcinfo);
+	const char *unloaded = history_is_ready() ? NULL : NOT_PRELOADED_HINT;
+	const char *unhooked = unloaded;
+
+	if (unloaded == NULL && core_problem() != NULL)
+		unhooked = psprintf("%s %s", core_problem(), CORE_PATCH_HINT);
+
+	emit_feature(&rows, "preload", unloaded, "The library was loaded at server start.");
+	emit_feature(&rows, "core_hook", unhooked,
+				 "Checkpoints and relation flushes go through the elevator.");
+	emit_feature(&rows, "core_stagger",
+				 "This version does not stagger full-page images.", NULL);
+	emit_feature(&rows, "libaio", unloaded ? unloaded : engine_libaio_problem(),
+				 "The engines auto and libaio write asynchronously.");
+	emit_feature(&rows, "overlapped_sync", unhooked ? unhooked : aio_queue_problem(),
+				 "The engines auto and libaio sync several files at a time.");
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,145 @@
+/*
+ * breakdown.c
+ *	  Where one checkpoint's writes and fsyncs went.
+ */
+#include "postgres.h"
+
+#include "base/clock.h"
+#include "stats/breakdown.h"
+#include "stats/histogram.h"
+#include "stats/shares.h"
+
+typedef enum Level
+{
+	BY_TABLESPACE,
+	BY_RELATION,
+	LEVELS,
+} Level;
+
+struct Breakdown
+{
+	double		start;
+	int64		writes;
+	Shares	   *shares[LEVELS];
+	Histogram	sync_latency;
+	char		slowest_file[MAXPGPATH];
+	WriteSample sample;
+};
+
+static RelFileLocator
+locator_of(const BulkIOEntry *entry)
+{
+	RelFileLocator locator = {entry->tablespace, entry->database, entry->relfilenode};
+
+	return locator;
+}
+
+static RelFileLocator
+key_at(Level level, RelFileLocator locator)
+{
+	RelFileLocator tablespace = {.spcOid = locator.spcOid};
+
+	return level == BY_TABLESPACE ? tablespace : locator;
+}
+
+Breakdown *
+breakdown_create(void)
+{
+	Breakdown  *breakdown = palloc0_object(Breakdown);
+
+	breakdown->start = clock_ms();
+	breakdown->sample.stride = 1;
+	for (Level level = 0; level < LEVELS; level++)
+		breakdown->shares[level] = shares_create();
+	return breakdown;
+}
+
+void
+breakdown_plan(Breakdown *breakdown, const BulkIOEntry *entries, int count)
+{
+	int			start = 0;
+
+	for (int end = 1; end <= count; end++)
+	{
+		if (end < count && bulk_io_same_file(&entries[start], &entries[end]))
+			continue;
+		for (Level level = 0; level < LEVELS; level++)
+			shares_expect(breakdown->shares[level],
+						  key_at(level, locator_of(&entries[start])), end - start);
+		start = end;
+	}
+}
+
+static void
+sample_write(Breakdown *breakdown, const BulkIOEntry *first, int blocks)
+{
+	WriteSample *sample = &breakdown->sample;
+	SampledWrite *write;
+
+	if (breakdown->writes++ % sample->stride != 0)
+		return;
+
+	if (sample->count == SAMPLED_WRITES)
+	{
+		sample->count /= 2;
+		sample->stride *= 2;
+		for (size_t i = 1; i < SAMPLED_WRITES / 2; i++)
+			sample->writes[i] = sample->writes[2 * i];
+	}
+
+	write = &sample->writes[sample->count++];
+	write->number = breakdown->writes;
+	write->elapsed = clock_ms() - breakdown->start;
+	write->first = *first;
+	write->blocks = blocks;
+}
+
+void
+breakdown_add_write(Breakdown *breakdown, const BulkIOEntry *first, int blocks)
+{
+	for (Level level = 0; level < LEVELS; level++)
+	{
+		Share	   *share = shares_find(breakdown->shares[level], key_at(level, locator_of(first)));
+
+		if (share != NULL)
+		{
+			share->buffers += blocks;
+			share->writes++;
+		}
+	}
+	sample_write(breakdown, first, blocks);
+}
+
+void
+breakdown_add_sync(Breakdown *breakdown, const FileTag *tag, const char *path, double ms)
+{
+	if (ms >= breakdown->sync_latency.max)
+		strlcpy(breakdown->slowest_file, path, sizeof(breakdown->slowest_file));
+	histogram_add(&breakdown->sync_latency, ms);
+
+	if (tag->handler != SYNC_HANDLER_MD)
+		return;
+
+	for (Level level = 0; level < LEVELS; level++)
+	{
+		Share	   *share = shares_find(breakdown->shares[level], key_at(level, tag->rlocator));
+
+		if (share != NULL)
+		{
+			share->files_synced++;
+			share->sync_time += ms;
+		}
+	}
+}
+
+const WriteSample *
+breakdown_finish(Breakdown *breakdown, CheckpointRecord *record)
+{
+	record->sync_latency = histogram_summarize(&breakdown->sync_latency);
+	strlcpy(record->slowest_file, breakdown->slowest_file, sizeof(record->slowest_file));
+	record->ntablespaces = shares_heaviest(breakdown->shares[BY_TABLESPACE],
+										   record->tablespaces, KEPT_TABLESPACES);
+	record->nrelations = shares_heaviest(breakdown->shares[BY_RELATION],
+										 record->relations, KEPT_RELATIONS);
+	return &breakdown->sample;
+}

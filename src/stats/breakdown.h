@@ -1,0 +1,41 @@
+/*
+ * breakdown.h
+ *	  Where one checkpoint's writes and fsyncs went.
+ */
+#ifndef BULK_IO_BREAKDOWN_H
+#define BULK_IO_BREAKDOWN_H
+
+#include "elevator/bulk_io_elevator.h"
+#include "stats/records.h"
+#include "storage/sync.h"
+
+#define SAMPLED_WRITES 4096
+
+typedef struct SampledWrite
+{
+	int64		number;			/* from 1 */
+	double		elapsed;
+	BulkIOEntry first;
+	int			blocks;
+} SampledWrite;
+
+/* Every stride-th write of one checkpoint. */
+typedef struct WriteSample
+{
+	int64		checkpoint_id;
+	int64		stride;
+	int			count;
+	SampledWrite writes[SAMPLED_WRITES];
+} WriteSample;
+
+typedef struct Breakdown Breakdown;
+
+extern Breakdown *breakdown_create(void);
+extern void breakdown_plan(Breakdown *breakdown, const BulkIOEntry *entries, int count);
+extern void breakdown_add_write(Breakdown *breakdown, const BulkIOEntry *first, int blocks);
+extern void breakdown_add_sync(Breakdown *breakdown, const FileTag *tag, const char *path, double ms);
+
+/* Fill in the record's sync latency, slowest file, tablespaces and relations. */
+extern const WriteSample *breakdown_finish(Breakdown *breakdown, CheckpointRecord *record);
+
+#endif							/* BULK_IO_BREAKDOWN_H */

@@ -1,0 +1,22 @@
+/*
+ * cost.h
+ *	  Estimates of how long writing will take, from how long it took.
+ */
+#ifndef BULK_IO_COST_H
+#define BULK_IO_COST_H
+
+#include "base/settings.h"
+#include "stats/records.h"
+
+extern void cost_learn(Summary *summary, const WriteRecord *record, double sync_time);
+
+/* The best measurement at hand; its "buffers" is 0 if there is none. */
+extern WriteCost cost_best(const Summary *summary);
+
+/* Time to write so many buffers at that cost, under the ceilings in "rates". */
+extern double cost_of_writing(const WriteCost *cost, const Rates *rates, double buffers);
+
+/* Time to sync them afterwards. */
+extern double cost_of_syncing(const WriteCost *cost, double buffers);
+
+#endif							/* BULK_IO_COST_H */

@@ -1,0 +1,209 @@
+/*
+ * history.c
+ *	  Recent checkpoints and flushes, and the totals, in shared memory.
+ *
+ * The postmaster loads them at start-up and saves them at shutdown, after the
+ * shutdown checkpoint.  The saved file goes with the first change: a start
+ * that fails keeps it, while a crash or a base backup never revives stale ids
+ * and totals.
+ */
+#include "postgres.h"
+
+#include "stats/cost.h"
+#include "stats/history.h"
+#include "stats/history_file.h"
+#include "stats/seqlock.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+#include "utils/timestamp.h"
+
+#define LOCK_NAME "BulkIOHistory"
+
+typedef struct SharedHistory
+{
+	LWLock	   *writer_lock;
+	SeqLock		seqlock;
+	bool		changed;		/* since it was loaded */
+	History		history;
+	WriteSample sample;
+	/* the two rings of "history" follow */
+} SharedHistory;
+
+static SharedHistory *shared;
+
+static Size
+shared_size(void)
+{
+	return sizeof(SharedHistory) + history_size * (sizeof(CheckpointRecord) + sizeof(FlushRecord));
+}
+
+void
+history_shmem_request(void)
+{
+	RequestAddinShmemSpace(shared_size());
+	RequestNamedLWLockTranche(LOCK_NAME, 1);
+}
+
+static void
+save_at_exit(int code, Datum arg)
+{
+	/* After a crash, or a process killed in mid-change, it cannot be trusted. */
+	if (code == 0 && shared->changed && pg_atomic_read_u32(&shared->seqlock) % 2 == 0)
+		history_file_save(&shared->history);
+}
+
+void
+history_shmem_init(void)
+{
+	History    *history;
+	bool		found;
+
+	shared = ShmemInitStruct("bulk_io history", shared_size(), &found);
+	if (found)
+		return;
+
+	memset(shared, 0, shared_size());
+	shared->writer_lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
+	pg_atomic_init_u32(&shared->seqlock, 0);
+
+	history = &shared->history;
+	history->size = history_size;
+	history->checkpoints = (CheckpointRecord *) (shared + 1);
+	history->flushes = (FlushRecord *) (history->checkpoints + history_size);
+	history->summary.checkpoints.first = history->summary.checkpoints.next = 1;
+	history->summary.flushes = history->summary.checkpoints;
+	history->summary.totals.stats_reset = GetCurrentTimestamp();
+
+	history_file_load(history);
+	on_shmem_exit(save_at_exit, 0);
+}
+
+bool
+history_is_ready(void)
+{
+	return shared != NULL;
+}
+
+static Summary *
+begin_change(void)
+{
+	LWLockAcquire(shared->writer_lock, LW_EXCLUSIVE);
+	if (!shared->changed)
+		history_file_remove();
+	shared->changed = true;
+	seqlock_begin_change(&shared->seqlock);
+	return &shared->history.summary;
+}
+
+static void
+end_change(void)
+{
+	seqlock_end_change(&shared->seqlock);
+	LWLockRelease(shared->writer_lock);
+}
+
+static void
+admit(WriteRecord *record, IdRange *ids, Totals *totals)
+{
+	record->id = ids->next++;
+	ids->first = Max(ids->first, ids->next - history_size);
+
+	totals->fallbacks += record->fallback[0] != '\0';
+	totals->buffers_written += record->counts.buffers;
+	totals->buffers_left_to_core += Max(record->buffers_left_to_core, 0);
+	totals->writes += record->counts.writes;
+	totals->write_time += Max(record->write_time, 0);
+	totals->sleep_time += Max(record->sleep_time, 0);
+}
+
+void
+history_add_checkpoint(CheckpointRecord *record, const WriteSample *sample)
+{
+	Summary    *summary = begin_change();
+	Totals	   *totals = &summary->totals;
+
+	admit(&record->write, &summary->checkpoints, totals);
+	shared->history.checkpoints[record->write.id % history_size] = *record;
+
+	if (strcmp(record->write.kind, "restartpoint") == 0)
+		totals->restartpoints++;
+	else
+		totals->checkpoints++;
+	totals->files_synced += record->files_synced;
+	totals->sync_time += record->sync_time;
+	cost_learn(summary, &record->write, record->sync_time);
+
+	shared->sample = *sample;
+	shared->sample.checkpoint_id = record->write.id;
+	end_change();
+}
+
+void
+history_add_flush(FlushRecord *record, bool learn_cost)
+{
+	Summary    *summary = begin_change();
+
+	admit(&record->write, &summary->flushes, &summary->totals);
+	shared->history.flushes[record->write.id % history_size] = *record;
+	summary->totals.flushes++;
+	if (learn_cost)
+		cost_learn(summary, &record->write, 0);
+	end_change();
+}
+
+void
+history_count_failed_checkpoint(void)
+{
+	begin_change()->totals.failed_checkpoints++;
+	end_change();
+}
+
+void
+history_reset(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Summary    *summary = begin_change();
+
+	/* Ids go on rising, so that a poller never sees one twice. */
+	Summary		cleared = {
+		.checkpoints = {summary->checkpoints.next, summary->checkpoints.next},
+		.flushes = {summary->flushes.next, summary->flushes.next},
+		.totals.stats_reset = now,
+	};
+
+	*summary = cleared;
+	shared->sample.count = 0;
+	end_change();
+}
+
+Summary
+history_read_summary(void)
+{
+	Summary		summary;
+
+	seqlock_read(&shared->seqlock, &summary, &shared->history.summary, sizeof(summary));
+	return summary;
+}
+
+bool
+history_read_checkpoint(int64 id, CheckpointRecord *record)
+{
+	seqlock_read(&shared->seqlock, record,
+				 &shared->history.checkpoints[id % history_size], sizeof(*record));
+	return record->write.id == id;
+}
+
+bool
+history_read_flush(int64 id, FlushRecord *record)
+{
+	seqlock_read(&shared->seqlock, record,
+				 &shared->history.flushes[id % history_size], sizeof(*record));
+	return record->write.id == id;
+}
+
+void
+history_read_sample(WriteSample *sample)
+{
+	seqlock_read(&shared->seqlock, sample, &shared->sample, sizeof(*sample));
+}

@@ -1,0 +1,29 @@
+/*
+ * history.h
+ *	  Recent checkpoints and flushes, and the totals, in shared memory.
+ */
+#ifndef BULK_IO_HISTORY_H
+#define BULK_IO_HISTORY_H
+
+#include "stats/breakdown.h"
+
+extern void history_shmem_request(void);
+extern void history_shmem_init(void);
+
+/* Is the shared memory there?  Not unless the library was preloaded. */
+extern bool history_is_ready(void);
+
+/* These assign the record's id. */
+extern void history_add_checkpoint(CheckpointRecord *record, const WriteSample *sample);
+extern void history_add_flush(FlushRecord *record, bool learn_cost);
+
+extern void history_count_failed_checkpoint(void);
+extern void history_reset(void);
+
+/* Readers take no lock.  False means that the record has been overwritten. */
+extern Summary history_read_summary(void);
+extern bool history_read_checkpoint(int64 id, CheckpointRecord *record);
+extern bool history_read_flush(int64 id, FlushRecord *record);
+extern void history_read_sample(WriteSample *sample);
+
+#endif							/* BULK_IO_HISTORY_H */

@@ -1,0 +1,242 @@
+/*
+ * history_file.c
+ *	  The history on disk.
+ *
+ * Format 1, in the machine's byte order: FileHeader, the CheckpointRecords
+ * and then the FlushRecords of the header's id ranges, oldest first, and a
+ * CRC-32C of all that.  Every format starts with the magic and the version.
+ */
+#include "postgres.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "pgstat.h"
+#include "port/pg_crc32c.h"
+#include "stats/history_file.h"
+#include "storage/fd.h"
+
+#define FILE_NAME PGSTAT_STAT_PERMANENT_DIRECTORY "/bulk_io_elevator.stat"
+#define TEMPORARY_NAME FILE_NAME ".tmp"
+#define REJECTED_NAME FILE_NAME ".rejected"
+
+#define FILE_MAGIC 0x4F494B42
+#define FILE_VERSION 1
+
+/* Far more than the largest bulk_io.history_size needs. */
+#define MAX_FILE_SIZE ((off_t) 64 * 1024 * 1024)
+
+typedef struct FileHeader
+{
+	uint32		magic;
+	uint32		version;
+	Summary		summary;
+} FileHeader;
+
+StaticAssertDecl(sizeof(FileHeader) == 208 && sizeof(CheckpointRecord) == 2816 &&
+				 sizeof(FlushRecord) == 536,
+				 "the stored records have changed: raise FILE_VERSION, and keep reading the old");
+
+static int64
+length_of(IdRange ids)
+{
+	return ids.next - ids.first;
+}
+
+static bool
+is_plausible(IdRange ids)
+{
+	return ids.first >= 1 && ids.next >= ids.first && length_of(ids) <= MAX_FILE_SIZE;
+}
+
+static size_t
+file_size_for(const Summary *summary)
+{
+	return sizeof(FileHeader) + length_of(summary->checkpoints) * sizeof(CheckpointRecord) +
+		length_of(summary->flushes) * sizeof(FlushRecord) + sizeof(pg_crc32c);
+}
+
+static pg_crc32c
+checksum_of(const char *image, size_t size)
+{
+	pg_crc32c	crc;
+
+	INIT_CRC32C(crc);
+	COMP_CRC32C(crc, image, size - sizeof(crc));
+	FIN_CRC32C(crc);
+	return crc;
+}
+
+/* What is wrong with a file's contents, or NULL. */
+static const char *
+objection_to(const char *image, size_t size)
+{
+	const FileHeader *header = (const FileHeader *) image;
+	pg_crc32c	crc;
+
+	if (size < offsetof(FileHeader, summary))
+		return "The file is truncated.";
+	if (header->magic != FILE_MAGIC)
+		return "The file is damaged.";
+	if (header->version > FILE_VERSION)
+		return "The file was written by a newer version of bulk_io_elevator.";
+	if (size < sizeof(FileHeader))
+		return "The file is truncated.";
+	if (!is_plausible(header->summary.checkpoints) || !is_plausible(header->summary.flushes))
+		return "The file is damaged.";
+	if (size < file_size_for(&header->summary))
+		return "The file is truncated.";
+
+	memcpy(&crc, image + size - sizeof(crc), sizeof(crc));
+	if (size != file_size_for(&header->summary) || !EQ_CRC32C(crc, checksum_of(image, size)))
+		return "The file is damaged.";
+	return NULL;
+}
+
+/* Newer records overwrite older ones if bulk_io.history_size has shrunk. */
+static const char *
+unpack_ring(const char *from, void *ring, size_t record_size, int ring_size, IdRange *ids)
+{
+	for (int64 id = ids->first; id < ids->next; id++, from += record_size)
+		memcpy((char *) ring + id % ring_size * record_size, from, record_size);
+	ids->first = Max(ids->first, ids->next - ring_size);
+	return from;
+}
+
+static char *
+pack_ring(char *to, const void *ring, size_t record_size, int ring_size, IdRange ids)
+{
+	for (int64 id = ids.first; id < ids.next; id++, to += record_size)
+		memcpy(to, (const char *) ring + id % ring_size * record_size, record_size);
+	return to;
+}
+
+static void
+unpack(const char *image, History *history)
+{
+	Summary    *summary = &history->summary;
+	const char *next = image + sizeof(FileHeader);
+
+	*summary = ((const FileHeader *) image)->summary;
+	next = unpack_ring(next, history->checkpoints, sizeof(CheckpointRecord),
+					   history->size, &summary->checkpoints);
+	unpack_ring(next, history->flushes, sizeof(FlushRecord), history->size, &summary->flushes);
+}
+
+/* NULL, with errno set, on failure. */
+static char *
+read_image(size_t *size)
+{
+	int			fd = OpenTransientFile(FILE_NAME, O_RDONLY | PG_BINARY);
+	char	   *image = NULL;
+	ssize_t		got = -1;
+	struct stat status;
+	int			read_errno;
+
+	if (fd < 0)
+		return NULL;
+
+	if (fstat(fd, &status) == 0)
+	{
+		*size = Min(status.st_size, MAX_FILE_SIZE);
+		image = palloc(*size);
+		got = read(fd, image, *size);
+	}
+	read_errno = errno;
+	CloseTransientFile(fd);
+
+	if (got >= 0)
+	{
+		*size = got;
+		return image;
+	}
+	if (image != NULL)
+		pfree(image);
+	errno = read_errno;
+	return NULL;
+}
+
+static void
+set_aside(const char *objection)
+{
+	bool		moved = rename(FILE_NAME, REJECTED_NAME) == 0;
+
+	ereport(WARNING,
+			errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("ignoring saved statistics in file \"%s\"", FILE_NAME),
+			errdetail_internal("%s", objection),
+			moved ? errhint("The file has been renamed to \"%s\".", REJECTED_NAME) :
+			errhint("It could not be renamed to \"%s\": %m.", REJECTED_NAME));
+}
+
+void
+history_file_load(History *history)
+{
+	size_t		size;
+	char	   *image = read_image(&size);
+	const char *objection;
+
+	if (image == NULL)
+	{
+		if (errno != ENOENT)
+			set_aside(psprintf("The file could not be read: %m."));
+		return;
+	}
+
+	objection = objection_to(image, size);
+	if (objection == NULL)
+		unpack(image, history);
+	else
+		set_aside(objection);
+	pfree(image);
+}
+
+static bool
+write_image(const char *image, size_t size)
+{
+	FILE	   *file = AllocateFile(TEMPORARY_NAME, PG_BINARY_W);
+	bool		written;
+
+	if (file == NULL)
+		return false;
+	written = fwrite(image, size, 1, file) == 1;
+	return FreeFile(file) == 0 && written;
+}
+
+void
+history_file_save(const History *history)
+{
+	const Summary *summary = &history->summary;
+	FileHeader	header = {FILE_MAGIC, FILE_VERSION, *summary};
+	size_t		size = file_size_for(summary);
+	char	   *image = palloc(size);
+	char	   *next = image + sizeof(header);
+	pg_crc32c	crc;
+
+	memcpy(image, &header, sizeof(header));
+	next = pack_ring(next, history->checkpoints, sizeof(CheckpointRecord),
+					 history->size, summary->checkpoints);
+	next = pack_ring(next, history->flushes, sizeof(FlushRecord), history->size, summary->flushes);
+	crc = checksum_of(image, size);
+	memcpy(next, &crc, sizeof(crc));
+
+	if (write_image(image, size))
+		(void) durable_rename(TEMPORARY_NAME, FILE_NAME, LOG);
+	else
+	{
+		ereport(LOG,
+				errcode_for_file_access(),
+				errmsg("could not write file \"%s\": %m", TEMPORARY_NAME));
+		(void) unlink(TEMPORARY_NAME);
+	}
+	pfree(image);
+}
+
+void
+history_file_remove(void)
+{
+	if (unlink(FILE_NAME) != 0 && errno != ENOENT)
+		ereport(LOG,
+				errcode_for_file_access(),
+				errmsg("could not remove file \"%s\": %m", FILE_NAME));
+}

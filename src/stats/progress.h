@@ -1,0 +1,41 @@
+/*
+ * progress.h
+ *	  The running checkpoint, in shared memory.
+ */
+#ifndef BULK_IO_PROGRESS_H
+#define BULK_IO_PROGRESS_H
+
+#include "stats/records.h"
+
+typedef enum Phase
+{
+	PHASE_IDLE,
+	PHASE_SORTING,
+	PHASE_WRITING,
+	PHASE_SYNCING,
+} Phase;
+
+/* The strings are static, so they mean the same in every process. */
+typedef struct Progress
+{
+	Phase		phase;
+	const char *kind;
+	const char *cause;
+	const char *elevator;
+	int			requested_by;
+	TimestampTz started_at;
+	int64		buffers_done;
+	int64		buffers_total;
+	int64		files_synced;
+	TimestampTz due_at;			/* when buffers_done falls due; 0 if no schedule */
+	TimestampTz estimated_finish;	/* 0 if unknown */
+} Progress;
+
+extern void progress_shmem_request(void);
+extern void progress_shmem_init(void);
+
+/* Only the process that runs checkpoints may publish. */
+extern void progress_publish(const Progress *progress);
+extern Progress progress_read(void);
+
+#endif							/* BULK_IO_PROGRESS_H */

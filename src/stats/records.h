@@ -1,0 +1,137 @@
+/*
+ * records.h
+ *	  What is remembered of checkpoints and flushes.
+ *
+ * history_file.c stores these structures as they are.  Changing one takes a
+ * new format version there, and code that reads the old.
+ */
+#ifndef BULK_IO_RECORDS_H
+#define BULK_IO_RECORDS_H
+
+#include "datatype/timestamp.h"
+
+/* In a count or a time; shown as NULL. */
+#define NOT_OBSERVED (-1)
+
+#define KEPT_TABLESPACES 32
+#define KEPT_RELATIONS 20
+
+typedef struct OrderCounts
+{
+	int64		buffers;
+	int64		writes;
+	int64		tablespace_switches;
+	int64		sequential_writes;
+	int64		backward_seeks;
+	int64		file_switches;
+} OrderCounts;
+
+typedef struct Latency
+{
+	double		p50;
+	double		p95;
+	double		p99;
+	double		max;
+} Latency;
+
+/* The part that checkpoints and flushes have in common. */
+typedef struct WriteRecord
+{
+	int64		id;
+	char		kind[16];
+	char		cause[16];
+	int64		requested_by;
+	TimestampTz started_at;
+	TimestampTz finished_at;
+	char		elevator[64];
+	char		engine[16];		/* empty if core did the writing */
+	char		fallback[256];	/* why something else ran than was asked for */
+	int64		buffers_planned;
+	int64		buffers_left_to_core;
+	OrderCounts counts;
+	double		sort_time;
+	double		write_time;
+	double		sleep_time;
+	Latency		write_latency;
+} WriteRecord;
+
+/* The share of one tablespace, or of one relation. */
+typedef struct Share
+{
+	Oid			tablespace;
+	Oid			database;
+	Oid			relfilenode;
+	int32		files_synced;
+	int64		buffers;
+	int64		writes;
+	double		sync_time;
+} Share;
+
+typedef struct CheckpointRecord
+{
+	WriteRecord write;
+	char		sync_engine[16];
+	double		sync_time;
+	int64		files_synced;
+	Latency		sync_latency;
+	char		slowest_file[128];
+	int64		wal_bytes;
+	int64		wal_fpi;
+	int32		ntablespaces;
+	int32		nrelations;
+	Share		tablespaces[KEPT_TABLESPACES];
+	Share		relations[KEPT_RELATIONS];
+} CheckpointRecord;
+
+typedef struct FlushRecord
+{
+	WriteRecord write;
+	int32		relations;		/* NOT_OBSERVED for the whole pool */
+	Oid			tablespace;		/* these three only for a single relation */
+	Oid			database;
+	Oid			relfilenode;
+} FlushRecord;
+
+typedef struct Totals
+{
+	int64		checkpoints;
+	int64		restartpoints;
+	int64		failed_checkpoints;
+	int64		flushes;
+	int64		fallbacks;
+	int64		buffers_written;
+	int64		buffers_left_to_core;
+	int64		writes;
+	int64		files_synced;
+	double		write_time;
+	double		sleep_time;
+	double		sync_time;
+	TimestampTz stats_reset;
+} Totals;
+
+/* Decaying sums over recent checkpoints, for estimates. */
+typedef struct WriteCost
+{
+	double		buffers;
+	double		writes;
+	double		write_time;
+	double		sync_time;
+} WriteCost;
+
+/* The ids in a history: first <= id < next. */
+typedef struct IdRange
+{
+	int64		first;
+	int64		next;
+} IdRange;
+
+typedef struct Summary
+{
+	IdRange		checkpoints;
+	IdRange		flushes;
+	Totals		totals;
+	WriteCost		full_speed_cost;
+	WriteCost		paced_cost;		/* lower, as the disk works while we sleep */
+} Summary;
+
+#endif							/* BULK_IO_RECORDS_H */

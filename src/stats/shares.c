@@ -1,0 +1,138 @@
+/*
+ * shares.c
+ *	  Exact figures for the heaviest tablespaces or relations, in fixed memory.
+ *
+ * A Misra-Gries pass over the plan picks the keys to follow: whenever the
+ * table is full, the median weight is taken from every key, and those left
+ * with nothing go.  A key with over 2/CAPACITY of the pages always stays.
+ * Nothing is evicted once writing starts, so the figures are exact.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "common/int.h"
+#include "stats/shares.h"
+
+#define CAPACITY 2048
+
+typedef struct Followed
+{
+	RelFileLocator key;
+	char		status;
+	int64		weight;
+	Share		share;
+} Followed;
+
+#define SH_PREFIX followed
+#define SH_ELEMENT_TYPE Followed
+#define SH_KEY_TYPE RelFileLocator
+#define SH_KEY key
+#define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *) &(key), sizeof(key))
+#define SH_EQUAL(table, a, b) RelFileLocatorEquals(a, b)
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+struct Shares
+{
+	followed_hash *table;
+	Followed	ranking[CAPACITY];
+};
+
+Shares *
+shares_create(void)
+{
+	Shares	   *shares = palloc_object(Shares);
+
+	shares->table = followed_create(CurrentMemoryContext, 16, NULL);
+	return shares;
+}
+
+/* Heaviest first: by what was written, then by sync time, then by plan. */
+static int
+compare_followed(const void *left, const void *right)
+{
+	const Followed *a = left;
+	const Followed *b = right;
+
+	if (a->share.buffers != b->share.buffers)
+		return pg_cmp_s64(b->share.buffers, a->share.buffers);
+	if (a->share.sync_time != b->share.sync_time)
+		return a->share.sync_time < b->share.sync_time ? 1 : -1;
+	return pg_cmp_s64(b->weight, a->weight);
+}
+
+static int
+rank(Shares *shares)
+{
+	followed_iterator iterator;
+	const Followed *entry;
+	int			count = 0;
+
+	followed_start_iterate(shares->table, &iterator);
+	while ((entry = followed_iterate(shares->table, &iterator)) != NULL)
+		shares->ranking[count++] = *entry;
+	qsort(shares->ranking, count, sizeof(Followed), compare_followed);
+	return count;
+}
+
+static Followed *
+follow(Shares *shares, RelFileLocator key)
+{
+	Followed   *entry = followed_lookup(shares->table, key);
+	bool		found;
+
+	if (entry != NULL || shares->table->members == CAPACITY)
+		return entry;
+
+	entry = followed_insert(shares->table, key, &found);
+	entry->weight = 0;
+	memset(&entry->share, 0, sizeof(Share));
+	entry->share.tablespace = key.spcOid;
+	entry->share.database = key.dbOid;
+	entry->share.relfilenode = key.relNumber;
+	return entry;
+}
+
+static void
+forget_lighter_half(Shares *shares)
+{
+	int64		median = shares->ranking[rank(shares) / 2].weight;
+
+	followed_reset(shares->table);
+	for (const Followed *entry = shares->ranking; entry->weight > median; entry++)
+		follow(shares, entry->key)->weight = entry->weight - median;
+}
+
+void
+shares_expect(Shares *shares, RelFileLocator key, int64 buffers)
+{
+	if (shares->table->members == CAPACITY)
+		forget_lighter_half(shares);
+	follow(shares, key)->weight += buffers;
+}
+
+Share *
+shares_find(Shares *shares, RelFileLocator key)
+{
+	Followed   *entry = follow(shares, key);
+
+	return entry != NULL ? &entry->share : NULL;
+}
+
+int
+shares_heaviest(Shares *shares, Share *result, int limit)
+{
+	int			ranked = rank(shares);
+	int			count = 0;
+
+	for (int i = 0; i < ranked && count < limit; i++)
+	{
+		const Share *share = &shares->ranking[i].share;
+
+		if (share->buffers > 0 || share->files_synced > 0)
+			result[count++] = *share;
+	}
+	return count;
+}

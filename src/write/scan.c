@@ -1,0 +1,90 @@
+/*
+ * scan.c
+ *	  Collecting dirty buffers from the pool.
+ *
+ * A scan decides without locks, so it can miss a buffer that is changing.
+ * Wherever that would matter, core's own pass follows ours.
+ */
+#include "postgres.h"
+
+#include "write/scan.h"
+
+static int
+compare_locators(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(RelFileLocator));
+}
+
+void
+scan_restrict(PoolScan *scan, RelFileLocator *relations, int count)
+{
+	qsort(relations, count, sizeof(RelFileLocator), compare_locators);
+	scan->relations = relations;
+	scan->nrelations = count;
+}
+
+static inline bool
+matches(const PoolScan *scan, BufferDesc *header)
+{
+	uint32		flags = scan->flags | BM_DIRTY;
+	RelFileLocator locator;
+
+	if ((pg_atomic_read_u32(&header->state) & flags) != flags)
+		return false;
+	if (scan->relations == NULL)
+		return true;
+
+	locator = BufTagGetRelFileLocator(&header->tag);
+	return bsearch(&locator, scan->relations, scan->nrelations, sizeof(locator), compare_locators) != NULL;
+}
+
+int
+scan_count(const PoolScan *scan)
+{
+	int			count = 0;
+
+	for (int id = scan->next; id < NBuffers; id++)
+		count += matches(scan, GetBufferDescriptor(id));
+	return count;
+}
+
+BulkIOEntry
+entry_for(const BufferTag *tag, int buffer_id)
+{
+	BulkIOEntry entry = {
+		.tablespace = tag->spcOid,
+		.database = tag->dbOid,
+		.relfilenode = BufTagGetRelNumber(tag),
+		.block = tag->blockNum,
+		.fork = BufTagGetForkNum(tag),
+		.buffer = buffer_id,
+	};
+
+	StaticAssertStmt(MAX_FORKNUM < 4, "BulkIOEntry has two bits for the fork");
+	return entry;
+}
+
+int
+scan_collect(PoolScan *scan, BulkIOEntry *entries, int capacity)
+{
+	int			count = 0;
+
+	for (; scan->next < NBuffers && count < capacity; scan->next++)
+	{
+		BufferDesc *header = GetBufferDescriptor(scan->next);
+		uint32		state;
+		BufferTag	tag;
+
+		if (!matches(scan, header))
+			continue;
+
+		/* Elevators get a snapshot: a tag that changed would derail a sort. */
+		state = LockBufHdr(header);
+		tag = header->tag;
+		UnlockBufHdr(header, state);
+
+		if (state & BM_DIRTY)
+			entries[count++] = entry_for(&tag, scan->next);
+	}
+	return count;
+}

@@ -1,0 +1,30 @@
+/*
+ * scan.h
+ *	  Collecting dirty buffers from the pool.
+ */
+#ifndef BULK_IO_SCAN_H
+#define BULK_IO_SCAN_H
+
+#include "elevator/bulk_io_elevator.h"
+#include "storage/buf_internals.h"
+
+typedef struct PoolScan
+{
+	uint32		flags;			/* required besides BM_DIRTY */
+	RelFileLocator *relations;	/* NULL for any */
+	int			nrelations;
+	int			next;			/* the buffer to look at next */
+} PoolScan;
+
+/* Limit the scan to these relations.  Sorts the array, and keeps it. */
+extern void scan_restrict(PoolScan *scan, RelFileLocator *relations, int count);
+
+/* How many it would find from here on, if nothing changed.  Takes no locks. */
+extern int	scan_count(const PoolScan *scan);
+
+/* Go on until the array is full or the pool ends; return how many were found. */
+extern int	scan_collect(PoolScan *scan, BulkIOEntry *entries, int capacity);
+
+extern BulkIOEntry entry_for(const BufferTag *tag, int buffer_id);
+
+#endif							/* BULK_IO_SCAN_H */

@@ -1,0 +1,44 @@
+/*
+ * writer.h
+ *	  The one place that pins, locks and cleans buffers.
+ *
+ * A process has one writer, used from writer_begin() to writer_end() under one
+ * resource owner.  An error in between ends it too.
+ */
+#ifndef BULK_IO_WRITER_H
+#define BULK_IO_WRITER_H
+
+#include "engine/engine.h"
+#include "pgstat.h"
+#include "stats/histogram.h"
+
+typedef struct WriterOptions
+{
+	const Engine *engine;
+	int			queue_depth;
+	int			max_pins;		/* at least 1 */
+	bool		for_checkpoint; /* write only what the checkpoint has marked */
+	IOContext	io_context;
+	const int  *flush_after;	/* the setting that governs writeback, or NULL */
+	Histogram  *latency;		/* or NULL */
+} WriterOptions;
+
+extern void writer_begin(const WriterOptions *options);
+
+/*
+ * Start one write of as many of the leading entries as are adjacent, dirty and
+ * free.  Returns how many; 0 means that the first needs no write.  Entries are
+ * not trusted: a stale or wrong one is passed over.
+ */
+extern int	writer_write(const BulkIOEntry *entries, int count);
+
+/* Finish all writes.  Required before sleeping or processing interrupts. */
+extern void writer_drain(void);
+
+extern void writer_end(void);
+
+/* Pins for a session, and for a process of which there is only one. */
+extern int	writer_session_pins(void);
+extern int	writer_background_pins(void);
+
+#endif							/* BULK_IO_WRITER_H */

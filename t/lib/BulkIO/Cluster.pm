@@ -1,0 +1,227 @@
+# A test cluster that has the extension, and what most tests do with one.
+package BulkIO::Cluster;
+
+use strict;
+use warnings FATAL => 'all';
+use parent 'PostgreSQL::Test::Cluster';
+
+use Carp qw(croak);
+use JSON::PP qw(decode_json);
+use PostgreSQL::Test::Utils;
+use Time::HiRes qw(sleep time);
+
+use constant ELEVATORS => qw(fifo sorted tablespace_rr partitioned);
+use constant ENGINES => qw(single vectored libaio);
+
+# Initialize and start a cluster.  Options:
+#   settings   a hash for configure()
+#   init       arguments for init()
+#   stock      run on the unpatched server
+sub launch
+{
+	my ($class, $name, %options) = @_;
+	my $self = $class->new($name,
+		$options{stock} ? (install_path => $ENV{BULK_IO_STOCK}) : ());
+
+	$self->init(@{ $options{init} // [] });
+
+	# Nothing but the test dirties or cleans a buffer.
+	$self->configure(
+		shared_preload_libraries => 'bulk_io_elevator',
+		autovacuum => 'off',
+		bgwriter_lru_maxpages => 0,
+		checkpoint_timeout => '1h',
+		max_wal_size => '10GB',
+		shared_buffers => '128MB',
+		%{ $options{settings} // {} });
+	$self->start;
+	$self->sql('CREATE EXTENSION bulk_io_elevator');
+	return $self;
+}
+
+# Settings under which this engine really runs, given a restart.
+sub engine_settings
+{
+	my ($class, $engine) = @_;
+	return (
+		'bulk_io.engine' => $engine,
+		debug_io_direct => $engine eq 'libaio' ? 'data' : '');
+}
+
+# Append to postgresql.conf; the caller reloads or restarts.
+sub configure
+{
+	my ($self, %settings) = @_;
+	$self->append_conf('postgresql.conf', "$_ = '$settings{$_}'")
+	  for sort keys %settings;
+	return;
+}
+
+# Change settings, and return once the postmaster has passed them on.
+sub reconfigure
+{
+	my ($self, %settings) = @_;
+	my $before = $self->sql('SELECT pg_conf_load_time()');
+
+	$self->configure(%settings);
+	$self->reload;
+	$self->wait_until("pg_conf_load_time() > '$before'");
+	return;
+}
+
+sub sql
+{
+	my ($self, $sql, $database) = @_;
+	return $self->safe_psql($database // 'postgres', $sql);
+}
+
+# The errors, warnings and notices that the commands raise.
+sub messages
+{
+	my ($self, $sql) = @_;
+	my (undef, undef, $stderr) = $self->psql('postgres', $sql);
+	return $stderr;
+}
+
+# A query's rows, as hashes.
+sub rows
+{
+	my ($self, $query) = @_;
+	my $json =
+	  $self->sql("SELECT coalesce(json_agg(q), '[]') FROM ($query) q");
+	return @{ decode_json($json) };
+}
+
+sub row
+{
+	my ($self, $query) = @_;
+	return ($self->rows($query))[0];
+}
+
+sub last_checkpoint
+{
+	my ($self) = @_;
+	return $self->row(
+		'SELECT * FROM bulk_io_checkpoints ORDER BY id DESC LIMIT 1');
+}
+
+sub last_flush
+{
+	my ($self) = @_;
+	return $self->row(
+		'SELECT * FROM bulk_io_flushes ORDER BY id DESC LIMIT 1');
+}
+
+# CHECKPOINT under these bulk_io.* settings; returns its row.
+sub checkpoint
+{
+	my ($self, %settings) = @_;
+	my @sets = map { "SET bulk_io.$_ = '$settings{$_}';" } keys %settings;
+
+	$self->sql("@sets CHECKPOINT");
+	return $self->last_checkpoint;
+}
+
+sub wait_until
+{
+	my ($self, $condition) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	while ($self->sql("SELECT $condition") ne 't')
+	{
+		croak "timed out waiting until $condition" if time > $deadline;
+		sleep 0.02;
+	}
+	return;
+}
+
+# Start commands in a new session, and return it without waiting for them.
+# Its pid is in {pid}.
+sub begin
+{
+	my ($self, $sql) = @_;
+	my $session = $self->background_psql('postgres', on_error_stop => 0);
+
+	$session->{pid} = $session->query_safe('SELECT pg_backend_pid()');
+	$session->query_until(qr/begun/, "\\echo begun\n$sql;\n");
+	return $session;
+}
+
+# Wait for begin()'s commands; returns their messages.
+sub finish
+{
+	my ($self, $session) = @_;
+	$session->quit;
+	return $session->{stderr};
+}
+
+sub create_tablespace
+{
+	my ($self, $name) = @_;
+	$self->sql(
+		"SET allow_in_place_tablespaces = on; CREATE TABLESPACE $name LOCATION ''"
+	);
+	return;
+}
+
+# A table (id, n, pad) of one row to a page, whose updates stay on their page.
+# Options: tablespace, database, unlogged.
+sub create_paged_table
+{
+	my ($self, $name, $pages, %options) = @_;
+	my $kind = $options{unlogged} ? 'UNLOGGED' : '';
+	my $tablespace = $options{tablespace} // 'pg_default';
+
+	$self->sql(
+		qq{CREATE $kind TABLE $name (id int, n int, pad text)
+			WITH (fillfactor = 10) TABLESPACE $tablespace;
+		INSERT INTO $name SELECT g, 0, repeat('x', 500) FROM generate_series(0, $pages - 1) g},
+		$options{database});
+	return;
+}
+
+# Dirty pages of such a table, all by default, by adding 1 to n.
+sub dirty
+{
+	my ($self, $name, $condition) = @_;
+	$self->sql("UPDATE $name SET n = n + 1 WHERE " . ($condition // 'true'));
+	return;
+}
+
+sub checkpointer_pid
+{
+	my ($self) = @_;
+	return $self->sql(
+		"SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'"
+	);
+}
+
+# Make any process that reaches the injection point 'wait' or 'error'.
+sub attach
+{
+	my ($self, $point, $action) = @_;
+	$self->sql(
+		"CREATE EXTENSION IF NOT EXISTS injection_points;
+		SELECT injection_points_attach('$point', '$action')");
+	return;
+}
+
+sub wait_at
+{
+	my ($self, $event) = @_;
+	$self->wait_until(
+		"EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = '$event')");
+	return;
+}
+
+# Detach a 'wait' point, and wake the process that waits there.
+sub release
+{
+	my ($self, $point) = @_;
+	$self->sql(
+		"SELECT injection_points_detach('$point'), injection_points_wakeup('$point')"
+	);
+	return;
+}
+
+1;
