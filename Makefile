@@ -21,7 +21,7 @@ with_libaio := $(shell $(CC) -E -include libaio.h -x c /dev/null >/dev/null 2>&1
 endif
 
 PG_CPPFLAGS = -I$(srcdir)/src $(if $(filter yes,$(with_libaio)),-DUSE_LIBAIO)
-SHLIB_LINK = $(if $(filter yes,$(with_libaio)),-laio)
+SHLIB_LINK = -lm $(if $(filter yes,$(with_libaio)),-laio)
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)

@@ -6,9 +6,13 @@
 
 #include "base/core.h"
 #include "engine/aio_queue.h"
+#include "readahead/adviser.h"
 #include "source/checkpoint.h"
+#include "source/cleaner.h"
 #include "source/flush.h"
 #include "source/request.h"
+#include "source/ring.h"
+#include "stats/activity.h"
 #include "stats/history.h"
 #include "stats/progress.h"
 #include "storage/ipc.h"
@@ -18,7 +22,7 @@
 #error "bulk_io_elevator needs PostgreSQL 18; build with the pg_config of such a server"
 #endif
 
-PG_MODULE_MAGIC_EXT(.name = "bulk_io_elevator", .version = "1.0");
+PG_MODULE_MAGIC_EXT(.name = "bulk_io_elevator",.version = "1.0");
 
 static shmem_request_hook_type next_shmem_request_hook;
 static shmem_startup_hook_type next_shmem_startup_hook;
@@ -33,7 +37,9 @@ on_shmem_request(void)
 	registry_init();
 	settings_check_elevator();
 
+	activity_shmem_request();
 	aio_queue_shmem_request();
+	cleaner_shmem_request();
 	history_shmem_request();
 	progress_shmem_request();
 	request_shmem_request();
@@ -48,7 +54,9 @@ on_shmem_startup(void)
 		next_shmem_startup_hook();
 
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	activity_shmem_init();
 	aio_queue_shmem_init();
+	cleaner_shmem_init();
 	history_shmem_init();
 	progress_shmem_init();
 	request_shmem_init();
@@ -65,6 +73,15 @@ on_bulk_io(SMgrRelation *relations, int count, int flags)
 
 	flush_for_core(relations, count);
 	return false;
+}
+
+static void
+on_victim(Buffer victim, bool dirty, BufferAccessStrategy strategy, bool from_ring)
+{
+	if (!from_ring)
+		cleaner_note_victim(victim, dirty);
+	else if (dirty)
+		ring_write_behind(victim, strategy);
 }
 
 void
@@ -87,6 +104,8 @@ _PG_init(void)
 		*core.sync_hook = checkpoint_sync;
 		*core.synced_hook = checkpoint_file_synced;
 		*core.done_hook = checkpoint_done;
+		*core.victim_hook = on_victim;
+		*core.read_hook = adviser_before_read;
 	}
 	else
 		ereport(WARNING,
@@ -96,6 +115,7 @@ _PG_init(void)
 				errhint(CORE_PATCH_HINT));
 
 	request_install_hooks();
+	cleaner_register();
 
 	next_shmem_request_hook = shmem_request_hook;
 	shmem_request_hook = on_shmem_request;

@@ -192,6 +192,36 @@ GRANT EXECUTE ON FUNCTION bulk_io_backlog() TO pg_monitor;
 CREATE VIEW bulk_io_backlog AS SELECT * FROM bulk_io_backlog();
 GRANT SELECT ON bulk_io_backlog TO pg_monitor;
 
+CREATE FUNCTION bulk_io_readahead(
+    OUT decision text,
+    OUT reads bigint,
+    OUT bytes_read bigint,
+    OUT advice_calls bigint,
+    OUT bytes_advised bigint)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL SAFE;
+REVOKE ALL ON FUNCTION bulk_io_readahead() FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION bulk_io_readahead() TO pg_monitor;
+CREATE VIEW bulk_io_readahead AS SELECT * FROM bulk_io_readahead();
+GRANT SELECT ON bulk_io_readahead TO pg_monitor;
+
+CREATE FUNCTION bulk_io_cleaner(
+    OUT active boolean,
+    OUT estimated_demand bigint,
+    OUT lead integer,
+    OUT pages_written bigint,
+    OUT writes bigint,
+    OUT wakeups bigint,
+    OUT bgwriter_writes bigint,
+    OUT backend_writes bigint,
+    OUT backend_share float8)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL SAFE;
+REVOKE ALL ON FUNCTION bulk_io_cleaner() FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION bulk_io_cleaner() TO pg_monitor;
+CREATE VIEW bulk_io_cleaner AS SELECT * FROM bulk_io_cleaner();
+GRANT SELECT ON bulk_io_cleaner TO pg_monitor;
+
 CREATE FUNCTION bulk_io_elevators(
     OUT name text,
     OUT description text)

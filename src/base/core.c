@@ -34,6 +34,8 @@ look_up_all(void)
 		LOOK_UP(sync_hook, bulk_io_sync_hook) &&
 		LOOK_UP(synced_hook, bulk_io_synced_hook) &&
 		LOOK_UP(done_hook, bulk_io_done_hook) &&
+		LOOK_UP(victim_hook, bulk_io_victim_hook) &&
+		LOOK_UP(read_hook, bulk_io_read_hook) &&
 		LOOK_UP(checkpoint_is_ahead, CheckpointIsAhead) &&
 		LOOK_UP(checkpoint_do_chores, CheckpointDoChores);
 }

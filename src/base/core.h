@@ -8,6 +8,7 @@
 #ifndef BULK_IO_CORE_H
 #define BULK_IO_CORE_H
 
+#include "storage/bufmgr.h"
 #include "storage/smgr.h"
 #include "storage/sync.h"
 
@@ -26,6 +27,8 @@ typedef struct CoreApi
 	void		(**sync_hook) (const FileTag *tags, int64 *usecs, int count);
 	void		(**synced_hook) (const FileTag *tag, const char *path, uint64 usecs);
 	void		(**done_hook) (bool restartpoint);
+	void		(**victim_hook) (Buffer victim, bool dirty, BufferAccessStrategy strategy, bool from_ring);
+	void		(**read_hook) (const ReadBuffersOperation *operation, BlockNumber first, int count);
 	bool		(*checkpoint_is_ahead) (int flags, double progress);
 	bool		(*checkpoint_do_chores) (int flags);
 } CoreApi;

@@ -6,6 +6,7 @@
 
 #include <limits.h>
 
+#include "base/core.h"
 #include "base/settings.h"
 #include "lib/stringinfo.h"
 #include "utils/guc.h"
@@ -25,6 +26,9 @@ typedef struct IntSetting
 } IntSetting;
 
 Settings	settings;
+int			readahead_policy;
+bool		write_behind;
+bool		cleaner_enabled;
 int			history_size;
 
 static char *elevator_name;
@@ -34,6 +38,14 @@ static const struct config_enum_entry engine_names[] = {
 	{"single", ENGINE_SINGLE, false},
 	{"vectored", ENGINE_VECTORED, false},
 	{"libaio", ENGINE_LIBAIO, false},
+	{NULL, 0, false}
+};
+
+static const struct config_enum_entry readahead_names[] = {
+	{"os", READAHEAD_OS, false},
+	{"adaptive", READAHEAD_ADAPTIVE, false},
+	{"random", READAHEAD_RANDOM, false},
+	{"sequential", READAHEAD_SEQUENTIAL, false},
 	{NULL, 0, false}
 };
 
@@ -92,6 +104,34 @@ assign_elevator(const char *value, void *extra)
 	settings.elevator = registry_find(value);
 }
 
+/* Only for SET: a file's values are checked again in every process. */
+static void
+warn_without_hooks(const char *name, GucSource source)
+{
+	if (source == PGC_S_SESSION && core_problem() != NULL)
+		ereport(WARNING,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("\"%s\" has no effect on this server", name),
+				errdetail_internal("%s", core_problem()),
+				errhint(CORE_PATCH_HINT));
+}
+
+static bool
+check_readahead(int *value, void **extra, GucSource source)
+{
+	if (*value != READAHEAD_OS)
+		warn_without_hooks("bulk_io.readahead", source);
+	return true;
+}
+
+static bool
+check_write_behind(bool *value, void **extra, GucSource source)
+{
+	if (*value)
+		warn_without_hooks("bulk_io.write_behind", source);
+	return true;
+}
+
 void
 settings_define(void)
 {
@@ -113,6 +153,18 @@ settings_define(void)
 								PGC_USERSET, s->unit, NULL, NULL, NULL);
 	}
 
+	DefineCustomEnumVariable("bulk_io.readahead",
+							 "Selects when the kernel reads ahead.",
+							 NULL, &readahead_policy, READAHEAD_OS, readahead_names,
+							 PGC_USERSET, 0, check_readahead, NULL, NULL);
+	DefineCustomBoolVariable("bulk_io.write_behind",
+							 "Writes a ring buffer's dirty neighbours along with it.",
+							 NULL, &write_behind, true,
+							 PGC_USERSET, 0, check_write_behind, NULL, NULL);
+	DefineCustomBoolVariable("bulk_io.cleaner",
+							 "Cleans buffers just ahead of the clock sweep.",
+							 NULL, &cleaner_enabled, false,
+							 PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("bulk_io.history_size",
 							"Sets the number of checkpoints, and of flushes, to remember.",
 							NULL, &history_size, 256, 1, 4096,
@@ -156,10 +208,11 @@ is_sessions_own(const char *name)
 Rates
 settings_session_rates(void)
 {
-	return (Rates) {
+	return (Rates)
+	{
 		.min_kb = is_sessions_own("bulk_io.min_write_rate") ? settings.rates.min_kb : RATE_INHERITED,
-		.max_kb = is_sessions_own("bulk_io.max_write_rate") ? settings.rates.max_kb : RATE_INHERITED,
-		.max_iops = is_sessions_own("bulk_io.max_iops") ? settings.rates.max_iops : RATE_INHERITED,
+			.max_kb = is_sessions_own("bulk_io.max_write_rate") ? settings.rates.max_kb : RATE_INHERITED,
+			.max_iops = is_sessions_own("bulk_io.max_iops") ? settings.rates.max_iops : RATE_INHERITED,
 	};
 }
 

@@ -23,6 +23,14 @@ typedef enum EngineChoice
 	ENGINE_LIBAIO,
 } EngineChoice;
 
+typedef enum ReadaheadPolicy
+{
+	READAHEAD_OS,
+	READAHEAD_ADAPTIVE,
+	READAHEAD_RANDOM,
+	READAHEAD_SEQUENTIAL,
+} ReadaheadPolicy;
+
 /* Per second; 0 is no limit. */
 typedef struct Rates
 {
@@ -44,6 +52,9 @@ typedef struct Settings
 
 /* This process's values. */
 extern Settings settings;
+extern int	readahead_policy;	/* a ReadaheadPolicy */
+extern bool write_behind;
+extern bool cleaner_enabled;
 extern int	history_size;
 
 extern void settings_define(void);

@@ -14,6 +14,7 @@ static const char *const names[] = {
 	[WAIT_THROTTLE] = "BulkIOThrottle",
 	[WAIT_ASYNC_WRITE] = "BulkIOWrite",
 	[WAIT_ASYNC_SYNC] = "BulkIOSync",
+	[WAIT_CLEANER_MAIN] = "BulkIOCleanerMain",
 };
 
 uint32

@@ -11,6 +11,7 @@ typedef enum Wait
 	WAIT_THROTTLE,
 	WAIT_ASYNC_WRITE,
 	WAIT_ASYNC_SYNC,
+	WAIT_CLEANER_MAIN,
 } Wait;
 
 /* The first use of each in a process registers it, and can raise an error. */

@@ -6,6 +6,7 @@
 #define BULK_IO_BUILTIN_H
 
 #include "elevator/bulk_io_elevator.h"
+#include "storage/relfilelocator.h"
 
 #define PARTITION_SLOTS 64
 #define PARTITION_CHUNK_BLOCKS 128
@@ -22,6 +23,14 @@ extern void sort_entries(BulkIOEntry *entries, size_t count);
 extern void interleave_tablespaces(BulkIOEntry *entries, size_t count, int max_run);
 
 extern uint32 partition_of(const BulkIOEntry *entry, int partitions);
+
+static inline RelFileLocator
+locator_of(const BulkIOEntry *entry)
+{
+	RelFileLocator locator = {entry->tablespace, entry->database, entry->relfilenode};
+
+	return locator;
+}
 
 /* How many of the entries, at least one, go into the first write? */
 static inline int

@@ -186,11 +186,14 @@ write_marked_buffers(void)
 		.io_context = IOCONTEXT_NORMAL,
 		.flush_after = &checkpoint_flush_after,
 	};
-	const PoolScan	marked = {.flags = BM_CHECKPOINT_NEEDED};
-	PoolScan		scan = marked;
+	const PoolScan marked = scan_pool(BM_CHECKPOINT_NEEDED);
+	PoolScan	scan = marked;
 	int			count;
 
-	/* Here a plug-in's error would be fatal, or keep the server from starting. */
+	/*
+	 * Here a plug-in's error would be fatal, or keep the server from
+	 * starting.
+	 */
 	if (CHECKPOINT_IS_OFFLINE(running->flags) && !elevator_is_builtin(pipeline.settings.elevator))
 	{
 		pipeline.settings.elevator = DEFAULT_ELEVATOR;

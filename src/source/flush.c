@@ -32,7 +32,7 @@ begin(FlushRecord *record, PoolScan *scan, const char *cause, RelFileLocator *lo
 	record->write.requested_by = MyProcPid;
 	record->relations = locators != NULL ? count : NOT_OBSERVED;
 
-	memset(scan, 0, sizeof(*scan));
+	*scan = scan_pool(0);
 	if (locators != NULL)
 		scan_restrict(scan, locators, count);
 	if (record->relations == 1)
@@ -49,7 +49,7 @@ write_scan(WriteRecord *record, PoolScan *scan, const Settings *chosen, const in
 	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "bulk_io flush",
 												 ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	Pipeline	pipeline = {.settings = *chosen, .pacer = &session_pacer, .record = record};
+	Pipeline	pipeline = {.settings = *chosen,.pacer = &session_pacer,.record = record};
 	WriterOptions options = {
 		.max_pins = writer_session_pins(),
 		.io_context = IOCONTEXT_NORMAL,
@@ -61,7 +61,7 @@ write_scan(WriteRecord *record, PoolScan *scan, const Settings *chosen, const in
 	BulkIOEntry *entries = palloc_array(BulkIOEntry, capacity);
 
 	pipeline_begin(&pipeline, options);
-	while (scan->next < NBuffers)
+	while (scan->next < scan->end)
 	{
 		int			count = pipeline_plan(&pipeline, scan, entries, capacity);
 
@@ -80,7 +80,7 @@ flush_for_core(SMgrRelation *relations, int count)
 	RelFileLocator *locators = palloc_array(RelFileLocator, count);
 	Settings	unthrottled = settings;
 	FlushRecord record;
-	PoolScan		scan;
+	PoolScan	scan;
 
 	for (int i = 0; i < count; i++)
 		locators[i] = relations[i]->smgr_rlocator.locator;
@@ -106,7 +106,7 @@ flush_on_demand(RelFileLocator *locators, int count)
 {
 	Settings	chosen = settings;
 	FlushRecord record;
-	PoolScan		scan;
+	PoolScan	scan;
 
 	begin(&record, &scan, "manual", locators, count);
 	if (chosen.elevator == NULL)

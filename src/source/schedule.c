@@ -31,7 +31,7 @@ typedef struct Schedule
 	int			flags;
 	const Request *request;
 	Progress   *progress;
-	WriteCost		past_cost;
+	WriteCost	past_cost;
 
 	double		started;
 	XLogRecPtr	start_lsn;
@@ -40,7 +40,10 @@ typedef struct Schedule
 	bool		gave_way;
 	bool		throttled;		/* the next sleep is the ceilings' doing */
 
-	/* The stretch of writing that the next sleep must not drag below the floor. */
+	/*
+	 * The stretch of writing that the next sleep must not drag below the
+	 * floor.
+	 */
 	double		stretch_started;
 	int64		stretch_first;
 	int64		slept_at_done;
@@ -161,7 +164,7 @@ estimate(const Pipeline *pipeline, double now)
 	TimestampTz timestamp = GetCurrentTimestamp();
 	double		elapsed = now - schedule.started;
 	int64		left = progress->buffers_total - progress->buffers_done;
-	WriteCost		cost = schedule.past_cost;
+	WriteCost	cost = schedule.past_cost;
 	double		remaining;
 
 	/* A fair sample of this checkpoint says more than earlier ones do. */

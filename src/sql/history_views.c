@@ -6,6 +6,7 @@
 
 #include "common/relpath.h"
 #include "sql/rows.h"
+#include "stats/activity.h"
 #include "stats/history.h"
 
 PG_FUNCTION_INFO_V1(bulk_io_checkpoints);
@@ -212,5 +213,6 @@ bulk_io_reset(PG_FUNCTION_ARGS)
 {
 	require_preload();
 	history_reset();
+	activity_reset();
 	PG_RETURN_VOID();
 }

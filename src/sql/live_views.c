@@ -22,9 +22,6 @@ static const char *const phase_names[] = {
 	[PHASE_SYNCING] = "syncing",
 };
 
-/* What an ordinary checkpoint would write. */
-static const PoolScan logged_buffers = {.flags = BM_PERMANENT};
-
 Datum
 bulk_io_progress(PG_FUNCTION_ARGS)
 {
@@ -71,7 +68,7 @@ bulk_io_backlog(PG_FUNCTION_ARGS)
 	int			logged = 0;
 	int			unlogged = 0;
 	Summary		summary;
-	WriteCost		cost;
+	WriteCost	cost;
 
 	require_preload();
 	for (int id = 0; id < NBuffers; id++)
@@ -112,7 +109,8 @@ bulk_io_plan(PG_FUNCTION_ARGS)
 {
 	Rows		rows = rows_begin(fcinfo);
 	BulkIOOrderOptions options;
-	PoolScan		scan = logged_buffers;
+	PoolScan	scan = scan_pool(BM_PERMANENT); /* as in an ordinary
+												 * checkpoint */
 	int			count;
 	BulkIOEntry *found;
 	BulkIOEntry *ordered;

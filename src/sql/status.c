@@ -7,6 +7,8 @@
 #include "base/core.h"
 #include "engine/aio_queue.h"
 #include "engine/engine.h"
+#include "readahead/adviser.h"
+#include "source/cleaner.h"
 #include "sql/rows.h"
 #include "stats/history.h"
 
@@ -37,6 +39,34 @@ emit_feature(Rows *rows, const char *feature, const char *problem, const char *o
 	rows_emit(rows);
 }
 
+static const char *
+cleaner_problem(void)
+{
+	if (cleaner_status().active)
+		return NULL;
+	if (!cleaner_enabled)
+		return "Set bulk_io.cleaner to on, and reload.";
+	return "Its worker is not running; see the server log, and leave it one of max_worker_processes.";
+}
+
+static const char *
+write_behind_problem(void)
+{
+	if (!write_behind)
+		return "Set bulk_io.write_behind to on.";
+	if (settings.elevator == NULL || settings.engine == ENGINE_SINGLE)
+		return "Nothing is combined under the elevator off or the engine single.";
+	return NULL;
+}
+
+static const char *
+readahead_problem(void)
+{
+	if (adviser_problem() == NULL && readahead_policy == READAHEAD_OS)
+		return "Set bulk_io.readahead to a policy other than os.";
+	return adviser_problem();
+}
+
 /* Works without the preload, since that is one of the things that it reports. */
 Datum
 bulk_io_status(PG_FUNCTION_ARGS)
@@ -57,5 +87,12 @@ bulk_io_status(PG_FUNCTION_ARGS)
 				 "The engines auto and libaio write asynchronously.");
 	emit_feature(&rows, "overlapped_sync", unhooked ? unhooked : aio_queue_problem(),
 				 "The engines auto and libaio sync several files at a time.");
+	emit_feature(&rows, "readahead", unhooked ? unhooked : readahead_problem(),
+				 "This session's reads follow bulk_io.readahead.");
+	emit_feature(&rows, "write_behind", unhooked ? unhooked : write_behind_problem(),
+				 "This session's rings are written in runs.");
+	emit_feature(&rows, "cleaner", unloaded ? unloaded : cleaner_problem(),
+				 unhooked ? "The cleaner polls, as the server lacks the hook that wakes it." :
+				 "Evictions wake the cleaner.");
 	PG_RETURN_VOID();
 }

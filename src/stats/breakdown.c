@@ -27,14 +27,6 @@ struct Breakdown
 };
 
 static RelFileLocator
-locator_of(const BulkIOEntry *entry)
-{
-	RelFileLocator locator = {entry->tablespace, entry->database, entry->relfilenode};
-
-	return locator;
-}
-
-static RelFileLocator
 key_at(Level level, RelFileLocator locator)
 {
 	RelFileLocator tablespace = {.spcOid = locator.spcOid};

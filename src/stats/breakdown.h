@@ -5,7 +5,7 @@
 #ifndef BULK_IO_BREAKDOWN_H
 #define BULK_IO_BREAKDOWN_H
 
-#include "elevator/bulk_io_elevator.h"
+#include "elevator/builtin.h"
 #include "stats/records.h"
 #include "storage/sync.h"
 

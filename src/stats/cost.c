@@ -15,7 +15,7 @@
 void
 cost_learn(Summary *summary, const WriteRecord *record, double sync_time)
 {
-	WriteCost	   *cost = record->sleep_time > 0 ? &summary->paced_cost : &summary->full_speed_cost;
+	WriteCost  *cost = record->sleep_time > 0 ? &summary->paced_cost : &summary->full_speed_cost;
 
 	if (record->counts.buffers < MIN_MEASURED_BUFFERS)
 		return;

@@ -27,7 +27,8 @@ typedef struct Progress
 	int64		buffers_done;
 	int64		buffers_total;
 	int64		files_synced;
-	TimestampTz due_at;			/* when buffers_done falls due; 0 if no schedule */
+	TimestampTz due_at;			/* when buffers_done falls due; 0 if no
+								 * schedule */
 	TimestampTz estimated_finish;	/* 0 if unknown */
 } Progress;
 

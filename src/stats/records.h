@@ -130,8 +130,8 @@ typedef struct Summary
 	IdRange		checkpoints;
 	IdRange		flushes;
 	Totals		totals;
-	WriteCost		full_speed_cost;
-	WriteCost		paced_cost;		/* lower, as the disk works while we sleep */
+	WriteCost	full_speed_cost;
+	WriteCost	paced_cost;		/* lower, as the disk works while we sleep */
 } Summary;
 
 #endif							/* BULK_IO_RECORDS_H */

@@ -93,7 +93,7 @@ pipeline_plan(Pipeline *pipeline, PoolScan *scan, BulkIOEntry *entries, int capa
 static void
 pace(Pipeline *pipeline)
 {
-	for (;;)
+	while (!pipeline->stopped)
 	{
 		double		now = clock_ms();
 		double		delay = ceiling_delay(&pipeline->ceiling, &pipeline->settings.rates, now);
@@ -127,6 +127,8 @@ pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 		int			written;
 
 		pace(pipeline);
+		if (pipeline->stopped)
+			break;
 
 		limit = pipeline_max_run(&pipeline->settings, pipeline->max_pins);
 		written = writer_write(next, (int) Min(entries + count - next, limit));

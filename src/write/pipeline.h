@@ -36,6 +36,7 @@ struct Pipeline
 	WriteRecord *record;
 	Breakdown  *breakdown;		/* optional */
 
+	bool		stopped;		/* the pacer may set this, to write no more */
 	int			max_pins;
 	int64		done;			/* entries written or passed over */
 	double		paused_at;

@@ -9,6 +9,14 @@
 
 #include "write/scan.h"
 
+PoolScan
+scan_pool(uint32 flags)
+{
+	PoolScan	scan = {.flags = flags,.end = NBuffers};
+
+	return scan;
+}
+
 static int
 compare_locators(const void *a, const void *b)
 {
@@ -26,10 +34,9 @@ scan_restrict(PoolScan *scan, RelFileLocator *relations, int count)
 static inline bool
 matches(const PoolScan *scan, BufferDesc *header)
 {
-	uint32		flags = scan->flags | BM_DIRTY;
 	RelFileLocator locator;
 
-	if ((pg_atomic_read_u32(&header->state) & flags) != flags)
+	if (!state_matches(pg_atomic_read_u32(&header->state), scan->flags, scan->only_unused))
 		return false;
 	if (scan->relations == NULL)
 		return true;
@@ -43,7 +50,7 @@ scan_count(const PoolScan *scan)
 {
 	int			count = 0;
 
-	for (int id = scan->next; id < NBuffers; id++)
+	for (int id = scan->next; id < scan->end; id++)
 		count += matches(scan, GetBufferDescriptor(id));
 	return count;
 }
@@ -69,7 +76,7 @@ scan_collect(PoolScan *scan, BulkIOEntry *entries, int capacity)
 {
 	int			count = 0;
 
-	for (; scan->next < NBuffers && count < capacity; scan->next++)
+	for (; scan->next < scan->end && count < capacity; scan->next++)
 	{
 		BufferDesc *header = GetBufferDescriptor(scan->next);
 		uint32		state;

@@ -11,10 +11,25 @@
 typedef struct PoolScan
 {
 	uint32		flags;			/* required besides BM_DIRTY */
+	bool		only_unused;	/* unpinned, with a usage count of 0 */
 	RelFileLocator *relations;	/* NULL for any */
 	int			nrelations;
 	int			next;			/* the buffer to look at next */
+	int			end;
 } PoolScan;
+
+/* Does a buffer in this state qualify? */
+static inline bool
+state_matches(uint32 state, uint32 flags, bool only_unused)
+{
+	uint32		wanted = flags | BM_DIRTY;
+	uint32		unwanted = only_unused ? BUF_REFCOUNT_MASK | BUF_USAGECOUNT_MASK : 0;
+
+	return (state & (wanted | unwanted)) == wanted;
+}
+
+/* A scan of the whole pool, for dirty buffers with these flags. */
+extern PoolScan scan_pool(uint32 flags);
 
 /* Limit the scan to these relations.  Sorts the array, and keeps it. */
 extern void scan_restrict(PoolScan *scan, RelFileLocator *relations, int count);

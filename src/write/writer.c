@@ -18,9 +18,10 @@
 #include "storage/buf_internals.h"
 #include "utils/injection_point.h"
 #include "write/checksum.h"
+#include "write/scan.h"
 #include "write/writer.h"
 
-/* The most that is in flight; more made no disk that we tried any faster. */
+/* The most that is in flight, which bounds the memory for copies. */
 #define MAX_PAGES (16 * 1024 * 1024 / BLCKSZ)
 
 typedef enum Claim
@@ -45,7 +46,7 @@ static struct
 	int			in_flight;
 
 	WritebackContext writeback;
-}			writer;
+} writer;
 
 static void release_writer(Datum arg);
 
@@ -74,8 +75,8 @@ free_memory(void)
 {
 	if (writer.memory != NULL)
 		pfree(writer.memory);
-	writer.memory = NULL;
-	writer.memory_size = 0;
+	writer.		memory = NULL;
+	writer.		memory_size = 0;
 }
 
 static void
@@ -87,17 +88,18 @@ prepare_memory(int npages, int nruns)
 	if (size > writer.memory_size)
 	{
 		free_memory();
-		writer.memory = MemoryContextAllocAligned(TopMemoryContext, size, PG_IO_ALIGN_SIZE, 0);
-		writer.memory_size = size;
+		writer.		memory = MemoryContextAllocAligned(TopMemoryContext, size, PG_IO_ALIGN_SIZE, 0);
+		writer.		memory_size = size;
 	}
 
 	/* Stacked so that a run's pages come out next to one another. */
 	for (int i = 0; i < npages; i++)
-		writer.free_pages[i] = (char *) writer.memory + page_bytes - (size_t) (i + 1) * BLCKSZ;
+		writer.		free_pages[i] = (char *) writer.memory + page_bytes - (size_t) (i + 1) * BLCKSZ;
+
 	for (int i = 0; i < nruns; i++)
-		writer.free_runs[i] = (Run *) ((char *) writer.memory + page_bytes) + i;
-	writer.nfree_pages = npages;
-	writer.nfree_runs = nruns;
+		writer.		free_runs[i] = (Run *) ((char *) writer.memory + page_bytes) +i;
+	writer.		nfree_pages = npages;
+	writer.		nfree_runs = nruns;
 }
 
 void
@@ -113,9 +115,10 @@ writer_begin(const WriterOptions *options)
 	ResourceOwnerEnlarge(CurrentResourceOwner);
 	ResourceOwnerRemember(CurrentResourceOwner, PointerGetDatum(&writer), &writer_resource);
 
-	writer.active = true;
-	writer.options = *options;
-	writer.in_flight = 0;
+	writer.		active = true;
+	writer.		options = *options;
+	writer.		in_flight = 0;
+
 	WritebackContextInit(&writer.writeback, &max_pending);
 }
 
@@ -125,10 +128,11 @@ release_writer(Datum arg)
 	/* A write left in flight could land on top of a later one. */
 	if (writer.options.engine->abandon != NULL)
 	{
-		writer.options.engine->abandon();
+		writer.		options.engine->abandon();
+
 		free_memory();
 	}
-	writer.active = false;
+	writer.		active = false;
 }
 
 void
@@ -184,9 +188,9 @@ complete(Run *run)
 	for (int i = run->count - 1; i >= 0; i--)
 	{
 		mark_written(run->buffers[i]);
-		writer.free_pages[writer.nfree_pages++] = run->pages[i];
+		writer.		free_pages[writer.nfree_pages++] = run->pages[i];
 	}
-	writer.free_runs[writer.nfree_runs++] = run;
+	writer.		free_runs[writer.nfree_runs++] = run;
 
 	pgBufferUsage.shared_blks_written += run->count;
 	if (writer.options.for_checkpoint)
@@ -208,11 +212,13 @@ finish_one(bool wait)
 
 	io_start = pgstat_prepare_io_time(track_io_timing);
 	run = writer.options.engine->finish(wait);
+
 	if (run == NULL)
 		return false;
 	pgstat_count_io_op_time(IOOBJECT_RELATION, writer.options.io_context, IOOP_WRITE, io_start, 0, 0);
 
-	writer.in_flight--;
+	writer.		in_flight--;
+
 	complete(run);
 	return true;
 }
@@ -224,22 +230,15 @@ writer_drain(void)
 		continue;
 }
 
-static RelFileLocator
-locator_of(const BulkIOEntry *entry)
-{
-	RelFileLocator locator = {entry->tablespace, entry->database, entry->relfilenode};
-
-	return locator;
-}
-
 /* Pin the entry's buffer, if it still holds that page and wants writing. */
 static bool
 pin(const BulkIOEntry *entry)
 {
-	uint32		wanted = BM_DIRTY | (writer.options.for_checkpoint ? BM_CHECKPOINT_NEEDED : 0);
+	uint32		flags = writer.options.for_checkpoint ? BM_CHECKPOINT_NEEDED : 0;
 	int			id = entry->buffer;
 
-	if (id >= NBuffers || (pg_atomic_read_u32(&GetBufferDescriptor(id)->state) & wanted) != wanted)
+	if (id >= NBuffers ||
+		!state_matches(pg_atomic_read_u32(&GetBufferDescriptor(id)->state), flags, writer.options.only_unused))
 		return false;
 	if (!ReadRecentBuffer(locator_of(entry), entry->fork, entry->block, id + 1))
 		return false;
@@ -291,6 +290,7 @@ claim(Run *run, const BulkIOEntry *entry, bool wait, XLogRecPtr *lsn)
 	UnlockBufHdr(header, state & ~BM_JUST_DIRTIED);
 
 	copy = writer.free_pages[--writer.nfree_pages];
+
 	memcpy(copy, BufferGetPage(buffer), BLCKSZ);
 	LWLockRelease(BufferDescriptorGetContentLock(header));
 	set_page_checksum(copy, entry->block);
@@ -341,11 +341,13 @@ writer_write(const BulkIOEntry *entries, int count)
 		continue;
 
 	run = writer.free_runs[--writer.nfree_runs];
+
 	lsn = fill(run, entries, Min(count, engine->max_run));
 	count = run->count;
 	if (count == 0)
 	{
-		writer.free_runs[writer.nfree_runs++] = run;
+		writer.		free_runs[writer.nfree_runs++] = run;
+
 		return 0;
 	}
 	INJECTION_POINT("bulk-io-run-copied", NULL);
@@ -364,7 +366,8 @@ writer_write(const BulkIOEntry *entries, int count)
 		complete(run);
 	else
 	{
-		writer.in_flight++;
+		writer.		in_flight++;
+
 		INJECTION_POINT("bulk-io-run-submitted", NULL);
 	}
 	return count;

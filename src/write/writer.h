@@ -18,6 +18,7 @@ typedef struct WriterOptions
 	int			queue_depth;
 	int			max_pins;		/* at least 1 */
 	bool		for_checkpoint; /* write only what the checkpoint has marked */
+	bool		only_unused;	/* and only what is unpinned and unused */
 	IOContext	io_context;
 	const int  *flush_after;	/* the setting that governs writeback, or NULL */
 	Histogram  *latency;		/* or NULL */

@@ -1,0 +1,45 @@
+/*
+ * adviser.c
+ *	  Applies the readahead policy to the buffer manager's reads.
+ */
+#include "postgres.h"
+
+#include "readahead/adviser.h"
+#include "readahead/policy.h"
+#include "storage/fd.h"
+#include "storage/smgr.h"
+
+const char *
+adviser_problem(void)
+{
+#ifdef USE_PREFETCH
+	if (io_direct_flags & IO_DIRECT_DATA)
+		return "There is no readahead under direct I/O.";
+	return NULL;
+#else
+	return "The server was built without posix_fadvise().";
+#endif
+}
+
+void
+adviser_before_read(const ReadBuffersOperation *operation, BlockNumber first, int count)
+{
+	static ReadHistory history;
+	Read		read;
+	Advice		advice;
+
+	if (readahead_policy == READAHEAD_OS || adviser_problem() != NULL)
+		return;
+
+	read.locator = operation->smgr->smgr_rlocator.locator;
+	read.fork = operation->forknum;
+	read.first = first;
+	read.count = count;
+	read.bulk = operation->strategy != NULL;
+	read.streamed = !(operation->flags & READ_BUFFERS_SYNCHRONOUSLY);
+
+	advice = readahead_decide(&history, readahead_policy, &read);
+	if (advice.count > 0)
+		(void) smgrprefetch(operation->smgr, read.fork, advice.first, advice.count);
+	activity_count_read(advice.decision, count, advice.count);
+}

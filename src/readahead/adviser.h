@@ -1,0 +1,15 @@
+/*
+ * adviser.h
+ *	  Applies the readahead policy to the buffer manager's reads.
+ */
+#ifndef BULK_IO_ADVISER_H
+#define BULK_IO_ADVISER_H
+
+#include "storage/bufmgr.h"
+
+/* Why advice is of no use on this server, or NULL. */
+extern const char *adviser_problem(void);
+
+extern void adviser_before_read(const ReadBuffersOperation *operation, BlockNumber first, int count);
+
+#endif							/* BULK_IO_ADVISER_H */

@@ -1,0 +1,341 @@
+/*
+ * cleaner.c
+ *	  A background worker that cleans buffers just before they are evicted.
+ *
+ * The clock hand evicts the first buffer that is unpinned and unused, and only
+ * the hand lowers usage counts.  So once a stretch ahead of it has been
+ * cleaned, it holds no dirty victim until the hand has passed.  The cleaner
+ * extends that stretch to the controller's lead, and sleeps until a process
+ * takes a victim a quarter of the way in.  Without the core patch, it polls.
+ */
+#include "postgres.h"
+
+#include "base/clock.h"
+#include "base/core.h"
+#include "base/waits.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/bgwriter.h"
+#include "postmaster/interrupt.h"
+#include "source/cleaner.h"
+#include "source/controller.h"
+#include "stats/activity.h"
+#include "storage/ipc.h"
+#include "storage/proc.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "write/pipeline.h"
+
+/* Ordered at a time.  More would put off the buffers that are due first. */
+#define BATCH_BUFFERS 2048
+
+/* Even with nothing to do, it must report and close dropped files. */
+#define IDLE_SLEEP_MS 2000
+
+/* Victims from the free list lie anywhere, and ring the alarm for nothing. */
+#define FALSE_ALARM_SLEEP_MS 10
+
+typedef struct SharedCleaner
+{
+	pg_atomic_uint32 active;
+	ProcNumber	worker;
+
+	/*
+	 * Wake the worker for a victim at least this far past the hand; 0 for
+	 * never.
+	 */
+	pg_atomic_uint32 alarm_distance;
+	pg_atomic_uint32 alarm_hand;
+
+	pg_atomic_uint64 demand;
+	pg_atomic_uint32 lead;
+} SharedCleaner;
+
+/* Positions count the hand's steps since start-up, and so never wrap. */
+typedef struct Sweep
+{
+	int64		hand;
+	int64		cleaned_to;
+	double		observed;
+	double		demand;
+	int			lead;
+} Sweep;
+
+static SharedCleaner *shared;
+
+void
+cleaner_register(void)
+{
+	BackgroundWorker worker = {
+		.bgw_name = "bulk_io cleaner",
+		.bgw_type = "bulk_io cleaner",
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_ConsistentState,
+		.bgw_restart_time = 5,
+		.bgw_library_name = "bulk_io_elevator",
+		.bgw_function_name = "bulk_io_cleaner_main",
+	};
+
+	RegisterBackgroundWorker(&worker);
+}
+
+void
+cleaner_shmem_request(void)
+{
+	RequestAddinShmemSpace(sizeof(SharedCleaner));
+}
+
+void
+cleaner_shmem_init(void)
+{
+	bool		found;
+
+	shared = ShmemInitStruct("bulk_io cleaner", sizeof(SharedCleaner), &found);
+	if (found)
+		return;
+
+	shared->worker = INVALID_PROC_NUMBER;
+	pg_atomic_init_u32(&shared->active, false);
+	pg_atomic_init_u32(&shared->alarm_distance, 0);
+	pg_atomic_init_u32(&shared->alarm_hand, 0);
+	pg_atomic_init_u64(&shared->demand, 0);
+	pg_atomic_init_u32(&shared->lead, 0);
+}
+
+void
+cleaner_note_victim(Buffer victim, bool dirty)
+{
+	uint32		distance;
+
+	if (!pg_atomic_read_u32(&shared->active))
+		return;
+	if (dirty)
+		activity_count_cleaner(CLEANER_BACKEND_WRITES, 1);
+
+	distance = pg_atomic_read_u32(&shared->alarm_distance);
+	if (distance == 0)
+		return;
+
+	/* A dirty victim means that the hand has got through the clean stretch. */
+	if ((dirty || (victim - 1 + NBuffers - pg_atomic_read_u32(&shared->alarm_hand)) % NBuffers >= distance) &&
+		pg_atomic_exchange_u32(&shared->alarm_distance, 0) != 0)
+		SetLatch(&GetPGProcByNumber(shared->worker)->procLatch);
+}
+
+CleanerStatus
+cleaner_status(void)
+{
+	CleanerStatus status = {false, NOT_OBSERVED, NOT_OBSERVED};
+
+	if (pg_atomic_read_u32(&shared->active))
+	{
+		status.active = true;
+		status.demand = (int64) pg_atomic_read_u64(&shared->demand);
+		status.lead = (int) pg_atomic_read_u32(&shared->lead);
+	}
+	return status;
+}
+
+static void
+deactivate(int code, Datum arg)
+{
+	pg_atomic_write_u32(&shared->active, false);
+	pg_atomic_write_u32(&shared->alarm_distance, 0);
+}
+
+static int64
+hand_position(void)
+{
+	uint32		passes;
+
+	/* Asking for the allocation count would take it from the bgwriter. */
+	int			hand = StrategySyncStart(&passes, NULL);
+
+	return (int64) passes * NBuffers + hand;
+}
+
+/* Has the hand moved? */
+static bool
+observe(Sweep *sweep)
+{
+	int64		hand = hand_position();
+	int64		moved = hand - sweep->hand;
+	double		now = clock_ms();
+
+	/* The count of passes has 32 bits. */
+	if (moved < 0)
+		moved = sweep->cleaned_to = 0;
+
+	sweep->demand = controller_demand(sweep->demand, moved, now - sweep->observed);
+	sweep->lead = controller_lead(sweep->demand, NBuffers);
+	sweep->cleaned_to = Max(sweep->cleaned_to, hand);
+	sweep->hand = hand;
+	sweep->observed = now;
+
+	pg_atomic_write_u64(&shared->demand, (uint64) sweep->demand);
+	pg_atomic_write_u32(&shared->lead, sweep->lead);
+	return moved > 0;
+}
+
+static void
+clean_batch(Pipeline *pipeline, Sweep *sweep, int buffers)
+{
+	static BulkIOEntry entries[BATCH_BUFFERS];
+	OrderCounts before = pipeline->order.counts;
+	PoolScan	scan = scan_pool(0);
+
+	scan.only_unused = true;
+	scan.next = (int) (sweep->cleaned_to % NBuffers);
+	scan.end = Min(scan.next + Min(buffers, BATCH_BUFFERS), NBuffers);
+	sweep->cleaned_to += scan.end - scan.next;
+
+	pipeline_write(pipeline, entries, pipeline_plan(pipeline, &scan, entries, BATCH_BUFFERS));
+	activity_count_cleaner(CLEANER_PAGES, pipeline->order.counts.buffers - before.buffers);
+	activity_count_cleaner(CLEANER_WRITES, pipeline->order.counts.writes - before.writes);
+}
+
+/* The background writer's part in evictions, since the last call. */
+static int64
+bgwriter_writes(void)
+{
+	static int64 seen;
+	int64		before = seen;
+
+	pgstat_clear_snapshot();
+	seen = pgstat_fetch_stat_bgwriter()->buf_written_clean;
+	return seen >= before ? seen - before : seen;
+}
+
+static void
+do_chores(void)
+{
+	CHECK_FOR_INTERRUPTS();
+	AcceptInvalidationMessages();
+
+	/* Like the bgwriter, we would otherwise keep dropped files open. */
+	if (FirstCallSinceLastCheckpoint())
+		smgrdestroyall();
+}
+
+static void
+cleaner_pause(Pipeline *pipeline, double ms)
+{
+	if (ms > 0)
+		sleep_on_latch(ms, wait_event_for(WAIT_THROTTLE));
+	do_chores();
+	pipeline->stopped = ConfigReloadPending;
+}
+
+static void
+rest(const Sweep *sweep, bool hand_moved)
+{
+	uint32		event = wait_event_for(WAIT_CLEANER_MAIN);
+
+	activity_count_cleaner(CLEANER_BGWRITER_WRITES, bgwriter_writes());
+	pgstat_report_stat(!hand_moved);
+
+	if (core_problem() != NULL)
+		sleep_on_latch(controller_poll_interval(sweep->demand, sweep->lead), event);
+	else
+	{
+		if (!hand_moved && have_free_buffer())
+			pg_usleep(FALSE_ALARM_SLEEP_MS * 1000L);
+
+		pg_atomic_write_u32(&shared->alarm_hand, sweep->hand % NBuffers);
+		pg_atomic_write_membarrier_u32(&shared->alarm_distance, Max(sweep->lead / 4, 1));
+		sleep_on_latch(IDLE_SLEEP_MS, event);
+		pg_atomic_write_u32(&shared->alarm_distance, 0);
+	}
+	activity_count_cleaner(CLEANER_WAKEUPS, 1);
+}
+
+static void
+clean_until_reload(void)
+{
+	static const Pacer pacer = {.pause = cleaner_pause};
+	WriteRecord record;
+	Pipeline	pipeline = {.settings = settings,.pacer = &pacer,.record = &record};
+	WriterOptions options = {
+		.max_pins = writer_background_pins(),
+		.only_unused = true,
+		.io_context = IOCONTEXT_NORMAL,
+		.flush_after = &bgwriter_flush_after,
+	};
+	Sweep		sweep = {.hand = hand_position(),.observed = clock_ms()};
+	bool		hand_moved = false;
+
+	if (pipeline.settings.elevator == NULL)
+		pipeline.settings.elevator = DEFAULT_ELEVATOR;
+	record_start(&record, "cleaner", "");
+	pipeline_begin(&pipeline, options);
+	(void) bgwriter_writes();
+	pg_atomic_write_membarrier_u32(&shared->active, true);
+
+	while (!ConfigReloadPending)
+	{
+		int			missing;
+
+		do_chores();
+		hand_moved |= observe(&sweep);
+		missing = (int) Max(sweep.hand + sweep.lead - sweep.cleaned_to, 0);
+
+		/* Topping up by a few buffers would mean never sleeping. */
+		if (missing > sweep.lead / 8)
+			clean_batch(&pipeline, &sweep, missing);
+		else
+		{
+			rest(&sweep, hand_moved);
+			hand_moved = false;
+		}
+	}
+
+	pipeline_end(&pipeline);
+	pgstat_report_stat(true);
+	smgrdestroyall();
+}
+
+void
+bulk_io_cleaner_main(Datum arg)
+{
+	MemoryContext memory = AllocSetContextCreate(TopMemoryContext, "bulk_io cleaner",
+												 ALLOCSET_DEFAULT_SIZES);
+
+	/* The default handler would exit in the middle of a write. */
+	pqsignal(SIGTERM, die);
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	BackgroundWorkerUnblockSignals();
+
+	/*
+	 * No database; but only so do we get the barrier that closes dropped
+	 * files.
+	 */
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+
+	/*
+	 * After an error this releases the buffers, and the postmaster starts us
+	 * anew.
+	 */
+	CreateAuxProcessResourceOwner();
+	before_shmem_exit(deactivate, 0);
+	shared->worker = MyProcNumber;
+
+	for (;;)
+	{
+		MemoryContextSwitchTo(memory);
+		if (cleaner_enabled)
+			clean_until_reload();
+		else
+		{
+			deactivate(0, 0);
+			sleep_on_latch(INT_MAX, wait_event_for(WAIT_CLEANER_MAIN));
+			do_chores();
+		}
+
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+		MemoryContextReset(memory);
+	}
+}

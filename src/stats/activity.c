@@ -1,0 +1,100 @@
+/*
+ * activity.c
+ *	  Counters of the readahead policy and the cleaner, in shared memory.
+ *
+ * Every read and eviction counts here, so processes spread over many copies.
+ */
+#include "postgres.h"
+
+#include "port/atomics.h"
+#include "stats/activity.h"
+#include "storage/procnumber.h"
+#include "storage/shmem.h"
+
+#define COPIES 64
+#define FIRST_CLEANER_COUNTER (DECISIONS * READ_COUNTERS)
+#define COUNTERS (FIRST_CLEANER_COUNTER + CLEANER_COUNTERS)
+
+typedef union CounterSet
+{
+	pg_atomic_uint64 values[COUNTERS];
+	char		padding[CACHELINEALIGN(COUNTERS * sizeof(pg_atomic_uint64))];
+} CounterSet;
+
+static CounterSet *copies;
+
+void
+activity_shmem_request(void)
+{
+	RequestAddinShmemSpace(COPIES * sizeof(CounterSet));
+}
+
+static void
+for_each_counter(void (*set) (volatile pg_atomic_uint64 *, uint64))
+{
+	for (int copy = 0; copy < COPIES; copy++)
+	{
+		for (int i = 0; i < COUNTERS; i++)
+			set(&copies[copy].values[i], 0);
+	}
+}
+
+void
+activity_shmem_init(void)
+{
+	bool		found;
+
+	copies = ShmemInitStruct("bulk_io activity", COPIES * sizeof(CounterSet), &found);
+	if (!found)
+		for_each_counter(pg_atomic_init_u64);
+}
+
+void
+activity_reset(void)
+{
+	for_each_counter(pg_atomic_write_u64);
+}
+
+static void
+add(unsigned int counter, int64 amount)
+{
+	if (amount != 0)
+		pg_atomic_fetch_add_u64(&copies[(uint32) MyProcNumber % COPIES].values[counter], amount);
+}
+
+static int64
+sum(unsigned int counter)
+{
+	uint64		total = 0;
+
+	for (int copy = 0; copy < COPIES; copy++)
+		total += pg_atomic_read_u64(&copies[copy].values[counter]);
+	return (int64) total;
+}
+
+void
+activity_count_read(Decision decision, int blocks, int advised)
+{
+	add(decision * READ_COUNTERS + READ_REQUESTS, 1);
+	add(decision * READ_COUNTERS + READ_BLOCKS, blocks);
+	add(decision * READ_COUNTERS + READ_ADVICE_CALLS, advised > 0);
+	add(decision * READ_COUNTERS + READ_BLOCKS_ADVISED, advised);
+}
+
+void
+activity_count_cleaner(CleanerCounter counter, int64 amount)
+{
+	add(FIRST_CLEANER_COUNTER + counter, amount);
+}
+
+int64
+activity_of_reads(Decision decision, ReadCounter counter)
+{
+	return sum(decision * READ_COUNTERS + counter);
+}
+
+int64
+activity_of_cleaner(CleanerCounter counter)
+{
+	return sum(FIRST_CLEANER_COUNTER + counter);
+}

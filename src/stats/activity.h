@@ -1,0 +1,47 @@
+/*
+ * activity.h
+ *	  Counters of the readahead policy and the cleaner, in shared memory.
+ */
+#ifndef BULK_IO_ACTIVITY_H
+#define BULK_IO_ACTIVITY_H
+
+typedef enum Decision
+{
+	DECISION_KERNEL,
+	DECISION_EXACT,
+	DECISION_FORWARD,
+	DECISION_BACKWARD,
+	DECISIONS,
+} Decision;
+
+/* Each decision has this set. */
+typedef enum ReadCounter
+{
+	READ_REQUESTS,
+	READ_BLOCKS,
+	READ_ADVICE_CALLS,
+	READ_BLOCKS_ADVISED,
+	READ_COUNTERS,
+} ReadCounter;
+
+typedef enum CleanerCounter
+{
+	CLEANER_PAGES,
+	CLEANER_WRITES,
+	CLEANER_WAKEUPS,
+	CLEANER_BACKEND_WRITES,
+	CLEANER_BGWRITER_WRITES,
+	CLEANER_COUNTERS,
+} CleanerCounter;
+
+extern void activity_shmem_request(void);
+extern void activity_shmem_init(void);
+extern void activity_reset(void);
+
+extern void activity_count_read(Decision decision, int blocks, int advised);
+extern void activity_count_cleaner(CleanerCounter counter, int64 amount);
+
+extern int64 activity_of_reads(Decision decision, ReadCounter counter);
+extern int64 activity_of_cleaner(CleanerCounter counter);
+
+#endif							/* BULK_IO_ACTIVITY_H */
