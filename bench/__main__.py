@@ -1,0 +1,132 @@
+"""The command line.  scripts/bench documents it, and supplies the server."""
+
+import argparse
+import signal
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import psycopg
+
+from bench import environment, plots, report, results
+from bench.cluster import Installation
+from bench.errors import UnsupportedError, WorkloadError
+from bench.harness import Bench, Options, Workload
+from bench.workloads import WORKLOADS
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "bench", usage="scripts/bench [OPTION...] [WORKLOAD...]; try --help", allow_abbrev=False
+    )
+    parser.add_argument("workloads", nargs="*")
+    parser.add_argument("--list", action="store_true")
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--pairs", type=int)
+    parser.add_argument("--dir", type=Path, action="append", default=[])
+    parser.add_argument("--output", type=Path, default=Path("bench-results"))
+    parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--server", type=Path)
+    parser.add_argument("--work", type=Path)
+    parser.add_argument("--user")
+    given = parser.parse_intermixed_args()
+
+    problems = [
+        f'there is no workload "{name}"; try --list' for name in given.workloads if name not in WORKLOADS
+    ]
+    problems += [f"{path} is not a folder" for path in given.dir if not path.is_dir()]
+    problems += [f'--set takes NAME=VALUE, not "{text}"' for text in given.set if "=" not in text]
+    if given.pairs is not None and given.pairs < 1:
+        problems.append("--pairs must be at least 1")
+    if len(given.dir) > 2:
+        problems.append("--dir takes one disk for the data, and at most one more for a tablespace")
+    if given.output.exists() and not given.output.is_dir():
+        problems.append(f"{given.output} is not a folder")
+    if problems:
+        parser.error(problems[0])
+    return given
+
+
+def list_workloads() -> None:
+    for workload in WORKLOADS.values():
+        note = "" if workload.by_default else " (only when named)"
+        print(f"{workload.name:20}{workload.seconds:4} s  {workload.summary}{note}")
+    total = sum(workload.seconds for workload in WORKLOADS.values() if workload.by_default)
+    print(f"\nThe default set takes about {total / 60:.0f} minutes on two cores and a disk of 700 MB/s.")
+
+
+def measure(workload: Workload, options: Options) -> results.Result:
+    result = results.Result(environment.describe(options))
+    started = time.monotonic()
+    with ExitStack() as cleanup:
+        bench = Bench(options, result, cleanup)
+        try:
+            workload.run(bench)
+        except UnsupportedError as reason:
+            result.skipped = str(reason)
+            say(f"SKIPPED {workload.name}: {reason}")
+        except (WorkloadError, psycopg.Error):
+            for cluster in bench.clusters:
+                say("\n".join(["The end of a server's log:", *cluster.log().splitlines()[-8:]]))
+            raise
+    result.seconds = round(time.monotonic() - started, 1)
+    return result
+
+
+def publish(name: str, result: results.Result, output: Path) -> None:
+    merged = {**results.load(output / "results.json"), name: result}
+    ordered = {known: merged[known] for known in WORKLOADS if known in merged}
+    results.save(output / "results.json", ordered)
+    (output / "results.md").write_text(report.document(ordered))
+    for chart in result.charts:
+        plots.draw(chart, output)
+    print(report.table({name: result}), flush=True)
+
+
+def run_workloads(given: argparse.Namespace) -> int:
+    options = Options(
+        Installation(given.server, given.user, sockets=given.work),
+        disks=[path.resolve() for path in given.dir or [given.work]],
+        quick=given.quick,
+        pairs=given.pairs,
+        settings=dict(text.split("=", 1) for text in given.set),
+    )
+    names = given.workloads or [name for name, workload in WORKLOADS.items() if workload.by_default]
+    given.output.mkdir(parents=True, exist_ok=True)
+    failed = []
+    for position, name in enumerate(names, 1):
+        workload = WORKLOADS[name]
+        duration = "" if given.quick else f" (about {workload.seconds} s)"
+        say(f"== {position}/{len(names)} {name}: {workload.summary}{duration}")
+        try:
+            publish(name, measure(workload, options), given.output)
+        except (WorkloadError, psycopg.Error, OSError) as error:
+            say(f"FAILED {name}: {error}")
+            failed.append(name)
+    say(f"Failed: {' '.join(failed)}" if failed else f"The results are in {given.output}")
+    return 1 if failed else 0
+
+
+def main() -> int:
+    given = parse_arguments()
+    if given.list:
+        list_workloads()
+    if given.list or given.server is None:
+        return 0
+    # Unwind, so that servers are stopped and devices unmounted.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        return run_workloads(given)
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

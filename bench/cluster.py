@@ -1,0 +1,206 @@
+"""A throwaway PostgreSQL cluster, and sessions in it."""
+
+import os
+import pwd
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psycopg
+from psycopg.rows import dict_row
+
+from bench.errors import verify
+from bench.system import cpu_seconds, run, timed, wait_until
+
+Settings = Mapping[str, str | int]
+Row = dict[str, Any]
+
+EXTENSION = "bulk_io_elevator"
+DIRECT: Settings = {"debug_io_direct": "data"}
+
+# Nothing starts by itself in the middle of a measurement.
+BASE_SETTINGS: Settings = {
+    "listen_addresses": "",
+    "autovacuum": "off",
+    "checkpoint_timeout": "1d",
+    "max_wal_size": "64GB",
+    "min_wal_size": "4GB",
+    "log_checkpoints": "on",
+}
+
+CHECKPOINT_LINE = re.compile(
+    r"checkpoint complete: wrote (\d+) buffers.* write=([\d.]+) s, sync=([\d.]+) s.* sync files=(\d+)"
+)
+
+
+@dataclass(frozen=True)
+class Installation:
+    """The server's programs, and the account that runs them."""
+
+    prefix: Path
+    user: str
+    sockets: Path
+
+    def command(self, program: str) -> list[str]:
+        path = str(self.prefix / "bin" / program)
+        if os.geteuid() != 0:
+            return [path]
+        group = str(pwd.getpwnam(self.user).pw_gid)
+        return ["setpriv", "--reuid", self.user, "--regid", group, "--clear-groups", path]
+
+    def make_folder(self, parent: Path, prefix: str) -> Path:
+        folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+        os.chown(folder, pwd.getpwnam(self.user).pw_uid, -1)
+        return folder
+
+
+class LoggedCheckpoint(NamedTuple):
+    buffers: int
+    write_time: float
+    sync_time: float
+    files: int
+
+
+class Session:
+    def __init__(self, address: str) -> None:
+        self._connection = psycopg.connect(address, autocommit=True, row_factory=dict_row)
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def run(self, sql: str) -> None:
+        self._connection.execute(sql, prepare=False)
+
+    def rows(self, sql: str) -> list[Row]:
+        return self._connection.execute(sql, prepare=False).fetchall()
+
+    def row(self, sql: str) -> Row:
+        return self.rows(sql)[0]
+
+    def value(self, sql: str) -> Any:
+        return next(iter(self.row(sql).values()))
+
+    def own_io(self, column: str, where: str) -> float:
+        """This session's part of a column of pg_stat_io, so far."""
+        self.run("SELECT pg_stat_force_next_flush()")
+        source = "pg_stat_get_backend_io(pg_backend_pid())"
+        return float(self.value(f"SELECT coalesce(sum({column}), 0) FROM {source} WHERE {where}"))
+
+
+class Cluster:
+    """Runs as stock or with the extension, according to the settings that start it."""
+
+    def __init__(self, installation: Installation, folder: Path) -> None:
+        self.installation = installation
+        self.folder = folder
+        self.data = folder / "data"
+        self.settings: Settings = {}
+        self._socket = installation.make_folder(installation.sockets, "socket.")
+        self._log = folder / "server.log"
+        self._run("initdb", "--no-sync", "--no-locale", "--encoding=UTF8", "--auth=trust", "--username=bench")
+        with (self.data / "postgresql.conf").open("a") as file:
+            file.write("include 'bench.conf'\n")
+
+    def _run(self, program: str, *arguments: str) -> None:
+        run(*self.installation.command(program), "-D", self.data, *arguments)
+
+    def address(self, database: str = "postgres") -> str:
+        return f"host='{self._socket}' port=5432 user=bench dbname={database}"
+
+    def connect(self, database: str = "postgres") -> Session:
+        return Session(self.address(database))
+
+    @cached_property
+    def sql(self) -> Session:
+        """A session that lasts until the server stops."""
+        return self.connect()
+
+    @property
+    def has_extension(self) -> bool:
+        return EXTENSION in str(self.settings.get("shared_preload_libraries"))
+
+    def _configure(self, settings: Settings) -> None:
+        self.settings = settings
+        everything = {**BASE_SETTINGS, "unix_socket_directories": str(self._socket), **settings}
+        lines = (f"{name} = '{value}'\n" for name, value in everything.items())
+        (self.data / "bench.conf").write_text("".join(lines))
+
+    def start(self, settings: Settings) -> None:
+        self.stop()
+        self._configure(settings)
+        self._run("pg_ctl", "start", "--timeout=600", f"--log={self._log}")
+        for name in ["pg_prewarm", "pg_buffercache"] + [EXTENSION] * self.has_extension:
+            self.sql.run(f"CREATE EXTENSION IF NOT EXISTS {name}")
+        # The server only warns of a module's setting that is misspelt or out of range.
+        for line in self.log().splitlines():
+            verify(not ("WARNING" in line and "bulk_io." in line), line)
+
+    def reload(self, changes: Settings) -> None:
+        self._configure({**self.settings, **changes})
+        self.sql.run("SELECT pg_reload_conf()")
+
+    def stop(self, mode: str = "fast") -> None:
+        if "sql" in vars(self):
+            self.sql.close()
+            del self.sql
+        if (self.data / "postmaster.pid").exists():
+            self._run("pg_ctl", "stop", "--timeout=600", f"--mode={mode}")
+
+    def log(self) -> str:
+        return self._log.read_text(errors="replace") if self._log.exists() else ""
+
+    def logged_checkpoints(self) -> list[LoggedCheckpoint]:
+        return [
+            LoggedCheckpoint(int(buffers), float(write), float(sync), int(files))
+            for buffers, write, sync, files in CHECKPOINT_LINE.findall(self.log())
+        ]
+
+    def pid_of(self, backend_type: str) -> int:
+        query = f"SELECT pid FROM pg_stat_activity WHERE backend_type LIKE '{backend_type}'"
+        wait_until(lambda: self.sql.rows(query), f"a process of type {backend_type}", timeout=10)
+        return int(self.sql.value(query))
+
+    def last_checkpoint(self) -> Row:
+        return self.sql.row("SELECT * FROM bulk_io_checkpoints ORDER BY id DESC LIMIT 1")
+
+    def timed_checkpoint(self) -> dict[str, float]:
+        checkpointer = self.pid_of("checkpointer")
+        cpu = cpu_seconds(checkpointer)
+        elapsed = timed(self.sql.run, "CHECKPOINT")
+        cpu = cpu_seconds(checkpointer) - cpu
+        logged = self.logged_checkpoints()[-1]
+        return {
+            "time": elapsed,
+            "cpu": cpu,
+            "buffers": logged.buffers,
+            "files": logged.files,
+            "sync": logged.sync_time,
+            "write+sync": logged.write_time + logged.sync_time,
+        }
+
+    def add_tablespace(self, name: str, parent: Path) -> None:
+        folder = self.installation.make_folder(parent, f"{name}.")
+        self.sql.run(f"CREATE TABLESPACE {name} LOCATION '{folder}'")
+
+    def files_of(self, *relations: str) -> list[Path]:
+        """Every segment of every fork."""
+        paths = [self.data / self.sql.value(f"SELECT pg_relation_filepath('{name}')") for name in relations]
+        return paths + [other for path in paths for other in path.parent.glob(f"{path.name}[._]*")]
+
+    @contextmanager
+    def session_with(self, settings: Settings) -> Iterator[Session]:
+        with self.connect() as session:
+            for name, value in settings.items():
+                session.run(f"SET {name} = '{value}'")
+            yield session

@@ -1,0 +1,61 @@
+"""The floor: fio overwrites the same bytes in the same mode, and syncs them."""
+
+import json
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from bench.errors import verify_about
+from bench.results import Sample
+from bench.system import PAGE, run
+
+DIRECT = ("--direct=1", "--ioengine=libaio", "--iodepth=64")
+# Start writeback along the way, as checkpoint_flush_after does.
+BUFFERED = ("--ioengine=psync", "--invalidate=0", "--sync_file_range=write:8")
+SYNC_THREADS = 30
+
+
+def _fio(pages: int, *options: str) -> float:
+    common = ("--name=floor", "--rw=write", "--thread", "--group_reporting", "--output-format=json")
+    output = run("fio", *common, *options)
+    written = json.loads(output[output.index("{") :])["jobs"][0]["write"]
+    verify_about("pages written by fio", written["io_bytes"] / PAGE, pages)
+    return float(written["runtime"]) / 1000
+
+
+def one_file(
+    folder: Path, pages: int, *, direct: bool, blocks: Sequence[int] | None = None
+) -> Callable[[], Sample]:
+    """Lay out a file; return what writes all of it, or the given ascending blocks."""
+    file = folder / "floor"
+    options = [f"--filename={file}", f"--size={pages * PAGE}", "--bs=1M", "--end_fsync=1"]
+    options += DIRECT if direct else BUFFERED
+    _fio(pages, *options)
+    if blocks is None:
+        return lambda: {"time": _fio(pages, *options)}
+
+    lines = ["fio version 2 iolog", f"{file} add", f"{file} open"]
+    for _, group in groupby(enumerate(blocks), key=lambda item: item[1] - item[0]):
+        adjacent = [block for _, block in group]
+        lines.append(f"{file} write {adjacent[0] * PAGE} {len(adjacent) * PAGE}")
+    script = folder / "floor.iolog"
+    script.write_text("\n".join(lines) + "\n")
+    count = len(blocks)
+    return lambda: {"time": _fio(count, *options, f"--read_iolog={script}")}
+
+
+def many_files(folder: Path, files: int) -> Callable[[], Sample]:
+    """Lay out files of one page; return what writes and syncs them, several at a time."""
+    options = (
+        f"--directory={folder}",
+        f"--numjobs={SYNC_THREADS}",
+        f"--nrfiles={files // SYNC_THREADS}",
+        f"--filesize={PAGE}",
+        f"--bs={PAGE}",
+        "--openfiles=1",
+        "--file_service_type=sequential",
+        "--invalidate=0",
+        "--fsync_on_close=1",
+    )
+    _fio(files, *options)
+    return lambda: {"write+sync": _fio(files, *options)}

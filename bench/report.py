@@ -1,0 +1,90 @@
+"""Results as Markdown."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from bench.results import FLOOR, Figure, Result
+
+COLUMNS = ("workload", "figure", "baseline", "ours", "fio", "paired ratio", "rounds", "target", "result")
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _with_spread(values: Sequence[float]) -> str:
+    middle, low, high = (number(pick) for pick in (median(values), min(values), max(values)))
+    return middle if low == high else f"{middle} ({low} to {high})"
+
+
+def _side(figure: Figure, side: str, usual: str) -> str:
+    if side not in figure.samples:
+        return ""
+    values = figure.samples[side]
+    # Where there is a ratio, the spread is shown there.
+    text = number(median(values)) if figure.paired_ratios() else _with_spread(values)
+    return f"{text} {figure.unit}".strip() + ("" if side == usual else f" ({side})")
+
+
+def _ratio(figure: Figure) -> str:
+    ratios = figure.paired_ratios()
+    if not ratios:
+        return ""
+    return f"{'gain ' * figure.inverted}{_with_spread(ratios)}"
+
+
+def _target(figure: Figure) -> str:
+    target = figure.target
+    if target is None:
+        return ""
+    if target.on == "value":
+        return f"{target.relation} {number(target.bound)} {figure.unit}".strip()
+    return f"{target.on} {target.relation} {number(target.bound)}"
+
+
+def _cells(figure: Figure) -> list[str]:
+    return [
+        figure.label,
+        _side(figure, figure.baseline, "stock"),
+        _side(figure, figure.subject, "ours"),
+        _side(figure, FLOOR, FLOOR),
+        _ratio(figure),
+        str(len(figure.samples[figure.subject])),
+        _target(figure),
+        figure.verdict(),
+    ]
+
+
+def table(results: dict[str, Result]) -> str:
+    rows = [list(COLUMNS), ["---"] * len(COLUMNS)]
+    for name, result in results.items():
+        title = name + " (quick)" * result.environment["quick"]
+        if result.skipped:
+            rows.append([title, result.skipped, *[""] * (len(COLUMNS) - 3), "skipped"])
+        rows += [[title, *_cells(figure)] for figure in result.figures]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def _conditions(result: Result) -> str:
+    facts = result.environment
+    extra = "".join(f", {name} = {value}" for name, value in facts["settings"].items())
+    return (
+        f"{facts['server']}, extension at {facts['commit']}{extra}; {facts['cores']} cores of "
+        f"{facts['processor']}, {facts['memory_gib']} GiB, Linux {facts['kernel']}; "
+        f"{' and '.join(facts['disks'])}; {facts['fio']}"
+    )
+
+
+def document(results: dict[str, Result]) -> str:
+    groups: dict[str, list[str]] = {}
+    for name, result in results.items():
+        groups.setdefault(_conditions(result), []).append(name)
+    notes = [
+        f"{text} ({', '.join(names)})." if len(groups) > 1 else f"{text}." for text, names in groups.items()
+    ]
+    legend = (
+        "Medians, with the least and the greatest in brackets. The baseline is stock unless named. "
+        "A ratio is ours / baseline within a round; a gain is baseline / ours."
+    )
+    images = [f"![{chart.name}]({chart.name}.png)" for result in results.values() for chart in result.charts]
+    return "\n\n".join([*notes, legend, table(results).rstrip(), *images]) + "\n"

@@ -1,0 +1,78 @@
+"""A simulated slow disk: ext4, on a loop device, on the file that slow_device.c serves."""
+
+import os
+import shutil
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bench.errors import UnsupportedError, WorkloadError
+from bench.harness import Bench
+from bench.system import MIB, PROJECT, readahead_kb, run
+
+SECONDS_PER_REQUEST = 100e-6
+
+
+def _as_root(*command: str | Path) -> str:
+    return run(*command) if os.geteuid() == 0 else run("sudo", *command)
+
+
+def _check_support() -> None:
+    for device in ("/dev/fuse", "/dev/loop-control"):
+        if not Path(device).exists():
+            raise UnsupportedError(f"a simulated device needs {device}")
+    if os.geteuid() != 0 and shutil.which("sudo") is None:
+        raise UnsupportedError("a simulated device needs root or sudo")
+
+
+class SlowDevice:
+    """Runs at full speed, for loading, except inside limited()."""
+
+    def __init__(self, bench: Bench, data_size: int) -> None:
+        _check_support()
+        installation = bench.options.installation
+        home = installation.make_folder(installation.sockets, "device.")
+        self.path = home / "mount"
+        self._limits = home / "limits"
+        self._limits.touch()
+        program, served = home / "slow_device", home / "fuse"
+        served.mkdir()
+        self.path.mkdir()
+
+        flags = run("pkg-config", "--cflags", "--libs", "fuse3").split()
+        run("cc", "-O2", "-Wall", "-Werror", "-o", program, PROJECT / "bench/slow_device.c", *flags)
+        try:
+            _as_root(program, str(data_size * 5 // 4 + 128 * MIB), self._limits, served)
+            # Lazily, because the loop device lets go of its file in the background.
+            bench.cleanup.callback(_as_root, "umount", "--lazy", served)
+            loop = _as_root("losetup", "--find", "--show", "--direct-io=on", served / "disk")
+            bench.cleanup.callback(_as_root, "losetup", "--detach", loop)
+        except WorkloadError as error:
+            raise UnsupportedError(
+                f"a simulated device cannot be set up: {error}".replace("\n", " ")
+            ) from error
+
+        _as_root("mkfs.ext4", "-q", "-b4096", "-Enodiscard,lazy_itable_init=0,lazy_journal_init=0", loop)
+        _as_root("mount", loop, self.path)
+        bench.cleanup.callback(_as_root, "umount", self.path)
+        _as_root("chown", installation.user, self.path)
+
+        # A loop device keeps this setting after it is detached.
+        sectors = _as_root("blockdev", "--getra", loop)
+        bench.cleanup.callback(_as_root, "blockdev", "--setra", sectors, loop)
+        like_the_disk = readahead_kb(bench.folder)
+        if like_the_disk is not None:
+            _as_root("blockdev", "--setra", str(like_the_disk * 2), loop)
+
+    def _set_costs(self, per_request: float, per_byte: float) -> None:
+        with self._limits.open("r+b") as file:
+            file.write(struct.pack("dd", per_request, per_byte))
+
+    @contextmanager
+    def limited(self, bytes_per_second: int) -> Iterator[None]:
+        self._set_costs(SECONDS_PER_REQUEST, 1 / bytes_per_second)
+        try:
+            yield
+        finally:
+            self._set_costs(0, 0)
