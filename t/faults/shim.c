@@ -1,0 +1,283 @@
+/*
+ * shim.c
+ *	  Preloaded into a test server, to make its system calls go wrong.
+ *
+ * The folder $BULK_IO_FAULTS holds a rule for each kind of call that is to be
+ * disturbed: write, fsync, io_setup, io_submit or io_getevents.  The first two
+ * cover the asynchronous forms as well.  A rule is one line:
+ *
+ *	  ACTION ERRNO SKIP COUNT PATH-PATTERN PROCESS-TITLE-PATTERN
+ *
+ * Each call that matches is recorded in KIND.calls.  After SKIP of them, COUNT
+ * get the action: "fail", "short", "slow", or "watch", which changes nothing.
+ *
+ * A disturbed asynchronous request never reaches the kernel.  It takes effect
+ * as late as a real one could: when the process waits for it, or exits.
+ */
+#define _GNU_SOURCE
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <linux/aio_abi.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <time.h>
+#include <unistd.h>
+
+#define RECORD_SIZE 128
+#define ALIGNMENT 4096
+#define MAX_HELD 1024
+
+typedef struct Fault
+{
+	bool		applies;
+	bool		shorten;
+	int			error;
+} Fault;
+
+typedef struct Held
+{
+	struct io_event event;
+	int			fd;				/* -1 if there is nothing to write */
+	void	   *bytes;
+	off_t		offset;
+} Held;
+
+static Held held[MAX_HELD];
+static int	nheld;
+
+/* libaio's functions, in the kernel's types. */
+extern int	io_setup(int depth, aio_context_t *context);
+extern int	io_submit(aio_context_t context, long count, struct iocb **requests);
+extern int	io_getevents(aio_context_t context, long least, long most,
+						 struct io_event *events, struct timespec *timeout);
+
+static int
+open_control(const char *kind, const char *suffix, int flags)
+{
+	char		path[PATH_MAX];
+
+	(void) snprintf(path, sizeof(path), "%s/%s%s", getenv("BULK_IO_FAULTS"), kind, suffix);
+	return open(path, flags | O_CLOEXEC, 0600);
+}
+
+/* Returns how many calls came before, in all processes together. */
+static long
+record_call(const char *kind)
+{
+	int			fd = open_control(kind, ".calls", O_WRONLY | O_CREAT | O_APPEND);
+	long		before;
+
+	if (dprintf(fd, "%-*.*s\n", RECORD_SIZE - 1, RECORD_SIZE - 1, program_invocation_name) != RECORD_SIZE)
+		abort();
+	before = lseek(fd, 0, SEEK_CUR) / RECORD_SIZE - 1;
+	close(fd);
+	return before;
+}
+
+static bool
+path_matches(int fd, const char *pattern)
+{
+	char		link[64];
+	char		path[PATH_MAX] = "";
+
+	(void) snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	return fd < 0 || (readlink(link, path, sizeof(path) - 1) > 0 && fnmatch(pattern, path, 0) == 0);
+}
+
+static Fault
+fault_for(const char *kind, int fd)
+{
+	Fault		fault = {0};
+	int			saved_errno = errno;
+	int			rule = open_control(kind, "", O_RDONLY);
+	char		line[1024] = "";
+	char	   *rest = line;
+	char	   *words[6];
+	long		turn;
+
+	errno = saved_errno;
+	if (rule < 0)
+		return fault;
+	if (read(rule, line, sizeof(line) - 1) <= 0)
+		abort();
+	close(rule);
+	for (int i = 0; i < 6; i++)
+	{
+		words[i] = strsep(&rest, " \n");
+		if (words[i] == NULL)
+			abort();
+	}
+
+	if (!path_matches(fd, words[4]) || fnmatch(words[5], program_invocation_name, 0) != 0)
+		return fault;
+	turn = record_call(kind) - strtol(words[2], NULL, 10);
+	if (turn < 0 || turn >= strtol(words[3], NULL, 10) || strcmp(words[0], "watch") == 0)
+		return fault;
+
+	fault.applies = true;
+	fault.shorten = strcmp(words[0], "short") == 0;
+	fault.error = (int) strtol(words[1], NULL, 10);
+	return fault;
+}
+
+/* An aligned copy of what is to be written.  A short write ends in mid-page. */
+static void *
+flatten(const struct iovec *iov, int count, bool shorten, size_t *size)
+{
+	size_t		total = 0;
+	char	   *bytes;
+
+	for (int i = 0; i < count; i++)
+		total += iov[i].iov_len;
+	bytes = aligned_alloc(ALIGNMENT, (total / ALIGNMENT + 1) * ALIGNMENT);
+	if (bytes == NULL)
+		abort();
+
+	*size = 0;
+	for (int i = 0; i < count; i++)
+	{
+		memcpy(bytes + *size, iov[i].iov_base, iov[i].iov_len);
+		*size += iov[i].iov_len;
+	}
+	if (shorten && total > ALIGNMENT)
+		*size = (total / 2 / ALIGNMENT | 1) * ALIGNMENT;
+	return bytes;
+}
+
+ssize_t
+pwritev(int fd, const struct iovec *iovec, int count, off_t offset)
+{
+	Fault		fault = fault_for("write", fd);
+	size_t		size;
+	void	   *bytes;
+	ssize_t		result;
+
+	if (fault.error != 0)
+	{
+		errno = fault.error;
+		return -1;
+	}
+	if (!fault.shorten)
+		return syscall(SYS_pwritev, fd, iovec, count, offset, 0L);
+
+	bytes = flatten(iovec, count, true, &size);
+	result = syscall(SYS_pwrite64, fd, bytes, size, offset);
+	free(bytes);
+	return result;
+}
+
+ssize_t
+pwrite(int fd, const void *buf, size_t n, off_t offset)
+{
+	struct iovec iov = {(void *) buf, n};
+
+	return pwritev(fd, &iov, 1, offset);
+}
+
+int
+fsync(int fd)
+{
+	Fault		fault = fault_for("fsync", fd);
+
+	if (fault.error == 0)
+		return (int) syscall(SYS_fsync, fd);
+	errno = fault.error;
+	return -1;
+}
+
+static int
+libaio_result(long result)
+{
+	return result < 0 ? -errno : (int) result;
+}
+
+int
+io_setup(int depth, aio_context_t *context)
+{
+	Fault		fault = fault_for("io_setup", -1);
+
+	return fault.error != 0 ? -fault.error : libaio_result(syscall(SYS_io_setup, depth, context));
+}
+
+static void
+hold(const struct iocb *request, Fault fault)
+{
+	Held		entry = {.event = {.data = request->aio_data, .res = -fault.error}, .fd = -1};
+	size_t		size;
+
+	if (nheld == MAX_HELD)
+		abort();
+	if (fault.error == 0)
+	{
+		const struct iovec *iov;
+
+		memcpy((void *) &iov, &request->aio_buf, sizeof(void *));
+		entry.bytes = flatten(iov, (int) request->aio_nbytes, fault.shorten, &size);
+		entry.event.res = (long) size;
+		entry.offset = request->aio_offset;
+		entry.fd = dup((int) request->aio_fildes);
+	}
+	held[nheld++] = entry;
+}
+
+static struct io_event
+land_one(void)
+{
+	const Held *entry = &held[--nheld];
+
+	if (entry->fd >= 0)
+	{
+		if (syscall(SYS_pwrite64, entry->fd, entry->bytes, entry->event.res, entry->offset) != entry->event.res)
+			abort();
+		close(entry->fd);
+		free(entry->bytes);
+	}
+	return entry->event;
+}
+
+__attribute__((destructor))
+static void
+land_all(void)
+{
+	while (nheld > 0)
+		(void) land_one();
+}
+
+/* Takes the first request only, as the kernel is free to. */
+int
+io_submit(aio_context_t context, long count, struct iocb **requests)
+{
+	const struct iocb *request = requests[0];
+	Fault		fault = fault_for("io_submit", (int) request->aio_fildes);
+
+	if (fault.error != 0)
+		return -fault.error;
+
+	fault = fault_for(request->aio_lio_opcode == IOCB_CMD_PWRITEV ? "write" : "fsync",
+					  (int) request->aio_fildes);
+	if (!fault.applies)
+		return libaio_result(syscall(SYS_io_submit, context, 1L, requests));
+	hold(request, fault);
+	return 1;
+}
+
+int
+io_getevents(aio_context_t context, long least, long most,
+			 struct io_event *events, struct timespec *timeout)
+{
+	Fault		fault = fault_for("io_getevents", -1);
+
+	if (fault.error != 0)
+		return -fault.error;
+	if (nheld == 0 || least == 0)
+		return libaio_result(syscall(SYS_io_getevents, context, least, most, events, timeout));
+	events[0] = land_one();
+	return 1;
+}

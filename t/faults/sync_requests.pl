@@ -1,0 +1,120 @@
+# Every file that is written gets its fsync, whatever happens to the request.
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::FaultyCluster;
+use Test::More;
+
+use constant FILES => 600;    # more than one batch of overlapped fsyncs
+
+my $node = BulkIO::FaultyCluster->launch('main',
+	settings => { max_files_per_process => 64 });
+my $flush = "SELECT bulk_io_flush('t')";
+
+# Run the code while a checkpoint is held at the point.
+sub during_checkpoint
+{
+	my ($point, $code) = @_;
+
+	$node->attach($point, 'wait');
+	my $session = $node->begin('CHECKPOINT');
+	$node->wait_at($point);
+	$code->();
+	$node->release($point);
+	return $node->finish($session);
+}
+
+sub for_each_file
+{
+	my ($command, $step) = @_;
+	$node->sql(
+		sprintf q{DO $$ BEGIN FOR i IN 1..%d BY %d LOOP
+			EXECUTE format('%s', i); END LOOP; END $$},
+		FILES, $step // 1, $command);
+	return;
+}
+
+# With the queue full, a backend must sync the file itself.
+for my $engine ($node->ENGINES)
+{
+	$node->use_engine($engine);
+	$node->change;
+	during_checkpoint(
+		'bulk-io-before-sync',
+		sub {
+			$node->change;
+			is($node->sql('SELECT probe_fill_sync_queue()'),
+				't', "$engine: the sync queue is full");
+			$node->disturb(fsync => 'watch');
+			$node->sql($flush);
+			ok(scalar(grep { !/checkpointer/ } $node->calls('fsync')),
+				"$engine: the backend syncs");
+		});
+	$node->recovers_ok("$engine, full queue");
+}
+
+for my $engine (qw(auto libaio))
+{
+	$node->use_engine($engine);
+
+	$node->change;
+	$node->sql("CHECKPOINT");
+	$node->change;
+	$node->sql($flush);
+	$node->disturb(fsync => 'watch');
+	$node->disturb(write => 'watch');
+	is($node->checkpoint->{sync_engine}, 'libaio', "$engine: fsyncs overlap");
+	is(scalar $node->calls('write'), 0, "$engine: only a backend wrote t");
+	is(scalar $node->calls('fsync'), 1, "$engine: its file is synced, once");
+
+	# Whatever is written after a file's fsync began needs another.
+	for my $point (qw(bulk-io-fsync-submitted bulk-io-after-sync))
+	{
+		$node->change;
+		$node->sql('CHECKPOINT');
+		$node->change;
+		$node->disturb(fsync => 'watch');
+		during_checkpoint(
+			$point,
+			sub {
+				is(scalar $node->calls('fsync'),
+					1, "$engine, $point: t's fsync has begun");
+				$node->change;
+				$node->sql($flush);
+			});
+		$node->sql('CHECKPOINT');
+		cmp_ok(scalar $node->calls('fsync'),
+			'>', 1, "$engine, $point: a request that arrives now is not lost");
+	}
+	$node->heal;
+
+	for_each_file('CREATE TABLE f%s (n int) TABLESPACE other');
+	$node->sql('CHECKPOINT');
+	for_each_file('INSERT INTO f%s VALUES (1)');
+	$node->disturb(fsync => 'watch', file => 'pg_tblspc/*');
+	is($node->checkpoint->{sync_engine},
+		'libaio', "$engine: fsyncs overlap with more files than descriptors");
+	is(scalar $node->calls('fsync'), FILES, "$engine: each is synced once");
+
+	# Files are emptied under a running sync phase.
+	for my $point (qw(bulk-io-before-sync bulk-io-fsync-submitted))
+	{
+		for_each_file('INSERT INTO f%s VALUES (1)', 10);
+		is( during_checkpoint(
+				$point, sub { for_each_file('TRUNCATE f%s', 20) }),
+			'',
+			"$engine, $point: files may be dropped");
+	}
+
+	# Unlike a first segment, a map is unlinked at once.
+	for_each_file('INSERT INTO f%s VALUES (1)');
+	$node->sql(join '', map { "VACUUM f$_;" } 1 .. 20);
+	is( during_checkpoint(
+			'bulk-io-fsync-submitted', sub { for_each_file('DROP TABLE f%s') }),
+		'',
+		"$engine: files may vanish");
+	$node->recovers_ok($engine);
+}
+
+$node->stop_ok;
+done_testing();

@@ -1,0 +1,107 @@
+# Recovery repairs pages that hold a mixture of old and new sectors.
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::FaultyCluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use constant { SECTOR => 512, PAGE => 8192 };
+
+my $seed = $ENV{BULK_IO_SEED} // 1;
+note "BULK_IO_SEED=$seed";
+srand $seed;
+
+my $node = BulkIO::FaultyCluster->launch('main',
+	settings => { shared_buffers => '4MB', max_worker_processes => 2 });
+my $path = $node->data_dir . "/$node->{file}";
+
+# Put back some of the old sectors; returns the number of pages left torn.
+sub tear
+{
+	my ($old) = @_;
+	my $new = slurp_file($path);
+	my $mixed = $new;
+
+	for (my $at = 0; $at < length $old; $at += SECTOR)
+	{
+		substr($mixed, $at, SECTOR, substr($old, $at, SECTOR)) if rand 1 < 0.5;
+	}
+	open my $file, '+<:raw', $path or die "could not open $path: $!";
+	print {$file} $mixed;
+	close $file;
+
+	return scalar grep {
+		my $page = substr($mixed, $_ * PAGE, PAGE);
+		$page ne substr($old, $_ * PAGE, PAGE)
+		  && $page ne substr($new, $_ * PAGE, PAGE)
+	} 0 .. length($old) / PAGE - 1;
+}
+
+# Run the code after a sync, then crash and tear whatever it wrote.
+sub crash_during
+{
+	my ($name, $code) = @_;
+
+	$node->prepare_ring;
+	my $old = slurp_file($path);
+	my $session = $code->();
+	$node->stop('immediate');
+	$session->{run}->finish if ref $session;
+
+	cmp_ok(tear($old), '>', 0, "$name: pages are torn");
+	$node->start;
+	return;
+}
+
+my %writers = (
+	'checkpoint' => sub {
+		$node->change;
+		$node->attach('bulk-io-before-sync', 'wait');
+		my $session = $node->begin('CHECKPOINT');
+		$node->wait_at('bulk-io-before-sync');
+		return $session;
+	},
+	'bulk_io_flush' => sub {
+		$node->change;
+		$node->sql("SELECT bulk_io_flush('t')");
+	},
+	'hint bits alone' => sub {
+		$node->sql("SELECT count(*) FROM t; SELECT bulk_io_flush('t')");
+	},
+	'write-behind' => sub { $node->sql($node->RING_COMMAND) },
+	'cleaner' => sub {
+		$node->reconfigure('bulk_io.cleaner' => 'on');
+		$node->disturb(write => 'watch', process => 'cleaner');
+		$node->press_cleaner('write');
+		$node->configure('bulk_io.cleaner' => 'off');
+	});
+
+for my $engine ($node->ENGINES)
+{
+	$node->use_engine($engine);
+	for my $source (sort keys %writers)
+	{
+		crash_during("$engine, $source", $writers{$source});
+		$node->stored_ok("$engine, $source: recovery repairs them");
+	}
+}
+
+$node->stop_ok;
+command_ok([ 'pg_checksums', '--check', $node->data_dir ],
+	'every checksum is right');
+
+# The same damage shows when there are no page images to repair it with.
+$node->configure(full_page_writes => 'off');
+$node->start;
+crash_during(
+	'no full-page writes',
+	sub {
+		$node->sql("SELECT count(*) FROM t; SELECT bulk_io_flush('t')");
+	});
+like(
+	$node->messages('SELECT count(*) FROM t'),
+	qr/invalid page in block/,
+	'unrepaired tears are noticed');
+
+done_testing();

@@ -1,0 +1,82 @@
+# Short and failed writes, in every engine and from every source of writes.
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::FaultyCluster;
+use Test::More;
+
+my $node = BulkIO::FaultyCluster->launch('main');
+my %commands = %{ $node->COMMANDS };
+my %errors =
+  (ENOSPC => 'No space left on device', EIO => 'Input/output error');
+
+for my $engine ($node->ENGINES)
+{
+	$node->use_engine($engine);
+	my $first_write = $engine eq 'single' ? 1 : $node->RUN_PAGES;
+
+	for my $source (sort keys %commands)
+	{
+		my $name = "$engine, $source, short write";
+		$node->change;
+		$node->disturb(write => 'short');
+		is($node->messages($commands{$source}), '', "$name: no error");
+		ok(scalar $node->calls('write'), "$name: it happened");
+		is($node->buffers('dirty'), 0, "$name: all pages are written");
+		my $row =
+		  $source eq 'checkpoint' ? $node->last_checkpoint : $node->last_flush;
+		is($row->{engine}, $engine, "$name: by that engine");
+		$node->recovers_ok($name);
+
+		for my $error (sort keys %errors)
+		{
+			$name = "$engine, $source, $error";
+			my $offset = -s $node->logfile;
+			$node->change;
+			$node->disturb(write => $error, skip => 1);
+			like($node->messages($commands{$source}),
+				qr/ERROR/, "$name: the command fails");
+			ok( $node->log_contains(
+					qr/ERROR:  could not write blocks .*$errors{$error}/,
+					$offset),
+				"$name: the log says why");
+			cmp_ok(
+				$node->buffers('dirty'), '>=',
+				$node->PAGES - $first_write,
+				"$name: unwritten pages stay dirty");
+			$node->recovers_ok($name);
+		}
+	}
+}
+
+# Trouble that passes costs libaio a second attempt, and no more.
+$node->use_engine('libaio');
+for my $case (
+	[ write => 'EIO', 1 ],
+	[ io_submit => 'EAGAIN', 1000 ],
+	[ io_submit => 'EINTR', 3 ],
+	[ io_getevents => 'EINTR', 3 ])
+{
+	my ($kind, $error, $count) = @$case;
+	for my $source (sort keys %commands)
+	{
+		my $name = "libaio, $source, passing $error from $kind";
+		$node->change;
+		$node->disturb($kind => $error, count => $count);
+		is($node->messages($commands{$source}), '', "$name: no error");
+		ok(scalar $node->calls($kind), "$name: it happened");
+		$node->recovers_ok($name);
+	}
+}
+
+# Writes that cannot be waited for could land at any time.
+$node->change;
+$node->disturb(io_getevents => 'EINVAL');
+$node->messages('CHECKPOINT');
+$node->recover;
+ok($node->log_contains(qr/PANIC:  could not wait for asynchronous I\/O/),
+	'a failed wait is a PANIC');
+$node->recovers_ok('after the PANIC');
+
+$node->stop_ok;
+done_testing();

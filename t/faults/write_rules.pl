@@ -1,0 +1,113 @@
+# The rules that make a write safe, each caught in the act: WAL first, a valid
+# checksum, a sync request, and no lost change to a page that is being written.
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::FaultyCluster;
+use List::Util qw(max);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+# Nothing but a write of t's pages has a reason to flush the end of WAL.
+my $node = BulkIO::FaultyCluster->launch('main',
+	settings => { wal_writer_delay => '10s', wal_writer_flush_after => '1GB' });
+my %commands = %{ $node->COMMANDS };
+
+sub newest_lsn_on_disk
+{
+	my $pages = slurp_file($node->data_dir . "/$node->{file}");
+	return max map {
+		my ($high, $low) = unpack('LL', substr($pages, $_ * 8192, 8));
+		$high << 32 | $low
+	} 0 .. $node->PAGES - 1;
+}
+
+sub wal_flushed
+{
+	return $node->sql("SELECT pg_current_wal_flush_lsn() - '0/0'");
+}
+
+sub test_wal_first
+{
+	my ($name, $command) = @_;
+
+	$node->sql('CHECKPOINT');
+	$node->attach('bulk-io-before-sync', 'wait');
+	my $open = $node->background_psql('postgres');
+	$open->query_safe('BEGIN; UPDATE t SET n = n + 1');
+	my $before = wal_flushed();
+
+	# A checkpoint is held short of its own record, which flushes all WAL.
+	my $writer = $node->begin($command);
+	$command eq 'CHECKPOINT'
+	  ? $node->wait_at('bulk-io-before-sync')
+	  : $node->finish($writer);
+	my $newest = newest_lsn_on_disk();
+	cmp_ok($newest, '>', $before, "$name: the pages needed more WAL");
+	cmp_ok($newest, '<=', wal_flushed(), "$name: WAL is flushed first");
+
+	if ($command eq 'CHECKPOINT')
+	{
+		$node->release('bulk-io-before-sync');
+		$node->finish($writer);
+	}
+	else
+	{
+		$node->sql("SELECT injection_points_detach('bulk-io-before-sync')");
+	}
+	$open->query_safe('ROLLBACK');
+	$open->quit;
+	return;
+}
+
+sub test_checksum_and_sync
+{
+	my ($name, $command) = @_;
+
+	$node->sql('CHECKPOINT');
+	$node->change;
+	$node->disturb(fsync => 'watch');
+	$node->sql("$command; CHECKPOINT");
+	ok(scalar $node->calls('fsync'), "$name: the file is synced");
+	$node->stored_ok("$name: the pages read back with valid checksums");
+	return;
+}
+
+sub test_change_during_write
+{
+	my ($name, $command, $point) = @_;
+
+	# Leave t as the only thing to write, so that the first run is one of its.
+	$node->change;
+	$node->attach($point, 'notice');
+	$node->sql("SELECT injection_points_detach('$point'); CHECKPOINT");
+	$node->change;
+	$node->attach($point, 'wait');
+	my $writer = $node->begin($command);
+	$node->wait_at($point);
+	cmp_ok($node->buffers('writing'), '>', 0, "$name: held at $point");
+
+	$node->change;
+	$node->release($point);
+	is($node->finish($writer), '', "$name: the command succeeds");
+	$node->stored_ok("$name: a change made at $point is kept");
+	return;
+}
+
+for my $engine ($node->ENGINES)
+{
+	$node->use_engine($engine);
+	test_checksum_and_sync("$engine, $_", $commands{$_})
+	  for sort keys %commands;
+
+	# A relation flush has the table to itself.
+	for my $source ('checkpoint', 'bulk_io_flush')
+	{
+		test_wal_first("$engine, $source", $commands{$source});
+		test_change_during_write("$engine, $source", $commands{$source}, $_)
+		  for qw(bulk-io-run-copied bulk-io-run-written);
+	}
+}
+
+$node->stop_ok;
+done_testing();

@@ -1,0 +1,98 @@
+# Running PostgreSQL's own suites on the patched server.
+package BulkIO::CoreSuites;
+
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::Cluster;
+use Exporter 'import';
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+our @EXPORT_OK = qw(chosen extension_settings run_schedule);
+
+# Those of these cases that $BULK_IO_ONLY, a regular expression, selects.
+sub chosen
+{
+	my @cases = @_;
+	my $pattern = $ENV{BULK_IO_ONLY} // '';
+	my @chosen = grep { /(?:$pattern)/ } @cases;
+
+	plan skip_all => "BULK_IO_ONLY selects none of: @cases" unless @chosen;
+	return @chosen;
+}
+
+sub extension_settings
+{
+	return (
+		shared_preload_libraries => 'bulk_io_elevator',
+		'bulk_io.write_behind' => 'on',
+		'bulk_io.cleaner' => 'on');
+}
+
+# Each elevator takes another engine, so that all are covered.
+my %ENGINES = (
+	fifo => 'single',
+	sorted => 'vectored',
+	tablespace_rr => 'auto',
+	partitioned => 'libaio');
+
+# A small pool and little WAL keep checkpoints and the cleaner at work.
+sub _start
+{
+	my ($case) = @_;
+	my $node = BulkIO::Cluster->new($case);
+
+	$node->init;
+	$node->configure(
+		wal_level => 'replica',
+		log_statement => 'none',
+		max_prepared_transactions => 2,
+		max_wal_size => '64MB',
+		checkpoint_timeout => 30,
+		shared_buffers => '32MB');
+	$node->configure(
+		extension_settings(),
+		$node->engine_settings($ENGINES{$case}),
+		'bulk_io.elevator' => $case) if $case ne 'unloaded';
+	$node->start;
+	return $node;
+}
+
+# Run the schedule in src/test/FOLDER without the extension, and under each elevator.
+sub run_schedule
+{
+	my ($folder, $driver, $schedule) = @_;
+	my $source = "$ENV{BULK_IO_TREE}/src/test/$folder";
+
+	for my $case (chosen('unloaded', BulkIO::Cluster::ELEVATORS))
+	{
+		my $node = _start($case);
+		my $output = "$ENV{TESTLOGDIR}/${folder}_$case";
+		my $status = system_log(
+			"$source/$driver", '--bindir=',
+			'--host=' . $node->host, '--port=' . $node->port,
+			"--dlpath=$source", "--inputdir=$source",
+			"--expecteddir=$source", "--outputdir=$output",
+			"--schedule=$source/$schedule");
+		is($status, 0, "$case: the $folder suite passes")
+		  or diag slurp_file("$output/regression.diffs");
+
+		if ($case ne 'unloaded')
+		{
+			$node->sql('CREATE EXTENSION bulk_io_elevator');
+			cmp_ok(
+				$node->sql(
+					"SELECT coalesce(sum(buffers_written), 0) FROM bulk_io_checkpoints WHERE elevator = '$case'"
+				),
+				'>', 0,
+				"$case: checkpoints went through the elevator meanwhile");
+		}
+		$node->stop;
+		ok(!$node->log_contains(qr/TRAP:|PANIC:|resource was not closed/),
+			"$case: no failed assertion or leaked resource");
+	}
+	return;
+}
+
+1;

@@ -1,0 +1,198 @@
+# Rounds of load, power loss, recovery and checking.
+#
+#   BULK_IO_SEED          the first round's seed; each later round adds 1
+#   BULK_IO_POWER_LOSSES  rounds, on the two file systems together
+package BulkIO::PowerLoss;
+
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::PowerCluster;
+use BulkIO::Workload;
+use IPC::Run;
+use POSIX qw(ceil);
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Time::HiRes qw(sleep);
+
+# Each crash can orphan some files, so a cluster is not kept for ever.
+use constant ROUNDS_PER_CLUSTER => 25;
+
+my %CHOICES = (
+	'bulk_io.elevator' => [ (BulkIO::Cluster::ELEVATORS) x 3, 'off' ],
+	'bulk_io.engine' => [ BulkIO::Cluster::ENGINES, qw(libaio auto) ],
+	'bulk_io.combine_limit' => [qw(32kB 256kB 1MB)],
+	'bulk_io.queue_depth' => [ 1, 4, 64 ],
+	'bulk_io.write_behind' => [qw(on on off)],
+	'bulk_io.cleaner' => [qw(on off)],
+	'bulk_io.readahead' => [qw(os adaptive random sequential)],
+	debug_io_direct => [ '', 'data' ],
+	wal_level => [qw(minimal replica)],
+	wal_skip_threshold => [qw(0 2MB)],
+	shared_buffers => [qw(2MB 8MB 64MB)],
+	max_wal_size => [qw(8MB 256MB)],
+	checkpoint_flush_after => [qw(0 0 256kB)],
+	backend_flush_after => [qw(0 0 256kB)],
+	bgwriter_flush_after => [qw(0 512kB)],
+	bgwriter_lru_maxpages => [ 0, 100 ],
+	io_method => [qw(sync worker)]);
+
+sub _pick
+{
+	my @choices = @_;
+	return $choices[ rand @choices ];
+}
+
+# The injection points that these settings lead to.
+sub _points
+{
+	my ($settings) = @_;
+	my @points = qw(checkpoint-begin before-sync);
+
+	return @points if $settings->{'bulk_io.elevator'} eq 'off';
+	push @points, qw(checkpoint-planned run-copied run-written);
+
+	return @points if $settings->{'bulk_io.engine'} !~ /auto|libaio/;
+	push @points, qw(fsync-submitted after-sync);
+	push @points, 'run-submitted' if $settings->{debug_io_direct};
+	return @points;
+}
+
+sub _draw
+{
+	my ($seed) = @_;
+
+	# The first numbers of neighbouring seeds are alike.
+	srand $seed;
+	srand int rand 2**31;
+	my %settings = map { $_ => _pick(@{ $CHOICES{$_} }) } sort keys %CHOICES;
+	return {
+		settings => \%settings,
+		checksums => _pick(1, 1, 0),
+		seconds => 0.4 + rand 0.8,
+		checkpoint_pause => _pick(0, 0.05, 0.3),
+		point => _pick('', 'bulk-io-' . _pick(_points(\%settings))),
+	};
+}
+
+sub _describe
+{
+	my ($round) = @_;
+	my %all = (%$round, %{ $round->{settings} });
+	return join ' ', map { "$_=$all{$_}" } grep { !ref $all{$_} } sort keys %all;
+}
+
+# What a failed program printed; nothing if it succeeded.
+sub _complaints
+{
+	my @command = @_;
+	my $output = '';
+	return if IPC::Run::run(\@command, '>&' => \$output);
+	return "$command[0]: $output";
+}
+
+sub _set_checksums
+{
+	my ($node, $wanted) = @_;
+
+	system_or_bail('pg_checksums', '--no-sync',
+		$wanted ? '--enable' : '--disable',
+		$node->data_dir)
+	  if $wanted != ($node->{checksums} // 1);
+	$node->{checksums} = $wanted;
+	return;
+}
+
+# Whoever waits at the point can block this session too, hence the timeout.
+sub _reach
+{
+	my ($node, $point) = @_;
+	my $timed_out;
+	my $status = $node->psql(
+		'postgres',
+		qq{SET statement_timeout = '2s';
+		SELECT injection_points_attach('$point', 'wait') \\gset
+		DO \$\$ BEGIN
+			WHILE NOT EXISTS (SELECT FROM pg_stat_get_activity(NULL) WHERE wait_event = '$point') LOOP
+				PERFORM pg_sleep(0.005), pg_stat_clear_snapshot();
+			END LOOP;
+		END \$\$},
+		timeout => 3,
+		timed_out => \$timed_out);
+	return !$timed_out && $status == 0;
+}
+
+# Returns where the power was cut, and then all that went wrong.
+sub _play
+{
+	my ($node, $workload, $round) = @_;
+	my $offset = -s $node->logfile;
+
+	_set_checksums($node, $round->{checksums});
+	$node->start_with(%{ $round->{settings} });
+	$workload->start(
+		"CHECKPOINT; SELECT pg_sleep($round->{checkpoint_pause})",
+		"SELECT bulk_io_flush('ledger1'), pg_sleep(0.05), bulk_io_flush(), pg_sleep(0.1)"
+	);
+	sleep $round->{seconds};
+	my $where =
+		$round->{point} && _reach($node, $round->{point})
+	  ? $round->{point}
+	  : 'a random time';
+	$node->cut_power;
+
+	my @problems = $workload->finish;
+	return ($where, @problems, 'the server does not start')
+	  unless $node->start(fail_ok => 1);
+
+	push @problems, $workload->differences,
+	  _complaints(qw(pg_amcheck --heapallindexed),
+		'--host' => $node->host,
+		'--port' => $node->port,
+		'postgres');
+	$node->stop;
+	push @problems, _complaints('pg_checksums', '--check', $node->data_dir)
+	  if $round->{checksums};
+	push @problems, grep { /TRAP:|PANIC:|terminated by signal|invalid page/ }
+	  split /\n/, slurp_file($node->logfile, $offset);
+	return ($where, @problems);
+}
+
+sub run
+{
+	my ($default_seed) = @_;
+	my $long = $ENV{BULK_IO_LONG};
+	my $rounds = ceil(($ENV{BULK_IO_POWER_LOSSES} || ($long ? 500 : 24)) / 2);
+	my $first = $ENV{BULK_IO_SEED} // ($long ? int rand 1e9 : $default_seed);
+	my ($node, $workload, %cuts);
+	my $commits = 0;
+
+	diag "$rounds power losses, from BULK_IO_SEED=$first";
+	for my $seed ($first .. $first + $rounds - 1)
+	{
+		if (($seed - $first) % ROUNDS_PER_CLUSTER == 0)
+		{
+			$node = BulkIO::PowerCluster->launch("from_$seed");
+			$workload = BulkIO::Workload->new($node);
+			$node->stop;
+		}
+
+		my $round = _draw($seed);
+		my $before = $workload->commits;
+		note "seed $seed: " . _describe($round);
+		my ($where, @problems) = _play($node, $workload, $round);
+		$cuts{$where}++;
+		$commits += $workload->commits - $before;
+		next if ok(!@problems, "seed $seed: nothing is lost in a cut at $where");
+
+		diag join "\n", "BULK_IO_SEED=$seed " . _describe($round), @problems;
+		last;
+	}
+
+	cmp_ok($commits, '>', 0, 'there were commits to lose');
+	diag "$commits commits checked; cuts at ",
+	  join ', ', map { "$_: $cuts{$_}" } sort keys %cuts;
+	return;
+}
+
+1;

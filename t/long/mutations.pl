@@ -1,0 +1,107 @@
+# The tests must notice a missing safeguard.  Each mutant is the library with one
+# taken out, and names the test that must then fail, and how.
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::CoreSuites qw(chosen);
+use Cwd qw(getcwd);
+use File::Basename qw(dirname);
+use IPC::Run;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+# name => [file, text, replacement, test, what its failure says]
+my %mutants = (
+	'no WAL flush' => [
+		'src/write/writer.c', 'XLogFlush(lsn);', '(void) lsn;',
+		'write_rules', 'WAL is flushed first'
+	],
+	'no sync request, vectored' => [
+		'src/engine/vectored.c', 'skip_fsync = false', 'skip_fsync = true',
+		'write_rules', 'vectored, checkpoint: the file is synced'
+	],
+	'no sync request, libaio' => [
+		'src/engine/libaio.c',
+		'return RegisterSyncRequest(&tag, SYNC_REQUEST, false);',
+		'return true;', 'write_rules',
+		'libaio, checkpoint: the file is synced'
+	],
+	'no checksum' => [
+		'src/write/writer.c', 'set_page_checksum(copy, entry->block);',
+		'', 'write_rules', 'page verification failed'
+	],
+	'no re-dirty check' => [
+		'src/write/writer.c',
+		'TerminateBufferIO(header, true,',
+		'UnlockBufHdr(header, LockBufHdr(header) & ~BM_JUST_DIRTIED); TerminateBufferIO(header, true,',
+		'write_rules',
+		'a change made at bulk-io-run-copied is kept'
+	],
+	'no database in the merge key' => [
+		'src/elevator/bulk_io_elevator.h', 'a->database == b->database &&',
+		'', 'clones', 'each clone has its own data after a crash'
+	],
+	'no drain on error' => [
+		'src/engine/libaio.c',
+		'while (aio_queue_reap(true, 0, &ignored))',
+		'while (aio_queue_reap(false, 0, &ignored))',
+		'interruptions',
+		'no stale write lands after an error'
+	],
+	'no drain before a wait' => [
+		'src/write/writer.c',
+		qr/writer_drain\(\);(?=\s+\(void\) claim\()/,
+		'', 'interruptions', 'no I/O is owned while waiting for a lock'
+	],
+	'swallowed fsync error' => [
+		'src/engine/overlapped_sync.c', 'report_failure(ERROR, &done);',
+		'return true;', 'fsync_errors', 'a failed fsync is a PANIC'
+	],
+	'swallowed fsync error during cleanup' => [
+		'src/engine/overlapped_sync.c', 'report_failure(WARNING, &done);',
+		'continue;', 'fsync_errors',
+		'fails during error cleanup is a PANIC'
+	]);
+
+my $folder = PostgreSQL::Test::Utils::tempdir;
+my ($bindir) = run_command([ 'pg_config', '--bindir' ]);
+system_or_bail('cp', '-a', dirname($bindir), "$folder/pg");
+local $ENV{PATH} = "$folder/pg/bin:$ENV{PATH}";
+
+sub install_mutant
+{
+	my ($file, $text, $replacement) = @_;
+	my $pattern = ref $text ? $text : qr/\Q$text\E/;
+	my $source = slurp_file($file);
+
+	$source =~ s/$pattern/$replacement/g == 1
+	  or die "$file does not hold \"$text\" exactly once";
+	system_or_bail('rm', '-rf', "$folder/src");
+	system_or_bail('cp', '-a', getcwd(), "$folder/src");
+	unlink "$folder/src/$file";
+	append_to_file("$folder/src/$file", $source);
+	system_or_bail('make', '-s', '-C', "$folder/src",
+		"PG_CONFIG=$folder/pg/bin/pg_config", 'install');
+	return;
+}
+
+for my $name (chosen(sort keys %mutants))
+{
+	my ($file, $text, $replacement, $test, $symptom) = @{ $mutants{$name} };
+	my $scratch = PostgreSQL::Test::Utils::tempdir;
+	my $failures = '';
+
+	install_mutant($file, $text, $replacement);
+	local $ENV{TESTDATADIR} = $scratch;
+	local $ENV{TESTLOGDIR} = "$ENV{TESTLOGDIR}/mutant_" . $name =~ s/\W+/_/gr;
+
+	# Only failures go to standard error.
+	my $passed = IPC::Run::run(
+		[ $^X, "t/faults/$test.pl" ],
+		'>' => '/dev/null',
+		'2>' => \$failures);
+	ok(!$passed, "$name: t/faults/$test.pl fails");
+	like($failures, qr/\Q$symptom\E/, "$name: for the right reason");
+}
+
+done_testing();
