@@ -132,7 +132,7 @@ class Cluster:
 
     def _configure(self, settings: Settings) -> None:
         self.settings = settings
-        everything = {**BASE_SETTINGS, "unix_socket_directories": str(self._socket), **settings}
+        everything: Settings = {**BASE_SETTINGS, "unix_socket_directories": str(self._socket), **settings}
         lines = (f"{name} = '{value}'\n" for name, value in everything.items())
         (self.data / "bench.conf").write_text("".join(lines))
 

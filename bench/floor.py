@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from bench.errors import verify_about
+from bench.errors import verify
 from bench.results import Sample
-from bench.system import PAGE, run
+from bench.system import MIB, PAGE, run
 
 DIRECT = ("--direct=1", "--ioengine=libaio", "--iodepth=64")
 # Start writeback along the way, as checkpoint_flush_after does.
@@ -15,11 +15,11 @@ BUFFERED = ("--ioengine=psync", "--invalidate=0", "--sync_file_range=write:8")
 SYNC_THREADS = 30
 
 
-def _fio(pages: int, *options: str) -> float:
+def _fio(writes: int, *options: str) -> float:
     common = ("--name=floor", "--rw=write", "--thread", "--group_reporting", "--output-format=json")
     output = run("fio", *common, *options)
     written = json.loads(output[output.index("{") :])["jobs"][0]["write"]
-    verify_about("pages written by fio", written["io_bytes"] / PAGE, pages)
+    verify(written["total_ios"] == writes, f"fio made {written['total_ios']} writes, not {writes}")
     return float(written["runtime"]) / 1000
 
 
@@ -30,18 +30,19 @@ def one_file(
     file = folder / "floor"
     options = [f"--filename={file}", f"--size={pages * PAGE}", "--bs=1M", "--end_fsync=1"]
     options += DIRECT if direct else BUFFERED
-    _fio(pages, *options)
+    mebibytes = pages * PAGE // MIB
+    _fio(mebibytes, *options)
     if blocks is None:
-        return lambda: {"time": _fio(pages, *options)}
+        return lambda: {"time": _fio(mebibytes, *options)}
 
-    lines = ["fio version 2 iolog", f"{file} add", f"{file} open"]
+    writes = []
     for _, group in groupby(enumerate(blocks), key=lambda item: item[1] - item[0]):
         adjacent = [block for _, block in group]
-        lines.append(f"{file} write {adjacent[0] * PAGE} {len(adjacent) * PAGE}")
+        writes.append(f"{file} write {adjacent[0] * PAGE} {len(adjacent) * PAGE}")
     script = folder / "floor.iolog"
+    lines = ["fio version 2 iolog", f"{file} add", f"{file} open", *writes, f"{file} sync 0 0"]
     script.write_text("\n".join(lines) + "\n")
-    count = len(blocks)
-    return lambda: {"time": _fio(count, *options, f"--read_iolog={script}")}
+    return lambda: {"time": _fio(len(writes), *options, f"--read_iolog={script}")}
 
 
 def many_files(folder: Path, files: int) -> Callable[[], Sample]:

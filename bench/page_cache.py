@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bench.errors import verify
-from bench.system import MIB, sampling
+from bench.system import MIB, sampling, wait_until
 
 # No folio is larger, and the kernel drops only those that a range covers whole.
 CHUNK = 2 * MIB
@@ -43,8 +43,14 @@ def evict(files: Sequence[Path]) -> None:
     for path in files:
         with path.open("rb") as file:
             os.fdatasync(file.fileno())
-        _drop(path)
-    verify(cached_bytes(files) <= CHUNK, "the data files stay in the page cache; is this a RAM disk?")
+
+    def all_dropped() -> bool:
+        for path in files:
+            _drop(path)
+        return cached_bytes(files) == 0
+
+    # Pages that are still being read ahead cannot be dropped yet.
+    wait_until(all_dropped, "the data to leave the page cache; is this a RAM disk?", timeout=5)
 
 
 def _trim(files: Sequence[Path], limit: int) -> int:

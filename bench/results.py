@@ -60,10 +60,16 @@ class Figure:
         values = self.samples[self.subject] if self.target.on == "value" else self.paired_ratios()
         if values and self.target.holds(median(values)):
             return "met"
-        floor = self.samples.get(FLOOR)
-        if floor and median(self.samples[self.subject]) <= FLOOR_MARGIN * median(floor):
-            return "missed, at the floor"
-        return "missed"
+        return "missed, at the floor" if self._is_at_floor() else "missed"
+
+    def _is_at_floor(self) -> bool:
+        if FLOOR not in self.samples:
+            return False
+        floor, subject, baseline = (
+            median(self.samples[side]) for side in (FLOOR, self.subject, self.baseline)
+        )
+        # A run of fio that the baseline beats is no floor.
+        return floor < baseline and subject <= FLOOR_MARGIN * floor
 
 
 @dataclass
@@ -86,7 +92,9 @@ class Result:
 
 def _figure_from(stored: dict[str, Any]) -> Figure:
     target = Target(**stored["target"]) if stored["target"] else None
-    return Figure(*(stored[name] for name in ("label", "unit", "samples", "subject", "baseline")), target)
+    return Figure(
+        stored["label"], stored["unit"], stored["samples"], stored["subject"], stored["baseline"], target
+    )
 
 
 def load(file: Path) -> dict[str, Result]:

@@ -124,7 +124,8 @@ def _sweep(bench: Bench, mode: str, cases: Sequence[tuple[str, str, Sequence[str
     for pattern, setting, values in cases:
         blocks = tables.random_quarter(pages) if pattern == "scattered" else None
         choices: dict[str, Settings] = {str(value): {setting: value} for value in values}
-        trials = bench.alternate(3, each({"default": {}, **choices}, partial(measure, blocks)))
+        sides: dict[str, Settings] = {"default": {}}
+        trials = bench.alternate(3, each(sides | choices, partial(measure, blocks)))
         for side in choices:
             bench.report(trials, "time", (f"{pattern}, {mode}, {setting}", "s"), sides=("default", side))
     cluster.stop()

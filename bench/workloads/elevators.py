@@ -90,6 +90,9 @@ def write_order(bench: Bench) -> None:
             ]
         return {"writes": row["writes"], "jumps": row["backward_seeks"] + row["file_switches"]}
 
+    # A first pass, not counted, also writes the catalog pages that its queries dirty.
+    measure("sorted")
+    cluster.sql.run("CHECKPOINT")
     trials = bench.alternate(1, each({name: name for name in ELEVATORS}, measure))
     for elevator in ELEVATORS[1:]:
         bench.report(trials, "jumps", ("backward seeks and file switches", ""), sides=("fifo", elevator))
@@ -118,7 +121,9 @@ def tablespaces(bench: Bench) -> None:
         return sample
 
     for mode, settings in (("buffered", pool), ("direct", {**pool, **DIRECT})):
-        ours = {name: {**bench.ours(settings), "bulk_io.elevator": name} for name in ELEVATORS[1:3]}
+        ours: dict[str, Settings] = {
+            name: {**bench.ours(settings), "bulk_io.elevator": name} for name in ELEVATORS[1:3]
+        }
         trials = bench.alternate(2, each({"stock": settings, **ours}, measure))
         for baseline in ("stock", "sorted"):
             title = (f"simulated devices, {mode}: checkpoint", "s")

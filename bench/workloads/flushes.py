@@ -1,7 +1,7 @@
 """The flush of one large relation by the session that changed it."""
 
 from bench import tables
-from bench.cluster import Cluster
+from bench.cluster import Cluster, Settings
 from bench.errors import verify, verify_about
 from bench.harness import Bench, Workload, each
 from bench.results import Sample, Target
@@ -28,7 +28,7 @@ def _flush(cluster: Cluster, pages: int, name: str, prepare: str, statement: str
 
 def relation_flush(bench: Bench) -> None:
     pages = bench.pages(1024)
-    settings = {**tables.pool_for(pages), "wal_level": "minimal", "max_wal_senders": 0}
+    settings: Settings = {**tables.pool_for(pages), "wal_level": "minimal", "max_wal_senders": 0}
     # The background writer would take a share of the pages while the table loads.
     twins = bench.twins(
         {**settings, "bgwriter_lru_maxpages": 0},

@@ -41,7 +41,7 @@ SCANS = {
     "VACUUM": Scan(f"VACUUM (DISABLE_PAGE_SKIPPING) {ACCOUNTS}"),
     "ANALYZE": Scan(f"ANALYZE {ACCOUNTS}"),
     "hash join": Scan(
-        f"SELECT bid, sum(abalance + bbalance) FROM {ACCOUNTS} JOIN pgbench_branches USING (bid) GROUP BY bid",
+        f"SELECT bid, sum(abalance) FROM {ACCOUNTS} JOIN pgbench_branches USING (bid) GROUP BY bid",
         "Hash Join",
         ("mergejoin", "nestloop"),
     ),
@@ -77,6 +77,12 @@ def _make_cold(cluster: Cluster) -> None:
     page_cache.evict(cluster.files_of(ACCOUNTS, INDEX))
 
 
+def _verify_policy_ran(cluster: Cluster) -> None:
+    if cluster.has_extension and cluster.settings["bulk_io.readahead"] != "os":
+        query = "SELECT sum(reads) FROM bulk_io_readahead"
+        wait_until(lambda: cluster.sql.value(query), "bulk_io_readahead to count a read", timeout=5)
+
+
 def _range_script(bench: Bench) -> str:
     script = bench.folder / "ranges.sql"
     last = _scale(bench) * ACCOUNTS_PER_SCALE - RANGE_ROWS
@@ -104,6 +110,7 @@ def short_ranges(bench: Bench) -> None:
             read = device_counts(cluster.data).since(before).read_bytes
             asked = session.own_io("read_bytes", "object = 'relation'") - asked
         verify(read >= 0.9 * asked > 0, "the reads did not reach the device")
+        _verify_policy_ran(cluster)
         return {"excess": read / asked, "time": elapsed}
 
     trials = bench.alternate(5, each(_sides(bench, {}), measure))
@@ -127,7 +134,9 @@ def slow_reads(bench: Bench) -> None:
         with page_cache.capped(files, cache):
             pgbench.run_for(cluster, bench.pick(1, 0.3), script, seed=1)
             with device.limited(DEVICE_SPEED):
-                return {"tps": pgbench.run_for(cluster, bench.pick(3, 1), script, seed=2).tps()}
+                log = pgbench.run_for(cluster, bench.pick(3, 1), script, seed=2)
+        _verify_policy_ran(cluster)
+        return {"tps": log.tps()}
 
     trials = bench.alternate(3, each(_sides(bench, pool), measure))
     bench.report(trials, "tps", ("simulated device and cache: throughput", "tps"), Target("ratio", "≥", 1.3))
@@ -151,7 +160,8 @@ def scans(bench: Bench) -> None:
     settings: Settings = {"jit": "off"}
     cluster = _accounts(bench, settings)
     cluster.sql.run(
-        f"CREATE TABLE picks AS SELECT aid FROM {ACCOUNTS} WHERE hashint4(aid) % 500 = 0 ORDER BY hashint4(-aid)"
+        f"CREATE TABLE picks AS SELECT aid FROM {ACCOUNTS} "
+        "WHERE hashint4(aid) % 500 = 0 ORDER BY hashint4(-aid)"
     )
     cluster.sql.run("VACUUM (FREEZE, ANALYZE) picks")
 
@@ -160,6 +170,7 @@ def scans(bench: Bench) -> None:
         sample: Sample = {}
         for name, scan in SCANS.items():
             sample |= _cold_scan(cluster, name, scan)
+        _verify_policy_ran(cluster)
         return sample
 
     trials = bench.alternate(5, each(_sides(bench, settings), measure))
@@ -179,7 +190,9 @@ def cached_reads(bench: Bench) -> None:
         cluster.sql.run(f"SELECT pg_prewarm('{ACCOUNTS}', 'read'), pg_prewarm('{INDEX}', 'read')")
         size = sum(file.stat().st_size for file in files)
         verify(page_cache.cached_bytes(files) >= 0.99 * size, "the data is not in the page cache")
-        return {"tps": pgbench.run_for(cluster, bench.pick(1.5, 0.5), "--select-only").tps()}
+        log = pgbench.run_for(cluster, bench.pick(1.5, 0.5), "--select-only")
+        _verify_policy_ran(cluster)
+        return {"tps": log.tps()}
 
     trials = bench.alternate(7, each(_sides(bench, pool), measure))
     bench.report(trials, "tps", ("pgbench -S", "tps"), Target("ratio", "≥", 0.98))
@@ -217,7 +230,9 @@ def prewarm(bench: Bench) -> None:
     settings: Settings = {"shared_buffers": "512MB", "wal_level": "minimal", "max_wal_senders": 0}
     cluster = _accounts(bench, settings)
     cluster.add_tablespace("second", bench.second_folder)
-    ours = {policy: {**bench.ours(settings), "bulk_io.readahead": policy} for policy in POLICIES}
+    ours: dict[str, Settings] = {
+        policy: {**bench.ours(settings), "bulk_io.readahead": policy} for policy in POLICIES
+    }
     trials = bench.alternate(3, each({"stock": settings, **ours}, partial(_whole_table_reads, cluster)))
     for name in trials["stock"][0]:
         for policy in POLICIES:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from bench.cluster import DIRECT, Cluster
+from bench.cluster import DIRECT, Cluster, Settings
 from bench.errors import verify
 from bench.harness import Bench, Workload, each
 from bench.results import Sample, Target
@@ -10,11 +10,13 @@ from bench.system import KIB, PAGE, timed
 
 ROWS_PER_PAGE = 8
 RING_WRITES = "object = 'relation' AND context IN ('bulkwrite', 'vacuum')"
+# The context "init" is the making of new segments.
+WAL_FLUSHES = "object = 'wal' AND context = 'normal'"
 COMMANDS = ("COPY", "CREATE TABLE AS", "VACUUM FREEZE")
 
 
 def _counters(cluster: Cluster) -> list[float]:
-    wanted = (("writes", RING_WRITES), ("write_bytes", RING_WRITES), ("fsyncs", "object = 'wal'"))
+    wanted = (("writes", RING_WRITES), ("write_bytes", RING_WRITES), ("fsyncs", WAL_FLUSHES))
     return [cluster.sql.own_io(column, where) for column, where in wanted]
 
 
@@ -31,7 +33,7 @@ def _rings(bench: Bench, *, direct: bool) -> None:
     pages = bench.pages(1024)
     rows = f"SELECT generate_series(1, {pages * ROWS_PER_PAGE}) AS id, repeat('x', 960) AS pad"
     source = bench.folder / "rows.tsv"
-    settings = {"shared_buffers": bench.pick("128MB", "16MB"), **(DIRECT if direct else {})}
+    settings: Settings = {"shared_buffers": bench.pick("128MB", "64MB"), **(DIRECT if direct else {})}
     twins = bench.twins(settings, lambda _: None)
     twins["stock"].sql.run(f"COPY ({rows}) TO '{source}'")
 

@@ -161,10 +161,14 @@ def polling(bench: Bench) -> None:
     pages = bench.pages(512)
     cluster = _loaded_cluster(bench, pages)
     query = "SELECT " + ", ".join(f"(SELECT count(*) FROM bulk_io_{view})" for view in POLLED_VIEWS)
+    watcher = bench.cleanup.enter_context(cluster.connect())
+    # The first reading dirties catalog pages with hint bits.
+    watcher.run(query)
+    cluster.sql.run("CHECKPOINT")
 
     def measure(polled: bool) -> Sample:
         tables.dirty(cluster.sql, "t")
-        with cluster.connect() as watcher, sampling(partial(watcher.run, query)) if polled else nullcontext():
+        with sampling(partial(watcher.run, query)) if polled else nullcontext():
             return tables.checkpoint(cluster, pages)
 
     trials = bench.alternate(7, each({"unwatched": False, "polled": True}, measure))
