@@ -75,4 +75,4 @@ def capped(files: Sequence[Path], limit: int) -> Iterator[None]:
     with sampling(lambda: _trim(files, limit), interval=0.05) as readings:
         yield
     mean = sum(cached for _, cached in readings) / len(readings)
-    verify(mean <= 1.5 * limit, f"the simulated page cache held {mean / limit:.1f} times its size")
+    verify(mean <= 1.25 * limit + CHUNK, f"the simulated page cache held {mean / limit:.1f} times its size")

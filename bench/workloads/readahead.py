@@ -131,10 +131,10 @@ def slow_reads(bench: Bench) -> None:
     def measure(settings: Settings) -> Sample:
         cluster.start(settings)
         _make_cold(cluster)
-        with page_cache.capped(files, cache):
-            pgbench.run_for(cluster, bench.pick(1, 0.3), script, seed=1)
-            with device.limited(DEVICE_SPEED):
-                log = pgbench.run_for(cluster, bench.pick(3, 1), script, seed=2)
+        with page_cache.capped(files, cache), device.limited(DEVICE_SPEED):
+            # Long enough for the device to fill the cache.
+            pgbench.run_for(cluster, bench.pick(2, 0.3), script, seed=1)
+            log = pgbench.run_for(cluster, bench.pick(3, 1), script, seed=2)
         _verify_policy_ran(cluster)
         return {"tps": log.tps()}
 
@@ -260,7 +260,7 @@ def warm_up(bench: Bench) -> None:
 
 WORKLOADS = (
     Workload("short-ranges", short_ranges, 12, "bytes read for cold 200-row index ranges"),
-    Workload("slow-reads", slow_reads, 35, "those ranges on a simulated slow device and small cache"),
+    Workload("slow-reads", slow_reads, 40, "those ranges on a simulated slow device and small cache"),
     Workload("scans", scans, 75, "cold scans, joins, VACUUM and ANALYZE"),
     Workload("cached-reads", cached_reads, 32, "pgbench -S from the page cache"),
     Workload("prewarm", prewarm, 35, "pg_prewarm and SET TABLESPACE under each readahead policy"),
