@@ -53,7 +53,7 @@ static Held held[MAX_HELD];
 static int	nheld;
 
 /* libaio's functions, in the kernel's types. */
-extern int	io_setup(int depth, aio_context_t *context);
+extern int	io_setup(int depth, aio_context_t * context);
 extern int	io_submit(aio_context_t context, long count, struct iocb **requests);
 extern int	io_getevents(aio_context_t context, long least, long most,
 						 struct io_event *events, struct timespec *timeout);
@@ -199,7 +199,7 @@ libaio_result(long result)
 }
 
 int
-io_setup(int depth, aio_context_t *context)
+io_setup(int depth, aio_context_t * context)
 {
 	Fault		fault = fault_for("io_setup", -1);
 
@@ -209,7 +209,7 @@ io_setup(int depth, aio_context_t *context)
 static void
 hold(const struct iocb *request, Fault fault)
 {
-	Held		entry = {.event = {.data = request->aio_data, .res = -fault.error}, .fd = -1};
+	Held		entry = {.event = {.data = request->aio_data,.res = -fault.error},.fd = -1};
 	size_t		size;
 
 	if (nheld == MAX_HELD)

@@ -50,7 +50,6 @@ sub crash_during
 	$session->{run}->finish if ref $session;
 
 	cmp_ok(tear($old), '>', 0, "$name: pages are torn");
-	$node->start;
 	return;
 }
 
@@ -83,6 +82,7 @@ for my $engine ($node->ENGINES)
 	for my $source (sort keys %writers)
 	{
 		crash_during("$engine, $source", $writers{$source});
+		$node->start;
 		$node->stored_ok("$engine, $source: recovery repairs them");
 	}
 }
@@ -94,14 +94,10 @@ command_ok([ 'pg_checksums', '--check', $node->data_dir ],
 # The same damage shows when there are no page images to repair it with.
 $node->configure(full_page_writes => 'off');
 $node->start;
-crash_during(
-	'no full-page writes',
-	sub {
-		$node->sql("SELECT count(*) FROM t; SELECT bulk_io_flush('t')");
-	});
-like(
-	$node->messages('SELECT count(*) FROM t'),
-	qr/invalid page in block/,
+crash_during('no full-page writes', $writers{bulk_io_flush});
+my $offset = -s $node->logfile;
+$node->start(fail_ok => 1);
+ok($node->log_contains(qr/invalid page in block/, $offset),
 	'unrepaired tears are noticed');
 
 done_testing();

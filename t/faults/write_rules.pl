@@ -78,9 +78,7 @@ sub test_change_during_write
 	my ($name, $command, $point) = @_;
 
 	# Leave t as the only thing to write, so that the first run is one of its.
-	$node->change;
-	$node->attach($point, 'notice');
-	$node->sql("SELECT injection_points_detach('$point'); CHECKPOINT");
+	$node->sql('CHECKPOINT');
 	$node->change;
 	$node->attach($point, 'wait');
 	my $writer = $node->begin($command);
@@ -93,6 +91,9 @@ sub test_change_during_write
 	$node->stored_ok("$name: a change made at $point is kept");
 	return;
 }
+
+# Before any restart, which bad checksums in the catalogs would prevent.
+test_checksum_and_sync("auto, $_", $commands{$_}) for sort keys %commands;
 
 for my $engine ($node->ENGINES)
 {

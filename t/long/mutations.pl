@@ -10,7 +10,7 @@ use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-# name => [file, text, replacement, test, what its failure says]
+# name => [file, text, replacement, test, the first check in it that must fail]
 my %mutants = (
 	'no WAL flush' => [
 		'src/write/writer.c', 'XLogFlush(lsn);', '(void) lsn;',
@@ -18,17 +18,17 @@ my %mutants = (
 	],
 	'no sync request, vectored' => [
 		'src/engine/vectored.c', 'skip_fsync = false', 'skip_fsync = true',
-		'write_rules', 'vectored, checkpoint: the file is synced'
+		'write_rules', 'auto, bulk_io_flush: the file is synced'
 	],
 	'no sync request, libaio' => [
 		'src/engine/libaio.c',
 		'return RegisterSyncRequest(&tag, SYNC_REQUEST, false);',
 		'return true;', 'write_rules',
-		'libaio, checkpoint: the file is synced'
+		'libaio, bulk_io_flush: the file is synced'
 	],
 	'no checksum' => [
 		'src/write/writer.c', 'set_page_checksum(copy, entry->block);',
-		'', 'write_rules', 'page verification failed'
+		'', 'write_rules', 'read back with valid checksums'
 	],
 	'no re-dirty check' => [
 		'src/write/writer.c',
@@ -96,12 +96,14 @@ for my $name (chosen(sort keys %mutants))
 	local $ENV{TESTLOGDIR} = "$ENV{TESTLOGDIR}/mutant_" . $name =~ s/\W+/_/gr;
 
 	# Only failures go to standard error.
-	my $passed = IPC::Run::run(
-		[ $^X, "t/faults/$test.pl" ],
+	IPC::Run::run(
+		[ $^X, '-MBulkIO::FailFast', "t/faults/$test.pl" ],
 		'>' => '/dev/null',
 		'2>' => \$failures);
-	ok(!$passed, "$name: t/faults/$test.pl fails");
-	like($failures, qr/\Q$symptom\E/, "$name: for the right reason");
+	like(
+		$failures,
+		qr/Failed test '.*\Q$symptom\E/,
+		"$name: t/faults/$test.pl catches it");
 }
 
 done_testing();

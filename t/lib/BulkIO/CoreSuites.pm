@@ -37,7 +37,8 @@ my %ENGINES = (
 	tablespace_rr => 'auto',
 	partitioned => 'libaio');
 
-# A small pool and little WAL keep checkpoints and the cleaner at work.
+# A small pool and little WAL keep checkpoints and the cleaner at work.  At some
+# sizes, 32MB among them, COPY lays rows out otherwise than select_views expects.
 sub _start
 {
 	my ($case) = @_;
@@ -50,7 +51,8 @@ sub _start
 		max_prepared_transactions => 2,
 		max_wal_size => '64MB',
 		checkpoint_timeout => 30,
-		shared_buffers => '32MB');
+		synchronize_seqscans => 'off',
+		shared_buffers => '8MB');
 	$node->configure(
 		extension_settings(),
 		$node->engine_settings($ENGINES{$case}),
