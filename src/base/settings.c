@@ -58,9 +58,9 @@ static const IntSetting session_ints[] = {
 	&settings.partitions, 16, 1, PARTITION_SLOTS, 0},
 	{"bulk_io.min_write_rate", "Sets the least that a spread checkpoint writes per second; 0 keeps the server's pacing.",
 	&settings.rates.min_kb, 1024, 0, INT_MAX, GUC_UNIT_KB},
-	{"bulk_io.max_write_rate", "Sets the most that a checkpoint or bulk_io_flush() writes per second; 0 is no limit.",
+	{"bulk_io.max_write_rate", "Sets the most that a checkpoint, a bulk_io_flush() or the cleaner writes per second; 0 is no limit.",
 	&settings.rates.max_kb, 0, 0, INT_MAX, GUC_UNIT_KB},
-	{"bulk_io.max_iops", "Sets the most writes per second of a checkpoint or bulk_io_flush(); 0 is no limit.",
+	{"bulk_io.max_iops", "Sets the most writes per second of a checkpoint, a bulk_io_flush() or the cleaner; 0 is no limit.",
 	&settings.rates.max_iops, 0, 0, INT_MAX, 0},
 };
 

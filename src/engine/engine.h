@@ -9,6 +9,7 @@
 #ifndef BULK_IO_ENGINE_H
 #define BULK_IO_ENGINE_H
 
+#include "access/xlogdefs.h"
 #include "base/settings.h"
 #include "storage/buf.h"
 #include "storage/smgr.h"
@@ -23,6 +24,8 @@ typedef struct Run
 
 	/* The rest is the writer's. */
 	Buffer		buffers[MAX_RUN_BLOCKS];
+	XLogRecPtr	lsn;			/* the WAL that must be flushed first */
+	BlockNumber newest;			/* the block that has that LSN */
 	double		started;
 } Run;
 

@@ -30,6 +30,7 @@ typedef struct Checkpoint
 /* One for every buffer, reserved at start-up. */
 static BulkIOEntry *entries;
 
+/* Stays NULL if a library loaded after us has taken bulk_io_hook away. */
 static Checkpoint *running;
 
 /* Of the last checkpoint that this process completed. */
@@ -38,7 +39,7 @@ static TimestampTz last_wal_stats_reset;
 
 static void release_failed(Datum arg);
 
-/* Tells us of an error anywhere in the checkpoint, core's parts included. */
+/* Tells us of an error from the write phase on, in core's parts too. */
 static const ResourceOwnerDesc checkpoint_resource = {
 	.name = "bulk_io checkpoint",
 	.release_phase = RESOURCE_RELEASE_AFTER_LOCKS,
@@ -72,6 +73,10 @@ forget_running(void)
 	const Progress idle = {.phase = PHASE_IDLE};
 
 	progress_publish(&idle);
+
+	/* FATAL gets here without unwinding. */
+	if (CurrentMemoryContext == running->memory)
+		MemoryContextSwitchTo(TopMemoryContext);
 	MemoryContextDelete(running->memory);
 	running = NULL;
 }
@@ -186,8 +191,7 @@ write_marked_buffers(void)
 		.io_context = IOCONTEXT_NORMAL,
 		.flush_after = &checkpoint_flush_after,
 	};
-	const PoolScan marked = scan_pool(BM_CHECKPOINT_NEEDED);
-	PoolScan	scan = marked;
+	PoolScan	scan = scan_pool(BM_CHECKPOINT_NEEDED);
 	int			count;
 
 	/*
@@ -213,7 +217,7 @@ write_marked_buffers(void)
 	pipeline_write(&pipeline, entries, count);
 	pipeline_end(&pipeline);
 
-	pipeline.record->buffers_left_to_core = scan_count(&marked);
+	pipeline.record->buffers_left_to_core = scan_recount(&scan, entries, count);
 	schedule_enter(PHASE_SYNCING);
 }
 
@@ -242,9 +246,14 @@ checkpoint_write(int planned, int flags)
 void
 checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
 {
-	const Settings *chosen = &running->request.settings;
-	CheckpointRecord *record = &running->record;
+	const Settings *chosen;
+	CheckpointRecord *record;
 	const char *problem;
+
+	if (running == NULL)
+		return;
+	chosen = &running->request.settings;
+	record = &running->record;
 
 	if (running->progress.phase != PHASE_SYNCING)
 		schedule_enter(PHASE_SYNCING);
@@ -270,6 +279,8 @@ checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
 void
 checkpoint_file_synced(const FileTag *tag, const char *path, uint64 usecs)
 {
+	if (running == NULL)
+		return;
 	breakdown_add_sync(running->breakdown, tag, path, (double) usecs / 1000);
 	schedule_file_synced();
 }
@@ -277,7 +288,11 @@ checkpoint_file_synced(const FileTag *tag, const char *path, uint64 usecs)
 void
 checkpoint_done(bool restartpoint)
 {
-	CheckpointRecord *record = &running->record;
+	CheckpointRecord *record;
+
+	if (running == NULL)
+		return;
+	record = &running->record;
 
 	/* A promotion may have made the first guess wrong. */
 	strlcpy(record->write.kind, kind_of(running->flags, restartpoint), sizeof(record->write.kind));

@@ -31,6 +31,7 @@
 
 /* Even with nothing to do, it must report and close dropped files. */
 #define IDLE_SLEEP_MS 2000
+#define REPORT_INTERVAL_MS 500
 
 /* Victims from the free list lie anywhere, and ring the alarm for nothing. */
 #define FALSE_ALARM_SLEEP_MS 10
@@ -209,12 +210,22 @@ bgwriter_writes(void)
 static void
 do_chores(void)
 {
+	static double reported;
+
 	CHECK_FOR_INTERRUPTS();
 	AcceptInvalidationMessages();
 
 	/* Like the bgwriter, we would otherwise keep dropped files open. */
 	if (FirstCallSinceLastCheckpoint())
 		smgrdestroyall();
+
+	/* Core's own rate limit goes by transactions, and we run none. */
+	if (pg_atomic_read_u32(&shared->active) && clock_ms() - reported >= REPORT_INTERVAL_MS)
+	{
+		activity_count_cleaner(CLEANER_BGWRITER_WRITES, bgwriter_writes());
+		pgstat_report_stat(true);
+		reported = clock_ms();
+	}
 }
 
 static void
@@ -230,9 +241,6 @@ static void
 rest(const Sweep *sweep, bool hand_moved)
 {
 	uint32		event = wait_event_for(WAIT_CLEANER_MAIN);
-
-	activity_count_cleaner(CLEANER_BGWRITER_WRITES, bgwriter_writes());
-	pgstat_report_stat(!hand_moved);
 
 	if (core_problem() != NULL)
 		sleep_on_latch(controller_poll_interval(sweep->demand, sweep->lead), event);

@@ -44,7 +44,7 @@ begin(FlushRecord *record, PoolScan *scan, const char *cause, RelFileLocator *lo
 }
 
 static void
-write_scan(WriteRecord *record, PoolScan *scan, const Settings *chosen, const int *flush_after)
+write_scan(WriteRecord *record, PoolScan *scan, const Settings *chosen, bool core_follows)
 {
 	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "bulk_io flush",
 												 ALLOCSET_DEFAULT_SIZES);
@@ -53,7 +53,7 @@ write_scan(WriteRecord *record, PoolScan *scan, const Settings *chosen, const in
 	WriterOptions options = {
 		.max_pins = writer_session_pins(),
 		.io_context = IOCONTEXT_NORMAL,
-		.flush_after = flush_after,
+		.flush_after = core_follows ? &backend_flush_after : &checkpoint_flush_after,
 	};
 
 	/* The kernel supplies only the part of this that gets used. */
@@ -67,6 +67,8 @@ write_scan(WriteRecord *record, PoolScan *scan, const Settings *chosen, const in
 
 		record->buffers_planned += count;
 		pipeline_write(&pipeline, entries, count);
+		if (core_follows)
+			record->buffers_left_to_core += scan_recount(scan, entries, count);
 	}
 	pipeline_end(&pipeline);
 
@@ -89,12 +91,9 @@ flush_for_core(SMgrRelation *relations, int count)
 	/* The caller holds locks that others are waiting for. */
 	memset(&unthrottled.rates, 0, sizeof(Rates));
 	if (settings.elevator != NULL)
-		write_scan(&record.write, &scan, &unthrottled, &backend_flush_after);
-
-	scan.next = 0;
-	record.write.buffers_left_to_core = scan_count(&scan);
-	if (settings.elevator == NULL)
-		record.write.buffers_planned = record.write.buffers_left_to_core;
+		write_scan(&record.write, &scan, &unthrottled, true);
+	else
+		record.write.buffers_planned = record.write.buffers_left_to_core = NOT_OBSERVED;
 
 	record.write.finished_at = GetCurrentTimestamp();
 	history_add_flush(&record, false);
@@ -114,7 +113,7 @@ flush_on_demand(RelFileLocator *locators, int count)
 		chosen.elevator = DEFAULT_ELEVATOR;
 		record_fallback(&record.write, "Core has no flush to leave the writing to.");
 	}
-	write_scan(&record.write, &scan, &chosen, &checkpoint_flush_after);
+	write_scan(&record.write, &scan, &chosen, false);
 
 	/* Without the hooks, this is the only write that we ever get to measure. */
 	record.write.finished_at = GetCurrentTimestamp();

@@ -39,6 +39,7 @@ typedef struct SharedRequests
 	uint64		statements;		/* tickets issued so far */
 	uint64		others;
 	int			pid_by_bit[32];
+	bool		recovery_waits; /* for its end-of-recovery checkpoint */
 } SharedRequests;
 
 static SharedRequests *shared;
@@ -124,6 +125,7 @@ on_request(int flags)
 		return flags | take_slot();
 
 	SpinLockAcquire(&shared->mutex);
+	shared->recovery_waits |= (flags & CHECKPOINT_END_OF_RECOVERY) != 0;
 	flags |= issue_ticket(&shared->others, FIRST_OTHER_BIT);
 	SpinLockRelease(&shared->mutex);
 	return flags;
@@ -178,10 +180,17 @@ request_lookup(int flags)
 		tickets = flags & TICKET_MASK(FIRST_OTHER_BIT);
 
 	SpinLockAcquire(&shared->mutex);
+	if (flags & CHECKPOINT_END_OF_RECOVERY)
+		shared->recovery_waits = false;
 	if (flags & shared->ticket)
 	{
+		/*
+		 * A session's rates must not hold up another request that merged with
+		 * it.
+		 */
+		if (!(flags & TICKET_MASK(FIRST_OTHER_BIT)))
+			request.serial = shared->statements;
 		request.pid = shared->holder;
-		request.serial = shared->statements;
 		request.settings = shared->settings;
 	}
 	else if (tickets != 0)
@@ -215,4 +224,15 @@ request_rates(const Request *request)
 		rates.max_iops = own_or(own->max_iops, rates.max_iops);
 	}
 	return rates;
+}
+
+bool
+request_ends_recovery(void)
+{
+	bool		waits;
+
+	SpinLockAcquire(&shared->mutex);
+	waits = shared->recovery_waits;
+	SpinLockRelease(&shared->mutex);
+	return waits;
 }

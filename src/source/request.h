@@ -11,7 +11,7 @@ typedef struct Request
 {
 	bool		is_statement;	/* a CHECKPOINT command asked for it */
 	int			pid;			/* 0 if unknown */
-	uint64		serial;			/* 0 unless a session's settings apply */
+	uint64		serial;			/* 0 unless a session's rates apply */
 	Settings	settings;
 } Request;
 
@@ -24,5 +24,8 @@ extern Request request_lookup(int flags);
 
 /* The rates now: the session's own while it waits, else the server's. */
 extern Rates request_rates(const Request *request);
+
+/* Is an end-of-recovery checkpoint queued behind the running one? */
+extern bool request_ends_recovery(void);
 
 #endif							/* BULK_IO_REQUEST_H */

@@ -101,13 +101,19 @@ log_giving_way(const char *reason)
 	schedule.gave_way = true;
 }
 
+/* Is this checkpoint all that keeps the server from stopping, or from opening? */
+static bool
+server_is_waiting(void)
+{
+	return schedule.stopping || CHECKPOINT_IS_OFFLINE(schedule.flags) || request_ends_recovery();
+}
+
 Rates
 schedule_rates(void)
 {
 	Rates		rates = request_rates(schedule.request);
 
-	if ((schedule.stopping || CHECKPOINT_IS_OFFLINE(schedule.flags)) &&
-		(rates.max_kb > 0 || rates.max_iops > 0))
+	if ((rates.max_kb > 0 || rates.max_iops > 0) && server_is_waiting())
 	{
 		log_giving_way(schedule.stopping ? "The server is shutting down." : "Recovery is ending.");
 		rates.max_kb = rates.max_iops = 0;
@@ -197,8 +203,8 @@ publish(double now)
 	progress_publish(progress);
 	schedule.published = now;
 
-	if (!(schedule.stopping || CHECKPOINT_IS_OFFLINE(schedule.flags)) ||
-		log_startup_progress_interval == 0 || now - schedule.logged < log_startup_progress_interval)
+	if (log_startup_progress_interval == 0 || now - schedule.logged < log_startup_progress_interval ||
+		!server_is_waiting())
 		return;
 
 	schedule.logged = now;
@@ -255,14 +261,9 @@ static double
 checkpoint_delay(Pipeline *pipeline, double ceiling_delay)
 {
 	double		now = clock_ms();
+	double		delay;
 
 	schedule.progress->buffers_done = pipeline->done;
-	if (now - schedule.published >= PUBLISH_INTERVAL_MS)
-	{
-		estimate(pipeline, now);
-		publish(now);
-	}
-
 	schedule.throttled = ceiling_delay > 0;
 	if (schedule.throttled && wal_is_outgrowing())
 	{
@@ -270,7 +271,14 @@ checkpoint_delay(Pipeline *pipeline, double ceiling_delay)
 		memset(&pipeline->ceiling, 0, sizeof(Ceiling));
 		schedule.throttled = false;
 	}
-	return schedule.throttled ? ceiling_delay : spreading_delay(pipeline, now);
+	delay = schedule.throttled ? ceiling_delay : spreading_delay(pipeline, now);
+
+	if (delay > 0 || pipeline->done == 0 || now - schedule.published >= PUBLISH_INTERVAL_MS)
+	{
+		estimate(pipeline, now);
+		publish(now);
+	}
+	return delay;
 }
 
 static void

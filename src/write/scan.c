@@ -55,6 +55,16 @@ scan_count(const PoolScan *scan)
 	return count;
 }
 
+int
+scan_recount(const PoolScan *scan, const BulkIOEntry *entries, int count)
+{
+	int			remaining = 0;
+
+	for (int i = 0; i < count; i++)
+		remaining += matches(scan, GetBufferDescriptor(entries[i].buffer));
+	return remaining;
+}
+
 BulkIOEntry
 entry_for(const BufferTag *tag, int buffer_id)
 {

@@ -37,6 +37,9 @@ extern void scan_restrict(PoolScan *scan, RelFileLocator *relations, int count);
 /* How many it would find from here on, if nothing changed.  Takes no locks. */
 extern int	scan_count(const PoolScan *scan);
 
+/* How many of the buffers that it has found would it find again? */
+extern int	scan_recount(const PoolScan *scan, const BulkIOEntry *entries, int count);
+
 /* Go on until the array is full or the pool ends; return how many were found. */
 extern int	scan_collect(PoolScan *scan, BulkIOEntry *entries, int capacity);
 

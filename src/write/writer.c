@@ -37,6 +37,12 @@ static struct
 	bool		active;
 	WriterOptions options;
 
+	/*
+	 * Holds the pins and the I/O.  An auxiliary process's own will not do: it
+	 * is reused after an error, with stale entries if it ever held over 32.
+	 */
+	ResourceOwner owner;
+
 	void	   *memory;			/* the pages, then the runs */
 	size_t		memory_size;
 	void	   *free_pages[MAX_PAGES];
@@ -46,11 +52,11 @@ static struct
 	int			in_flight;
 
 	WritebackContext writeback;
-} writer;
+}			writer;
 
 static void release_writer(Datum arg);
 
-/* Released before the buffers' I/O, which core gives up without waiting. */
+/* Stands for all that we hold, in the caller's resource owner. */
 static const ResourceOwnerDesc writer_resource = {
 	.name = "bulk_io writer",
 	.release_phase = RESOURCE_RELEASE_BEFORE_LOCKS,
@@ -75,8 +81,8 @@ free_memory(void)
 {
 	if (writer.memory != NULL)
 		pfree(writer.memory);
-	writer.		memory = NULL;
-	writer.		memory_size = 0;
+	writer.memory = NULL;
+	writer.memory_size = 0;
 }
 
 static void
@@ -88,18 +94,18 @@ prepare_memory(int npages, int nruns)
 	if (size > writer.memory_size)
 	{
 		free_memory();
-		writer.		memory = MemoryContextAllocAligned(TopMemoryContext, size, PG_IO_ALIGN_SIZE, 0);
-		writer.		memory_size = size;
+		writer.memory = MemoryContextAllocAligned(TopMemoryContext, size, PG_IO_ALIGN_SIZE, 0);
+		writer.memory_size = size;
 	}
 
 	/* Stacked so that a run's pages come out next to one another. */
 	for (int i = 0; i < npages; i++)
-		writer.		free_pages[i] = (char *) writer.memory + page_bytes - (size_t) (i + 1) * BLCKSZ;
+		writer.free_pages[i] = (char *) writer.memory + page_bytes - (size_t) (i + 1) * BLCKSZ;
 
 	for (int i = 0; i < nruns; i++)
-		writer.		free_runs[i] = (Run *) ((char *) writer.memory + page_bytes) +i;
-	writer.		nfree_pages = npages;
-	writer.		nfree_runs = nruns;
+		writer.free_runs[i] = (Run *) ((char *) writer.memory + page_bytes) + i;
+	writer.nfree_pages = npages;
+	writer.nfree_runs = nruns;
 }
 
 void
@@ -111,13 +117,15 @@ writer_begin(const WriterOptions *options)
 	if (writer.active)
 		elog(ERROR, "bulk_io writer is already in use");
 
+	if (writer.owner == NULL)
+		writer.owner = ResourceOwnerCreate(NULL, "bulk_io writer");
 	prepare_memory(Min(Min(options->max_pins, MAX_PAGES), nruns * MAX_RUN_BLOCKS), nruns);
 	ResourceOwnerEnlarge(CurrentResourceOwner);
 	ResourceOwnerRemember(CurrentResourceOwner, PointerGetDatum(&writer), &writer_resource);
 
-	writer.		active = true;
-	writer.		options = *options;
-	writer.		in_flight = 0;
+	writer.active = true;
+	writer.options = *options;
+	writer.in_flight = 0;
 
 	WritebackContextInit(&writer.writeback, &max_pending);
 }
@@ -128,11 +136,14 @@ release_writer(Datum arg)
 	/* A write left in flight could land on top of a later one. */
 	if (writer.options.engine->abandon != NULL)
 	{
-		writer.		options.engine->abandon();
-
+		writer.options.engine->abandon();
 		free_memory();
 	}
-	writer.		active = false;
+
+	/* After an error, this leaves the buffers dirty. */
+	ResourceOwnerReleaseAllOfKind(writer.owner, &buffer_io_resowner_desc);
+	ResourceOwnerReleaseAllOfKind(writer.owner, &buffer_pin_resowner_desc);
+	writer.active = false;
 }
 
 void
@@ -188,9 +199,9 @@ complete(Run *run)
 	for (int i = run->count - 1; i >= 0; i--)
 	{
 		mark_written(run->buffers[i]);
-		writer.		free_pages[writer.nfree_pages++] = run->pages[i];
+		writer.free_pages[writer.nfree_pages++] = run->pages[i];
 	}
-	writer.		free_runs[writer.nfree_runs++] = run;
+	writer.free_runs[writer.nfree_runs++] = run;
 
 	pgBufferUsage.shared_blks_written += run->count;
 	if (writer.options.for_checkpoint)
@@ -216,15 +227,14 @@ finish_one(bool wait)
 	if (run == NULL)
 		return false;
 	pgstat_count_io_op_time(IOOBJECT_RELATION, writer.options.io_context, IOOP_WRITE, io_start, 0, 0);
-
-	writer.		in_flight--;
+	writer.in_flight--;
 
 	complete(run);
 	return true;
 }
 
-void
-writer_drain(void)
+static void
+drain(void)
 {
 	while (finish_one(true))
 		continue;
@@ -264,9 +274,9 @@ start_io(BufferDesc *header, bool wait)
 	return false;
 }
 
-/* Add a copy of the entry's page to the run; raise *lsn to the WAL it needs. */
+/* Add a copy of the entry's page to the run. */
 static Claim
-claim(Run *run, const BulkIOEntry *entry, bool wait, XLogRecPtr *lsn)
+claim(Run *run, const BulkIOEntry *entry, bool wait)
 {
 	Buffer		buffer = entry->buffer + 1;
 	BufferDesc *header;
@@ -285,8 +295,11 @@ claim(Run *run, const BulkIOEntry *entry, bool wait, XLogRecPtr *lsn)
 
 	/* Unlogged pages can bear made-up LSNs, beyond the end of WAL. */
 	state = LockBufHdr(header);
-	if (state & BM_PERMANENT)
-		*lsn = Max(*lsn, PageGetLSN(BufferGetPage(buffer)));
+	if ((state & BM_PERMANENT) && PageGetLSN(BufferGetPage(buffer)) > run->lsn)
+	{
+		run->lsn = PageGetLSN(BufferGetPage(buffer));
+		run->newest = entry->block;
+	}
 	UnlockBufHdr(header, state & ~BM_JUST_DIRTIED);
 
 	copy = writer.free_pages[--writer.nfree_pages];
@@ -301,20 +314,20 @@ claim(Run *run, const BulkIOEntry *entry, bool wait, XLogRecPtr *lsn)
 }
 
 /* Claim the first page, waiting if need be, and then those that follow freely. */
-static XLogRecPtr
+static void
 fill(Run *run, const BulkIOEntry *entries, int count)
 {
-	XLogRecPtr	lsn = InvalidXLogRecPtr;
-
 	run->locator = locator_of(entries);
 	run->fork = entries->fork;
 	run->block = entries->block;
 	run->count = 0;
+	run->lsn = InvalidXLogRecPtr;
+	run->newest = entries->block;
 
-	if (claim(run, entries, false, &lsn) == CLAIM_BUSY)
+	if (claim(run, entries, false) == CLAIM_BUSY)
 	{
-		writer_drain();
-		(void) claim(run, entries, true, &lsn);
+		drain();
+		(void) claim(run, entries, true);
 	}
 
 	while (run->count > 0 && run->count < count &&
@@ -322,18 +335,27 @@ fill(Run *run, const BulkIOEntry *entries, int count)
 	{
 		if (writer.nfree_pages == 0 && !finish_one(true))
 			break;
-		if (claim(run, &entries[run->count], false, &lsn) != CLAIM_TAKEN)
+		if (claim(run, &entries[run->count], false) != CLAIM_TAKEN)
 			break;
 	}
-	return lsn;
 }
 
-int
-writer_write(const BulkIOEntry *entries, int count)
+static void
+name_run(void *arg)
+{
+	const Run  *run = arg;
+
+	errcontext("writing blocks %u..%u of relation \"%s\", of which %u has the highest LSN",
+			   run->block, run->block + run->count - 1,
+			   relpathperm(run->locator, run->fork).str, run->newest);
+}
+
+static int
+write_run(const BulkIOEntry *entries, int count)
 {
 	const Engine *engine = writer.options.engine;
 	Run		   *run;
-	XLogRecPtr	lsn;
+	ErrorContextCallback context = {.previous = error_context_stack,.callback = name_run};
 	instr_time	io_start;
 	bool		done;
 
@@ -342,33 +364,72 @@ writer_write(const BulkIOEntry *entries, int count)
 
 	run = writer.free_runs[--writer.nfree_runs];
 
-	lsn = fill(run, entries, Min(count, engine->max_run));
+	fill(run, entries, Min(count, engine->max_run));
 	count = run->count;
 	if (count == 0)
 	{
-		writer.		free_runs[writer.nfree_runs++] = run;
+		writer.free_runs[writer.nfree_runs++] = run;
 
 		return 0;
 	}
 	INJECTION_POINT("bulk-io-run-copied", NULL);
 
+	context.arg = run;
+	error_context_stack = &context;
+
 	/* On a standby this advances the minimum recovery point. */
-	if (!XLogRecPtrIsInvalid(lsn))
-		XLogFlush(lsn);
+	if (!XLogRecPtrIsInvalid(run->lsn))
+		XLogFlush(run->lsn);
 
 	run->started = clock_ms();
 	io_start = pgstat_prepare_io_time(track_io_timing);
 	done = engine->start(run);
 	pgstat_count_io_op_time(IOOBJECT_RELATION, writer.options.io_context, IOOP_WRITE,
 							io_start, 1, (uint64) count * BLCKSZ);
+	error_context_stack = context.previous;
 
 	if (done)
 		complete(run);
 	else
 	{
-		writer.		in_flight++;
+		writer.in_flight++;
 
 		INJECTION_POINT("bulk-io-run-submitted", NULL);
 	}
 	return count;
+}
+
+/* Write a run or, given no entries, drain; under our own resource owner. */
+static int
+as_owner(const BulkIOEntry *entries, int count)
+{
+	ResourceOwner caller = CurrentResourceOwner;
+	volatile int written = 0;
+
+	CurrentResourceOwner = writer.owner;
+	PG_TRY();
+	{
+		if (count > 0)
+			written = write_run(entries, count);
+		else
+			drain();
+	}
+	PG_FINALLY();
+	{
+		CurrentResourceOwner = caller;
+	}
+	PG_END_TRY();
+	return written;
+}
+
+int
+writer_write(const BulkIOEntry *entries, int count)
+{
+	return as_owner(entries, count);
+}
+
+void
+writer_drain(void)
+{
+	(void) as_owner(NULL, 0);
 }
