@@ -151,7 +151,9 @@ sub begin
 sub finish
 {
 	my ($self, $session) = @_;
-	$session->quit;
+
+	# psql is gone already if its backend was terminated.
+	eval { $session->quit; 1 } or $session->{run}->kill_kill;
 	return $session->{stderr};
 }
 

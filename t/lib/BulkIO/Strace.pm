@@ -1,0 +1,71 @@
+# The system calls that a server really makes.
+package BulkIO::Strace;
+
+use strict;
+use warnings FATAL => 'all';
+
+use IPC::Run;
+use PostgreSQL::Test::Utils;
+
+# Restart the node as a child of strace: attaching needs rights that most
+# accounts lack.
+sub start
+{
+	my ($class, $node, @calls) = @_;
+	my $self = bless { node => $node, file => $node->basedir . '/strace' },
+	  $class;
+
+	$node->stop;
+	unlink $self->{file};
+	my $log_start = -s $node->logfile;
+	$self->{process} = IPC::Run::start(
+		[
+			qw(strace --follow-forks --seccomp-bpf --decode-fds=path -s 0 -qq),
+			'--signal=none', '--trace=' . join(',', @calls),
+			'-o' => $self->{file},
+			'postgres', '-D' => $node->data_dir
+		],
+		'>>', $node->logfile, '2>&1');
+	$node->wait_for_log(qr/ready to accept connections/, $log_start);
+
+	# Lets the node's own clean-up find the server.
+	$node->_update_pid(1);
+	return $self;
+}
+
+# The calls on relation files while the code runs, as hashes of pid, call,
+# path and the remaining arguments.
+sub calls_during
+{
+	my ($self, $code) = @_;
+	my $start = -s $self->{file};
+	my $data = $self->{node}->data_dir;
+	my @calls;
+
+	$code->();
+	for (split /\n/, slurp_file($self->{file}, $start))
+	{
+		my ($pid, $call, $path, $rest) =
+		  m{^(\d+) +(\w+)\(\d+<\Q$data\E/((?:base|global|pg_tblspc)/[^>]*\d[^>]*)>(.*?)(?:\) += | <unfinished)}
+		  or next;
+		next if $path !~ m{/\d+(_[a-z]+)?(\.\d+)?$};
+		push @calls,
+		  {
+			pid => $pid,
+			call => $call,
+			path => $path,
+			arguments => [ grep { length } split /, /, $rest ]
+		  };
+	}
+	return @calls;
+}
+
+sub stop
+{
+	my ($self) = @_;
+	$self->{node}->stop;
+	$self->{process}->finish;
+	return;
+}
+
+1;

@@ -1,0 +1,171 @@
+# Spreading, the floor and the ceilings.  Only sleeping is measured, so a slow
+# machine passes; a checkpoint that should give way would otherwise take hours.
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::Cluster;
+use Test::More;
+
+my $node = BulkIO::Cluster->launch('main', init => [ allows_streaming => 1 ],
+	settings => { log_startup_progress_interval => '1ms' });
+$node->create_paged_table('t', 4000);
+
+sub dirty_pages
+{
+	my ($pages) = @_;
+	$node->checkpoint(max_write_rate => 0, max_iops => 0);
+	$node->dirty('t', "ctid < '($pages,0)'");
+	return;
+}
+
+sub duration
+{
+	my ($row) = @_;
+	return $row->{write_time} + $row->{sleep_time};
+}
+
+sub spread_checkpoint
+{
+	dirty_pages(@_);
+	$node->sql("SELECT pg_backup_start('test', false)");
+	return $node->last_checkpoint;
+}
+
+# Begin a CHECKPOINT that the ceilings hold back.
+sub crawl
+{
+	my ($sql) = @_;
+	dirty_pages(4000);
+	my $session = $node->begin($sql);
+	$node->wait_at('BulkIOThrottle');
+	return $session;
+}
+
+my $row = spread_checkpoint(200);
+cmp_ok($row->{sleep_time}, '>', 500, 'a spread checkpoint sleeps');
+cmp_ok($row->{sleep_time}, '<', 2000, 'but no longer than min_write_rate allows');
+
+# Core counts from the start of the second, so 6 s can be as little as 5.
+$node->reconfigure(checkpoint_timeout => '60s', checkpoint_completion_target => 0.1,
+	'bulk_io.min_write_rate' => 0);
+$row = spread_checkpoint(4000);
+cmp_ok(duration($row), '>', 4500, 'without a floor it takes its time');
+cmp_ok($row->{sleep_time}, '<', 6100, 'and keeps to checkpoint_completion_target');
+$node->reconfigure(checkpoint_timeout => '1h', checkpoint_completion_target => 0.9);
+
+dirty_pages(4000);
+my $backup = $node->begin("SELECT pg_backup_start('test', false)");
+$node->wait_at('CheckpointWriteDelay');
+$row = $node->row('SELECT *, estimated_finish > now() + \'5 min\' AS far FROM bulk_io_progress');
+is("@$row{qw(phase cause requested_by lateness)}", "writing request $backup->{pid} 0",
+	'progress shows a spread checkpoint that is on time');
+ok($row->{far}, 'and when it will end, at stock\'s ten pages a second');
+$node->checkpoint;
+is($node->finish($backup), '', 'an immediate request hurries it');
+
+dirty_pages(1024);
+$row = $node->checkpoint(max_write_rate => '8MB');
+cmp_ok(duration($row), '>', 900, 'max_write_rate holds back an explicit CHECKPOINT');
+cmp_ok($row->{sleep_time}, '<', 1100, 'no more than it must');
+dirty_pages(100);
+$row = $node->checkpoint(max_iops => 100, engine => 'single');
+cmp_ok(duration($row), '>', 900, 'so does max_iops');
+
+dirty_pages(1024);
+$node->sql("SET bulk_io.max_write_rate = '8MB'; SELECT bulk_io_flush('t')");
+cmp_ok(duration($node->last_flush), '>', 900, 'and the ceilings govern bulk_io_flush()');
+
+my $session = crawl("SET bulk_io.max_write_rate = '8kB'; SELECT bulk_io_flush('t')");
+is($node->messages("SET lock_timeout = '60s'; BEGIN; LOCK t; COMMIT"), '', 'a drain holds no lock');
+$node->sql("SELECT pg_cancel_backend($session->{pid})");
+like($node->finish($session), qr/canceling statement/, 'and can be cancelled');
+
+$session = crawl("SET bulk_io.max_iops = 1; SET bulk_io.engine = 'single'; CHECKPOINT");
+$node->reconfigure('bulk_io.max_iops' => 1000000);
+my $done = $node->sql('SELECT buffers_done FROM bulk_io_progress');
+$node->wait_until("buffers_done > $done + 1 FROM bulk_io_progress");
+cmp_ok($node->sql('SELECT buffers_done FROM bulk_io_progress'),
+	'<', 1000, 'a reload leaves alone a rate that the session chose');
+is($node->sql('SELECT lateness IS NULL FROM bulk_io_progress'), 't',
+	'an immediate checkpoint has no schedule to be late for');
+$node->sql("SELECT pg_cancel_backend($session->{pid})");
+$node->finish($session);
+$node->wait_until('NOT EXISTS (TABLE bulk_io_progress)');
+is($node->last_checkpoint->{engine}, 'single', 'a cancel lifts that rate, and changes nothing else');
+
+$node->reconfigure('bulk_io.max_write_rate' => '8kB');
+$session = crawl('CHECKPOINT');
+$node->reconfigure('bulk_io.max_write_rate' => 0, 'bulk_io.elevator' => 'fifo');
+is($node->finish($session), '', 'a reload lifts the server\'s ceiling');
+is($node->last_checkpoint->{elevator}, 'tablespace_rr', 'but the elevator stays');
+
+$node->reconfigure('bulk_io.max_write_rate' => '8kB', max_wal_size => '64MB');
+$session = crawl('CHECKPOINT');
+my $log_start = -s $node->logfile;
+$node->advance_wal(5);
+is($node->finish($session), '', 'the ceilings give way to WAL');
+ok($node->log_contains(qr/is exceeding .*\n.*outgrow "max_wal_size"/, $log_start), 'and say so');
+$node->reconfigure(max_wal_size => '10GB');
+
+$session = crawl('CHECKPOINT');
+$log_start = -s $node->logfile;
+$node->restart;
+$node->finish($session);
+ok($node->log_contains(qr/checkpoint is exceeding .*\n.*shutting down/, $log_start),
+	'a running checkpoint gives way to a shutdown');
+
+for my $case ([ 'fast', 'shutdown', 'shutting down' ],
+	[ 'immediate', 'end-of-recovery', 'Recovery is ending' ])
+{
+	my ($mode, $kind, $reason) = @$case;
+
+	dirty_pages(4000);
+	$log_start = -s $node->logfile;
+	$node->stop($mode);
+	$node->start;
+	is("@{ $node->last_checkpoint }{qw(kind sleep_time)}", "$kind 0", "$kind: no sleeping");
+	ok($node->log_contains(qr/is exceeding .*\n.*$reason/, $log_start), "$kind: the log says why");
+	ok($node->log_contains(qr/in progress \($kind\), .* buffers done: \d+ of 4\d\d\d/, $log_start),
+		"$kind: and shows progress");
+}
+
+$node->reconfigure('bulk_io.max_write_rate' => 0);
+$node->backup('base');
+my $standby = BulkIO::Cluster->new('standby');
+$standby->init_from_backup($node, 'base', has_streaming => 1);
+$standby->configure('bulk_io.max_write_rate' => '8MB');
+$standby->start;
+dirty_pages(1024);
+$node->checkpoint;
+$node->wait_for_replay_catchup($standby);
+cmp_ok(duration($standby->checkpoint), '>', 900, 'the ceilings govern a restartpoint');
+
+# Archive recovery that runs out of WAL queues its checkpoint behind a
+# restartpoint.  It runs out when the gate opens.
+my $gate = $standby->basedir . '/gate';
+my $wal = $node->data_dir . '/pg_wal';
+$standby->stop;
+$node->reconfigure(wal_keep_size => '1GB');
+dirty_pages(4000);
+$node->checkpoint;
+$node->advance_wal(1);
+my $missing = $node->sql('SELECT pg_walfile_name(pg_current_wal_lsn() + 1)');
+unlink $standby->data_dir . '/standby.signal';
+$standby->set_recovery_mode;
+$standby->configure(
+	'bulk_io.max_write_rate' => '8kB',
+	recovery_prefetch => 'off',
+	restore_command =>
+	  "if [ %f = $missing ]; then until [ -e $gate ]; do sleep 0.1; done; exit 1; fi; cp $wal/%f %p");
+$standby->start;
+$standby->wait_until("pg_last_wal_replay_lsn() > '"
+	  . $node->sql('SELECT checkpoint_lsn FROM pg_control_checkpoint()') . "'");
+$session = $standby->begin('CHECKPOINT');
+$standby->wait_at('BulkIOThrottle');
+mkdir $gate;
+$standby->wait_until('NOT pg_is_in_recovery()');
+$standby->finish($session);
+ok($standby->log_contains(qr/restartpoint is exceeding .*\n.*Recovery is ending/),
+	'a restartpoint gives way to the end of recovery');
+
+done_testing();

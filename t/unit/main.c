@@ -1,0 +1,56 @@
+/*
+ * main.c
+ *	  Usage: properties NAME SEED CASES
+ */
+#include "postgres.h"
+
+#include "common/pg_prng.h"
+#include "property.h"
+
+static const struct
+{
+	const char *name;
+	void		(*check) (void);
+}			properties[] = {
+	{"elevators", check_elevators},
+	{"ceiling", check_ceiling},
+	{"histogram", check_histogram},
+	{"readahead", check_readahead},
+	{"controller", check_controller},
+};
+
+static pg_prng_state generator;
+static uint64 seed;
+
+void
+ExceptionalCondition(const char *conditionName, const char *fileName, int lineNumber)
+{
+	fprintf(stderr, "%s:%d: not true with seed " UINT64_FORMAT ": %s\n",
+			fileName, lineNumber, seed, conditionName);
+	_Exit(1);
+}
+
+int
+random_between(int low, int high)
+{
+	return (int) pg_prng_int64_range(&generator, low, high);
+}
+
+int
+main(int argc, char **argv)
+{
+	for (size_t i = 0; argc == 4 && i < lengthof(properties); i++)
+	{
+		if (strcmp(argv[1], properties[i].name) != 0)
+			continue;
+
+		seed = strtoull(argv[2], NULL, 10);
+		for (long left = strtol(argv[3], NULL, 10); left > 0; left--, seed++)
+		{
+			pg_prng_seed(&generator, seed);
+			properties[i].check();
+		}
+		return 0;
+	}
+	return 2;
+}
