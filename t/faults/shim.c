@@ -14,8 +14,6 @@
  * A disturbed asynchronous request never reaches the kernel.  It takes effect
  * as late as a real one could: when the process waits for it, or exits.
  */
-#define _GNU_SOURCE
-
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>

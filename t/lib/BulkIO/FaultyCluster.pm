@@ -33,7 +33,7 @@ sub _library
 	return $library if -e $library;
 
 	my ($headers) = run_command([ 'pg_config', '--includedir-server' ]);
-	system_or_bail(qw(cc -shared -fPIC -Wall -Werror),
+	system_or_bail(qw(cc -shared -fPIC -Wall -Werror -D_GNU_SOURCE),
 		"-I$headers", '-o', $library, "t/faults/$name.c");
 	return $library;
 }
