@@ -13,7 +13,7 @@ use Test::More;
 # name => [file, text, replacement, test, the first check in it that must fail]
 my %mutants = (
 	'no WAL flush' => [
-		'src/write/writer.c', 'XLogFlush(lsn);', '(void) lsn;',
+		'src/write/writer.c', 'XLogFlush(run->lsn);', '(void) run;',
 		'write_rules', 'WAL is flushed first'
 	],
 	'no sync request, vectored' => [
@@ -50,7 +50,7 @@ my %mutants = (
 	],
 	'no drain before a wait' => [
 		'src/write/writer.c',
-		qr/writer_drain\(\);(?=\s+\(void\) claim\()/,
+		qr/drain\(\);(?=\s+\(void\) claim\()/,
 		'', 'interruptions', 'no I/O is owned while waiting for a lock'
 	],
 	'swallowed fsync error' => [
