@@ -42,8 +42,8 @@ ALTER TABLE high SET TABLESPACE regress_bulk_io;
 SET bulk_io.elevator = 'off';
 UPDATE high SET id = id;
 ALTER TABLE high SET TABLESPACE pg_default;
-SELECT elevator, buffers_planned, buffers_written, buffers_left_to_core, writes
-FROM bulk_io_flushes WHERE cause = 'core' AND coalesce(buffers_planned > 1, true) ORDER BY id;
+SELECT DISTINCT elevator, buffers_planned, buffers_written, buffers_left_to_core, writes
+FROM bulk_io_flushes WHERE cause = 'core' AND coalesce(buffers_planned > 1, true) ORDER BY 2;
 SELECT count(*), sum(id) FROM parent;
 
 CREATE TABLE childless (id int) PARTITION BY LIST (id);

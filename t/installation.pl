@@ -8,6 +8,9 @@ use Test::More;
 
 my $scratch = PostgreSQL::Test::Utils::tempdir();
 
+# Otherwise meson picks ccache, whose cache may be another account's.
+local $ENV{CC} = 'cc';
+
 sub status
 {
 	my ($node, $feature) = @_;

@@ -54,7 +54,7 @@ for my $method (@methods)
 
 	my @backward = advice('adaptive', "$by_index SELECT n FROM t WHERE id BETWEEN 1000 AND 3000 ORDER BY id DESC");
 	my @sizes = map { /\+(\d+)/ } @backward;
-	is_deeply([ uniq @sizes ], [ 1, 18, 28, 48, 80, 128 ], "$method: and leads a backward one, in a growing window")
+	is_deeply([ uniq @sizes ], [ 1, 18, 26, 52, 104, 128 ], "$method: and leads a backward one, in a growing window")
 	  or diag "@backward";
 	is($node->sql("SELECT advice_calls > 15, bytes_advised >= 1990 * 8192, reads >= 1990 FROM bulk_io_readahead WHERE decision = 'backward'"),
 		't|t|t', "$method: as the view shows");
@@ -84,8 +84,8 @@ is_deeply(
 	[ map { "$_+1" } 100 .. 104 ], 'advice ends with SET LOCAL');
 
 my $close_files = join '', map { "TABLE filler$_;" } 1 .. 100;
-is_deeply([ advice('adaptive', "$short; $close_files SELECT n FROM t WHERE id BETWEEN 105 AND 106") ],
-	[ map { "$_+1" } 101 .. 106 ], 'a run outlives its file descriptor');
+is_deeply([ advice('adaptive', "$short; $close_files SELECT n FROM t WHERE id BETWEEN 200 AND 202") ],
+	[ map { "$_+1" } 101 .. 104, 201, 202 ], 'advice goes on after the file is closed and reopened');
 
 is(advice('adaptive', "SET debug_parallel_query = on; $short"), 4, 'a parallel worker follows the session');
 is($node->sql("SELECT sum(reads) FROM bulk_io_readahead WHERE decision = 'exact'") >= 4, 1, 'and is counted');

@@ -33,7 +33,6 @@ my %loads = (
 		'VACUUM FREEZE t'
 	]);
 $node->sql('CREATE EXTENSION pg_buffercache');
-$node->reconfigure(wal_skip_threshold => 0);
 
 for my $name (sort keys %loads)
 {

@@ -101,7 +101,6 @@ prepare_memory(int npages, int nruns)
 	/* Stacked so that a run's pages come out next to one another. */
 	for (int i = 0; i < npages; i++)
 		writer.free_pages[i] = (char *) writer.memory + page_bytes - (size_t) (i + 1) * BLCKSZ;
-
 	for (int i = 0; i < nruns; i++)
 		writer.free_runs[i] = (Run *) ((char *) writer.memory + page_bytes) + i;
 	writer.nfree_pages = npages;
@@ -126,7 +125,6 @@ writer_begin(const WriterOptions *options)
 	writer.active = true;
 	writer.options = *options;
 	writer.in_flight = 0;
-
 	WritebackContextInit(&writer.writeback, &max_pending);
 }
 
@@ -223,12 +221,11 @@ finish_one(bool wait)
 
 	io_start = pgstat_prepare_io_time(track_io_timing);
 	run = writer.options.engine->finish(wait);
-
 	if (run == NULL)
 		return false;
 	pgstat_count_io_op_time(IOOBJECT_RELATION, writer.options.io_context, IOOP_WRITE, io_start, 0, 0);
-	writer.in_flight--;
 
+	writer.in_flight--;
 	complete(run);
 	return true;
 }
@@ -363,13 +360,11 @@ write_run(const BulkIOEntry *entries, int count)
 		continue;
 
 	run = writer.free_runs[--writer.nfree_runs];
-
 	fill(run, entries, Min(count, engine->max_run));
 	count = run->count;
 	if (count == 0)
 	{
 		writer.free_runs[writer.nfree_runs++] = run;
-
 		return 0;
 	}
 	INJECTION_POINT("bulk-io-run-copied", NULL);
@@ -393,7 +388,6 @@ write_run(const BulkIOEntry *entries, int count)
 	else
 	{
 		writer.in_flight++;
-
 		INJECTION_POINT("bulk-io-run-submitted", NULL);
 	}
 	return count;
