@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "readahead/adviser.h"
 #include "readahead/policy.h"
 #include "storage/fd.h"
@@ -37,6 +38,7 @@ adviser_before_read(const ReadBuffersOperation *operation, BlockNumber first, in
 	read.count = count;
 	read.bulk = operation->strategy != NULL;
 	read.streamed = !(operation->flags & READ_BUFFERS_SYNCHRONOUSLY);
+	read.parallel = IsInParallelMode();
 
 	advice = readahead_decide(&history, readahead_policy, &read);
 	if (advice.count > 0)

@@ -40,11 +40,14 @@ extend(ReadRun *run, const Read *read, int direction)
 {
 	int64		gap = gap_to(run, read, direction);
 
-	if (run->direction == -direction || gap < 0 || gap > MAX_GAP)
+	if (run->direction == -direction || gap < 0 || gap > (read->parallel ? MAX_PARALLEL_GAP : MAX_GAP))
 		return false;
 
 	run->direction = direction;
-	run->skipped += gap;
+	if (read->parallel)
+		run->length += gap;
+	else
+		run->skipped += gap;
 	return true;
 }
 

@@ -14,6 +14,9 @@
 /* A run may skip this many blocks, such as those already in shared buffers. */
 #define MAX_GAP 4
 
+/* In a parallel scan, the gaps are what the other workers read. */
+#define MAX_PARALLEL_GAP 64
+
 /* A run of more blocks than this is long. */
 #define SHORT_RUN 8
 
@@ -29,6 +32,7 @@ typedef struct Read
 	bool		bulk;			/* under a buffer access strategy */
 	bool		streamed;		/* from a read stream, which looks ahead
 								 * itself */
+	bool		parallel;		/* by one process of a parallel query */
 } Read;
 
 /* The blocks to ask for, if count > 0; all in the segment of the read. */

@@ -49,6 +49,7 @@ check_any_reads(void)
 			.first = places[random_between(0, 2)] + random_between(0, 60),
 			.bulk = random_between(0, 9) == 0,
 			.streamed = random_between(0, 1),
+			.parallel = random_between(0, 1),
 		};
 		int			room = (int) Min(RELSEG_SIZE - read.first % RELSEG_SIZE, MaxBlockNumber - read.first + 1);
 		ReadaheadPolicy policy = random_between(READAHEAD_OS, READAHEAD_SEQUENTIAL);
@@ -139,10 +140,27 @@ check_long_runs(void)
 		REQUIRE(scans[i].calls <= STEPS * abs(scans[i].stride) / MAX_WINDOW + 10);
 }
 
+/* One worker's part of a parallel scan is dense, together with the others'. */
+static void
+check_parallel_scan(void)
+{
+	ReadHistory history = {0};
+	Read		read = {.count = 1,.parallel = true};
+
+	for (int step = 0; step < STEPS; step++)
+	{
+		Advice		advice = decide(&history, READAHEAD_ADAPTIVE, &read);
+
+		REQUIRE(step < SHORT_RUN || advice.decision == DECISION_KERNEL);
+		read.first += random_between(1, MAX_PARALLEL_GAP + 1);
+	}
+}
+
 void
 check_readahead(void)
 {
 	check_any_reads();
 	check_short_runs();
 	check_long_runs();
+	check_parallel_scan();
 }
