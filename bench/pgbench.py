@@ -56,8 +56,9 @@ def tail(logs: Sequence[Log]) -> Points:
     return [(ordered[rank - 1] * 1000, rank / len(ordered)) for rank in ranks]
 
 
-def initialize(cluster: Cluster, scale: int) -> None:
-    run(*cluster.installation.command("pgbench"), "--initialize", f"--scale={scale}", cluster.address())
+def initialize(cluster: Cluster, scale: int, *options: str) -> None:
+    command = cluster.installation.command("pgbench")
+    run(*command, "--initialize", f"--scale={scale}", *options, cluster.address())
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """The cleaner against the background writer, as it comes and as tuned by hand."""
 
 import time
+from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 from bench import pgbench
@@ -42,17 +44,17 @@ def _backend_share(before: Written, after: Written) -> float:
     return 100 * (after.by_backends - before.by_backends) / (after.in_all - before.in_all)
 
 
-def _phases(bench: Bench, cluster: Cluster, rate: str) -> Sample:
+def _phases(bench: Bench, cluster: Cluster, rate: str, seeds: Iterator[int]) -> Sample:
     # Fill the pool with dirty pages, so that every phase evicts.
-    pgbench.run_for(cluster, bench.pick(2, 0.5), SCRIPT, seed=1)
-    saturated = pgbench.run_for(cluster, bench.pick(3, 0.5), SCRIPT, seed=2)
+    pgbench.run_for(cluster, bench.pick(2, 0.5), SCRIPT, seed=next(seeds))
+    saturated = pgbench.run_for(cluster, bench.pick(4, 0.5), SCRIPT, seed=next(seeds))
 
     start = _written(cluster)
-    steady = pgbench.run_for(cluster, bench.pick(5, 1), SCRIPT, rate, seed=3)
+    steady = pgbench.run_for(cluster, bench.pick(5, 1), SCRIPT, rate, seed=next(seeds))
     middle = _written(cluster)
-    for burst in range(bench.pick(2, 1)):
+    for _ in range(bench.pick(2, 1)):
         time.sleep(bench.pick(1.5, 0.5))
-        pgbench.run_for(cluster, 1, SCRIPT, seed=4 + burst)
+        pgbench.run_for(cluster, 1, SCRIPT, seed=next(seeds))
     return {
         "steady": _backend_share(start, middle),
         "bursts": _backend_share(middle, _written(cluster)),
@@ -65,7 +67,7 @@ def _phases(bench: Bench, cluster: Cluster, rate: str) -> Sample:
 def _idle_wakeups(bench: Bench, cluster: Cluster) -> Sample:
     """By the kernel's count, from shortly after a load has stopped."""
     status = f"{cluster.pid_of(CLEANER_PROCESS)}/status"
-    seconds = bench.pick(5, 2)
+    seconds = bench.pick(10, 2)
     pgbench.run_for(cluster, 1, SCRIPT)
     time.sleep(2)
     before = proc_number(status, "voluntary_ctxt_switches")
@@ -78,18 +80,21 @@ def cleaner(bench: Bench) -> None:
     ours = bench.ours({**stock, "bulk_io.cleaner": "on"})
     cluster = bench.cluster(stock)
     bench.say("loading")
-    pgbench.initialize(cluster, bench.pick(100, 3))
+    # With room on each page, a row's first update costs the same as its later ones.
+    pgbench.initialize(cluster, bench.pick(100, 3), "--fillfactor=90")
+    # A repeated seed would find its rows where the last run left them.
+    seeds = count(1)
     cluster.sql.run("CHECKPOINT")
-    rate = pgbench.steady_rate(pgbench.run_for(cluster, bench.pick(5, 1), SCRIPT, seed=9).tps())
+    rate = pgbench.steady_rate(pgbench.run_for(cluster, bench.pick(5, 1), SCRIPT, seed=next(seeds)).tps())
     bench.say(f"running at {rate}")
 
     def measure(settings: Settings) -> Sample:
         cluster.start(settings)
         if cluster.has_extension:
             cluster.pid_of(CLEANER_PROCESS)
-        return _phases(bench, cluster, rate)
+        return _phases(bench, cluster, rate, seeds)
 
-    trials = bench.alternate(3, each({"stock": stock, "tuned": {**stock, **TUNED}, "ours": ours}, measure))
+    trials = bench.alternate(5, each({"stock": stock, "tuned": {**stock, **TUNED}, "ours": ours}, measure))
     for metric, title, target in (
         ("steady", ("70% load: writes left to backends", "%"), Target("value", "<", 1)),
         ("bursts", ("bursts: writes left to backends", "%"), Target("value", "<", 5)),
@@ -105,4 +110,4 @@ def cleaner(bench: Bench) -> None:
     bench.report(trials, "wakeups", ("idle: wake-ups a second", ""), Target("value", "≤", 1))
 
 
-WORKLOADS = (Workload("cleaner", cleaner, 185, "eviction writes: steady, in bursts, saturated and idle"),)
+WORKLOADS = (Workload("cleaner", cleaner, 300, "eviction writes: steady, in bursts, saturated and idle"),)

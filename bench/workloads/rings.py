@@ -1,5 +1,6 @@
 """Commands that write through a ring of buffers."""
 
+import time
 from functools import partial
 
 from bench.cluster import DIRECT, Cluster, Settings
@@ -12,21 +13,28 @@ ROWS_PER_PAGE = 8
 RING_WRITES = "object = 'relation' AND context IN ('bulkwrite', 'vacuum')"
 # The context "init" is the making of new segments.
 WAL_FLUSHES = "object = 'wal' AND context = 'normal'"
+# Longer than wal_writer_delay, after which the WAL writer reports its counts.
+REPORT_SECONDS = 0.25
 COMMANDS = ("COPY", "CREATE TABLE AS", "VACUUM FREEZE")
 
 
 def _counters(cluster: Cluster) -> list[float]:
     wanted = (("writes", RING_WRITES), ("write_bytes", RING_WRITES), ("fsyncs", WAL_FLUSHES))
-    return [cluster.sql.own_io(column, where) for column, where in wanted]
+    own = [cluster.sql.own_io(column, where) for column, where in wanted]
+    # The session flushes what the WAL writer has not got to, so count both.
+    time.sleep(REPORT_SECONDS)
+    return [*own, float(cluster.sql.value(f"SELECT sum(fsyncs) FROM pg_stat_io WHERE {WAL_FLUSHES}"))]
 
 
 def _command(cluster: Cluster, pages: int, name: str, statement: str) -> Sample:
     cluster.sql.run("CHECKPOINT")
     before = _counters(cluster)
     elapsed = timed(cluster.sql.run, statement)
-    writes, written, flushes = (now - then for now, then in zip(_counters(cluster), before, strict=True))
+    after = _counters(cluster)
+    writes, written, own, flushes = (now - then for now, then in zip(after, before, strict=True))
     verify(written >= pages * PAGE / 2, f"{name} wrote only {written / PAGE:.0f} pages from its ring")
-    return {f"{name} time": elapsed, f"{name} size": written / writes / KIB, f"{name} flushes": flushes}
+    figures = {"time": elapsed, "size": written / writes / KIB, "own": own, "flushes": flushes}
+    return {f"{name} {figure}": value for figure, value in figures.items()}
 
 
 def _rings(bench: Bench, *, direct: bool) -> None:
@@ -50,6 +58,7 @@ def _rings(bench: Bench, *, direct: bool) -> None:
     for name in COMMANDS:
         bench.report(trials, f"{name} size", (f"{name}: mean write", "kB"), Target("value", "≥", 96))
         bench.report(trials, f"{name} flushes", (f"{name}: WAL flushes", ""), Target("ratio", "≤", 1))
+        bench.report(trials, f"{name} own", (f"{name}: of those, the session's", ""))
         bench.report(trials, f"{name} time", (f"{name}: time", "s"), Target("gain", "≥", 2 if direct else 1))
 
 

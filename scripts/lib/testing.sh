@@ -37,6 +37,15 @@ run_regress() {
 	return 1
 }
 
+# The prompt must find a row for stock and for each elevator.
+run_demo() {
+	local output
+	output=$(echo "SELECT 'rows: ' || count(DISTINCT elevator) FROM bulk_io_checkpoints" |
+		"$PROJECT/scripts/demo" --flavor assert --psql) || return
+	echo "$output"
+	[[ $output == *' tablespace_rr | 24000 |    188 '*'rows: 5'* ]]
+}
+
 # run_tap FILE|FOLDER
 run_tap() {
 	local files=("$1") runner=(as_server_user)

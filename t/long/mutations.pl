@@ -61,6 +61,22 @@ my %mutants = (
 		'src/engine/overlapped_sync.c', 'report_failure(WARNING, &done);',
 		'continue;', 'fsync_errors',
 		'fails during error cleanup is a PANIC'
+	],
+	'no check of a plug-in' => [
+		'src/elevator/registry.c', 'fingerprint(entries, count) == before',
+		'before != 0', 'plugins', 'drop: a flush warns'
+	],
+	'no checksum of the saved history' => [
+		'src/stats/history_file.c', '!EQ_CRC32C(crc, checksum_of(image, size))',
+		'false', 'history', 'with a wrong bit: reported'
+	],
+	'no ticket' => [
+		'src/source/request.c', 'if (flags & shared->ticket)',
+		'if (shared->holder != 0)', 'requests', 'after a cancel'
+	],
+	'no ceiling' => [
+		'src/write/ceiling.c', 'ceiling->kb_owed += blocks * BLOCK_KB;',
+		'', 'pacing', 'max_write_rate holds back'
 	]);
 
 my $folder = PostgreSQL::Test::Utils::tempdir;
@@ -90,6 +106,7 @@ for my $name (chosen(sort keys %mutants))
 	my ($file, $text, $replacement, $test, $symptom) = @{ $mutants{$name} };
 	my $scratch = PostgreSQL::Test::Utils::tempdir;
 	my $failures = '';
+	my ($script) = grep { -e } "t/faults/$test.pl", "t/$test.pl";
 
 	install_mutant($file, $text, $replacement);
 	local $ENV{TESTDATADIR} = $scratch;
@@ -97,13 +114,13 @@ for my $name (chosen(sort keys %mutants))
 
 	# Only failures go to standard error.
 	IPC::Run::run(
-		[ $^X, '-MBulkIO::FailFast', "t/faults/$test.pl" ],
+		[ $^X, '-MBulkIO::FailFast', $script ],
 		'>' => '/dev/null',
 		'2>' => \$failures);
 	like(
 		$failures,
 		qr/Failed test '.*\Q$symptom\E/,
-		"$name: t/faults/$test.pl catches it");
+		"$name: $script catches it");
 }
 
 done_testing();

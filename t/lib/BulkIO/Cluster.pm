@@ -7,7 +7,7 @@ use parent 'PostgreSQL::Test::Cluster';
 
 use Carp qw(croak);
 use JSON::PP qw(decode_json);
-use PostgreSQL::Test::Utils;
+use PostgreSQL::Test::Utils ();
 use Time::HiRes qw(sleep time);
 
 use constant ELEVATORS => qw(fifo sorted tablespace_rr partitioned);
