@@ -91,6 +91,18 @@ is(advice('adaptive', "SET debug_parallel_query = on; $short"), 4, 'a parallel w
 is($node->sql("SELECT sum(reads) FROM bulk_io_readahead WHERE decision = 'exact'") >= 4, 1, 'and is counted');
 $strace->stop;
 
+$node->configure(shared_preload_libraries => 'bulk_io_elevator, pg_prewarm', 'bulk_io.readahead' => 'random');
+$node->start;
+$node->sql(
+	"SELECT pg_buffercache_evict_relation('t');
+	SELECT pg_prewarm('t', 'buffer', 'main', g, g) FROM generate_series(0, 4999, 2) g");
+my $log_start = -s $node->logfile;
+$node->restart;
+$node->wait_for_log(qr/autoprewarm successfully prewarmed/, $log_start);
+is($node->sql("SELECT reads >= 2500 FROM bulk_io_readahead WHERE decision = 'kernel'"),
+	't', 'autoprewarm is left alone, however scattered its pages');
+$node->stop;
+
 $node->configure(debug_io_direct => 'data');
 $node->start;
 $strace = BulkIO::Strace->start($node, 'fadvise64');

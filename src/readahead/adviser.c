@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "postmaster/bgworker.h"
 #include "readahead/adviser.h"
 #include "readahead/policy.h"
 #include "storage/fd.h"
@@ -22,6 +23,13 @@ adviser_problem(void)
 #endif
 }
 
+/* It has no strategy, and reads whatever scatter of pages the pool last held. */
+static bool
+is_autoprewarm(void)
+{
+	return MyBgworkerEntry != NULL && strcmp(MyBgworkerEntry->bgw_library_name, "pg_prewarm") == 0;
+}
+
 void
 adviser_before_read(const ReadBuffersOperation *operation, BlockNumber first, int count)
 {
@@ -36,7 +44,7 @@ adviser_before_read(const ReadBuffersOperation *operation, BlockNumber first, in
 	read.fork = operation->forknum;
 	read.first = first;
 	read.count = count;
-	read.bulk = operation->strategy != NULL;
+	read.bulk = operation->strategy != NULL || is_autoprewarm();
 	read.streamed = !(operation->flags & READ_BUFFERS_SYNCHRONOUSLY);
 	read.parallel = IsInParallelMode();
 

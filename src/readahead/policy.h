@@ -29,7 +29,7 @@ typedef struct Read
 	ForkNumber	fork;
 	BlockNumber first;
 	int			count;
-	bool		bulk;			/* under a buffer access strategy */
+	bool		bulk;			/* part of a pass over much data */
 	bool		streamed;		/* from a read stream, which looks ahead
 								 * itself */
 	bool		parallel;		/* by one process of a parallel query */
