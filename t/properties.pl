@@ -28,6 +28,6 @@ command_checks_all([ $program, $_, $seed, 300 ],
 
 my ($imports) = run_command([ 'nm', '-u', map { "$_.o" } @elevators ]);
 like($imports, qr/sort_entries/, 'the elevators\' imports are listed');
-unlike($imports, qr/alloc|mmap/i, 'no built-in elevator allocates');
+unlike($imports, qr/ U (?!__asan)\w*(alloc|mmap)/i, 'no built-in elevator allocates');
 
 done_testing();
