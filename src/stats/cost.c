@@ -13,17 +13,19 @@
 #define DECAY 0.5
 
 void
-cost_learn(Summary *summary, const WriteRecord *record, double sync_time)
+cost_learn(Summary *summary, const WriteRecord *record)
 {
 	WriteCost  *cost = record->sleep_time > 0 ? &summary->paced_cost : &summary->full_speed_cost;
+	double		working = record->sort_time + record->write_time;
+	double		total = (double) (record->finished_at - record->started_at) / 1000;
 
 	if (record->counts.buffers < MIN_MEASURED_BUFFERS)
 		return;
 
 	cost->buffers = cost->buffers * DECAY + (double) record->counts.buffers;
 	cost->writes = cost->writes * DECAY + (double) record->counts.writes;
-	cost->write_time = cost->write_time * DECAY + record->sort_time + record->write_time;
-	cost->sync_time = cost->sync_time * DECAY + sync_time;
+	cost->write_time = cost->write_time * DECAY + working;
+	cost->sync_time = cost->sync_time * DECAY + Max(total - working - record->sleep_time, 0);
 }
 
 WriteCost

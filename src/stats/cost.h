@@ -8,7 +8,7 @@
 #include "base/settings.h"
 #include "stats/records.h"
 
-extern void cost_learn(Summary *summary, const WriteRecord *record, double sync_time);
+extern void cost_learn(Summary *summary, const WriteRecord *record);
 
 /* The best measurement at hand; its "buffers" is 0 if there is none. */
 extern WriteCost cost_best(const Summary *summary);
@@ -16,7 +16,7 @@ extern WriteCost cost_best(const Summary *summary);
 /* Time to write so many buffers at that cost, under the ceilings in "rates". */
 extern double cost_of_writing(const WriteCost *cost, const Rates *rates, double buffers);
 
-/* Time to sync them afterwards. */
+/* Time for the rest: mostly the sync phase, and recycling WAL. */
 extern double cost_of_syncing(const WriteCost *cost, double buffers);
 
 #endif							/* BULK_IO_COST_H */

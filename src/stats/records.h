@@ -115,7 +115,7 @@ typedef struct WriteCost
 	double		buffers;
 	double		writes;
 	double		write_time;
-	double		sync_time;
+	double		sync_time;		/* and all else that is not writing */
 } WriteCost;
 
 /* The ids in a history: first <= id < next. */
