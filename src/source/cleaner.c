@@ -6,7 +6,7 @@
  * the hand lowers usage counts.  So once a stretch ahead of it has been
  * cleaned, it holds no dirty victim until the hand has passed.  The cleaner
  * extends that stretch to the controller's lead, and sleeps until a process
- * takes a victim a quarter of the way in.  Without the core patch, it polls.
+ * takes a victim a little way in.  Without the core patch, it polls.
  */
 #include "postgres.h"
 
@@ -250,7 +250,7 @@ rest(const Sweep *sweep, bool hand_moved)
 			pg_usleep(FALSE_ALARM_SLEEP_MS * 1000L);
 
 		pg_atomic_write_u32(&shared->alarm_hand, sweep->hand % NBuffers);
-		pg_atomic_write_membarrier_u32(&shared->alarm_distance, Max(sweep->lead / 4, 1));
+		pg_atomic_write_membarrier_u32(&shared->alarm_distance, Max(sweep->lead / 16, 1));
 		sleep_on_latch(IDLE_SLEEP_MS, event);
 		pg_atomic_write_u32(&shared->alarm_distance, 0);
 	}
@@ -288,7 +288,7 @@ clean_until_reload(void)
 		missing = (int) Max(sweep.hand + sweep.lead - sweep.cleaned_to, 0);
 
 		/* Topping up by a few buffers would mean never sleeping. */
-		if (missing > sweep.lead / 8)
+		if (missing > sweep.lead / 32)
 			clean_batch(&pipeline, &sweep, missing);
 		else
 		{
