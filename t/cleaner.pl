@@ -78,7 +78,8 @@ $node->create_tablespace('gone');
 $node->sql('ALTER TABLE t SET TABLESPACE gone');
 churn($node);
 $node->sql('ALTER TABLE t SET TABLESPACE pg_default; DROP TABLESPACE gone');
-is((grep { (readlink // '') =~ /pg_tblspc/ } glob "/proc/$pid/fd/*"), 0, 'it closes dropped files');
+my @open = map { my $file = readlink $_; $file // () } glob "/proc/$pid/fd/*";
+ok(@open && !grep({ /pg_tblspc/ } @open), 'it closes dropped files') or diag "@open";
 
 $node->sql("SELECT pg_terminate_backend(pid) $worker");
 $node->wait_until("EXISTS (SELECT $worker AND pid <> $pid AND wait_event = 'BulkIOCleanerMain')");

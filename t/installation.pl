@@ -73,7 +73,7 @@ is($node->messages('UPDATE t SET n = 1; CHECKPOINT'), '', 'and core carries on')
 $node->stop;
 
 append_to_file("$scratch/old_pg_config", "#!/bin/sh\necho PostgreSQL 15.4\n");
-chmod 0755, "$scratch/old_pg_config";
+chmod 0755, "$scratch/old_pg_config" or die "could not make it executable: $!";
 command_fails_like([ 'make', "PG_CONFIG=$scratch/old_pg_config" ],
 	qr/needs PostgreSQL 18, but .* is PostgreSQL 15.4; run "make PG_CONFIG=/, 'make refuses an older server');
 command_checks_all([ 'meson', 'setup', "$scratch/old", "-Dpg_config=$scratch/old_pg_config" ],

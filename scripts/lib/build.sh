@@ -43,6 +43,7 @@ build_server() {
 		unpack_source "$source" "$folder/tree"
 		cd "$folder/tree"
 		apply_patches "${patches[@]}"
+		# shellcheck disable=SC2030  # meant for this subshell only
 		export PATH=$COMPILER_PATH_WITH_CACHE CCACHE_BASEDIR=$PWD ASAN_OPTIONS=detect_leaks=0
 		step "Configuring PostgreSQL ($flavor, $variant)" ./configure --prefix="$folder/install" "${options[@]}"
 		step "Compiling PostgreSQL (about 6 minutes on 2 cores, once)" compile_server "$flavor"
