@@ -120,14 +120,23 @@ my $reader = $node->begin(
 		ASSERT NOT EXISTS (SELECT FROM bulk_io_checkpoints WHERE finished_at < started_at);
 		PERFORM FROM bulk_io_progress; PERFORM FROM bulk_io_last_writes; PERFORM FROM bulk_io_plan();
 	END LOOP; END$$});
+
+# A process frozen with one of core's locks stalls any server.  So the one to
+# freeze is well into a single statement, which reads only our shared memory.
+my $frozen = $node->begin(
+	q{SELECT count(*) FROM (SELECT bulk_io_checkpoints(), bulk_io_progress()
+		FROM (SELECT generate_series(1, 1000000000)) turns) reads});
+$node->wait_until(
+	"query ~ 'turns' AND now() - query_start > '0.5 s' FROM pg_stat_activity WHERE pid = $frozen->{pid}");
 for (1 .. 10)
 {
-	kill 'STOP', $reader->{pid};
+	kill 'STOP', $frozen->{pid};
 	$node->sql('CHECKPOINT');
-	kill 'CONT', $reader->{pid};
+	kill 'CONT', $frozen->{pid};
 	$node->dirty('renamed');
 }
-$node->sql("SELECT pg_cancel_backend($reader->{pid})");
-like($node->finish($reader), qr/canceling statement/, 'a reader, even frozen, does not stall the checkpointer');
+$node->sql("SELECT pg_cancel_backend($_->{pid})") for $reader, $frozen;
+like($node->finish($reader), qr/canceling statement/, 'a reader does not stall the checkpointer');
+like($node->finish($frozen), qr/canceling statement/, 'even if it is frozen');
 
 done_testing();
