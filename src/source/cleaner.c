@@ -52,7 +52,7 @@ typedef struct SharedCleaner
 	pg_atomic_uint32 lead;
 } SharedCleaner;
 
-/* Positions count the hand's steps since start-up, and so never wrap. */
+/* Positions count the hand's steps since start-up, over all its laps. */
 typedef struct Sweep
 {
 	int64		hand;

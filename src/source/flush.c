@@ -114,9 +114,9 @@ flush_on_demand(RelFileLocator *locators, int count)
 		record_fallback(&record.write, "Core has no flush to leave the writing to.");
 	}
 	write_scan(&record.write, &scan, &chosen, false);
+	record.write.finished_at = GetCurrentTimestamp();
 
 	/* Without the hooks, this is the only write that we ever get to measure. */
-	record.write.finished_at = GetCurrentTimestamp();
 	history_add_flush(&record, core_problem() != NULL);
 	return record.write.counts.buffers;
 }

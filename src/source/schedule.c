@@ -23,7 +23,6 @@
 /* Core sleeps at most 100 ms for each page. */
 #define STOCK_MIN_KB (10 * BLCKSZ / 1024.0)
 
-#define SHORTEST_SLEEP_MS 10
 #define PUBLISH_INTERVAL_MS 10
 
 typedef struct Schedule

@@ -10,7 +10,6 @@
 #include "write/ceiling.h"
 
 #define RUN_MS 50
-#define SHORTEST_SLEEP_MS 10
 
 /* Makes up for sleeping too long, and no more: idle time buys no burst. */
 #define CREDIT_MS 25

@@ -9,6 +9,9 @@
 
 #include "base/settings.h"
 
+/* A shorter delay is carried forward: sleeps are whole milliseconds, and overrun. */
+#define SHORTEST_SLEEP_MS 10
+
 /* All zeroes is a fresh start. */
 typedef struct Ceiling
 {
