@@ -15,8 +15,14 @@ need_build_packages() {
 		libreadline-dev zlib1g-dev libicu-dev liburing-dev libaio-dev libipc-run-perl
 }
 
-# build_server release|assert|sanitize patched|stock: print the cached build's
-# folder, which holds "tree" and "install".
+# patches_for stock|patched|stagger: print the variant's patches, in order.
+patches_for() {
+	[[ $1 == stock ]] || echo "$PROJECT/core-hook.patch"
+	[[ $1 != stagger ]] || echo "$PROJECT/core-stagger.patch"
+}
+
+# build_server release|assert|sanitize VARIANT: print the cached build's folder,
+# which holds "tree" and "install".
 build_server() {
 	local flavor=$1 variant=$2 source key folder
 	local options=(--enable-debug --enable-tap-tests --with-liburing) patches=()
@@ -29,7 +35,7 @@ build_server() {
 		;;
 	*) die "unknown flavor \"$flavor\"; use release, assert or sanitize" ;;
 	esac
-	[[ $variant == stock ]] || patches=("$PROJECT/core-hook.patch")
+	mapfile -t patches < <(patches_for "$variant")
 
 	need_build_packages
 	source=$(find_source)
