@@ -25,50 +25,15 @@ if libaio.found()
   c_args += '-DUSE_LIBAIO'
 endif
 
+# The Makefile's patterns.  After adding a file, run "meson setup --reconfigure".
+found = {}
+foreach kind, pattern : {'sources': 'bulk_io_elevator.c src/*/*.c', 'scripts': 'sql/bulk_io_elevator--*.sql'}
+  listing = run_command('sh', '-c', 'cd "$MESON_SOURCE_ROOT" && ls ' + pattern, check: true)
+  found += {kind: listing.stdout().split()}
+endforeach
+
 shared_module('bulk_io_elevator',
-  'bulk_io_elevator.c',
-  'src/base/core.c',
-  'src/base/settings.c',
-  'src/base/waits.c',
-  'src/elevator/fifo.c',
-  'src/elevator/partitioned.c',
-  'src/elevator/registry.c',
-  'src/elevator/sorted.c',
-  'src/elevator/tablespace_rr.c',
-  'src/engine/aio_queue.c',
-  'src/engine/engine.c',
-  'src/engine/libaio.c',
-  'src/engine/overlapped_sync.c',
-  'src/engine/vectored.c',
-  'src/readahead/adviser.c',
-  'src/readahead/policy.c',
-  'src/source/checkpoint.c',
-  'src/source/cleaner.c',
-  'src/source/controller.c',
-  'src/source/flush.c',
-  'src/source/request.c',
-  'src/source/ring.c',
-  'src/source/schedule.c',
-  'src/sql/activity_views.c',
-  'src/sql/flush_function.c',
-  'src/sql/history_views.c',
-  'src/sql/live_views.c',
-  'src/sql/rows.c',
-  'src/sql/status.c',
-  'src/stats/activity.c',
-  'src/stats/breakdown.c',
-  'src/stats/cost.c',
-  'src/stats/histogram.c',
-  'src/stats/history.c',
-  'src/stats/history_file.c',
-  'src/stats/order_counter.c',
-  'src/stats/progress.c',
-  'src/stats/shares.c',
-  'src/write/ceiling.c',
-  'src/write/checksum.c',
-  'src/write/pipeline.c',
-  'src/write/scan.c',
-  'src/write/writer.c',
+  found['sources'],
   name_prefix: '',
   c_args: c_args + ['-isystem', pg['includedir-server']],
   include_directories: include_directories('src'),
@@ -77,7 +42,7 @@ shared_module('bulk_io_elevator',
   install: true,
   install_dir: pg['pkglibdir'])
 
-install_data('bulk_io_elevator.control', 'sql/bulk_io_elevator--1.0.sql',
+install_data('bulk_io_elevator.control', found['scripts'],
   install_dir: pg['sharedir'] / 'extension')
 install_data('src/elevator/bulk_io_elevator.h',
   install_dir: pg['includedir-server'] / 'extension' / 'bulk_io_elevator')
