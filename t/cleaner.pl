@@ -85,8 +85,7 @@ $node->sql("SELECT pg_terminate_backend(pid) $worker");
 $node->wait_until("EXISTS (SELECT $worker AND pid <> $pid AND wait_event = 'BulkIOCleanerMain')");
 pass('it comes back when terminated');
 
-$node->configure(max_worker_processes => 0);
-$node->restart;
+$node->restart_with(max_worker_processes => 0);
 like($node->sql("SELECT detail FROM bulk_io_status() WHERE feature = 'cleaner' AND NOT active"),
 	qr/max_worker_processes/, 'the status says when it has no worker');
 $node->stop;

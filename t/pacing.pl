@@ -130,11 +130,7 @@ for my $case ([ 'fast', 'shutdown', 'shutting down' ],
 }
 
 $node->reconfigure('bulk_io.max_write_rate' => 0);
-$node->backup('base');
-my $standby = BulkIO::Cluster->new('standby');
-$standby->init_from_backup($node, 'base', has_streaming => 1);
-$standby->configure('bulk_io.max_write_rate' => '8MB');
-$standby->start;
+my $standby = $node->launch_standby('standby', settings => { 'bulk_io.max_write_rate' => '8MB' });
 dirty_pages(1024);
 $node->checkpoint;
 $node->wait_for_replay_catchup($standby);

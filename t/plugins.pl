@@ -22,8 +22,7 @@ like($node->messages("LOAD '$reverse'"), qr/only be registered at server start/,
 
 for my $libraries ("bulk_io_elevator, $reverse", "$reverse, bulk_io_elevator")
 {
-	$node->configure(shared_preload_libraries => $libraries, 'bulk_io.elevator' => 'Reverse');
-	$node->restart;
+	$node->restart_with(shared_preload_libraries => $libraries, 'bulk_io.elevator' => 'Reverse');
 	$node->dirty($_) for qw(older newer);
 	is($node->checkpoint->{elevator}, 'reverse', 'the configured plug-in runs');
 	is($node->sql('SELECT relation, block, blocks FROM bulk_io_last_writes ORDER BY write_number LIMIT 1'),
@@ -33,8 +32,7 @@ is($node->sql("SELECT description FROM bulk_io_elevators JOIN bulk_io_plan() ON 
 	'the last file first', 'it is listed and planned');
 like($node->messages("SET bulk_io.elevator = 'x'"), qr/HINT: .*partitioned, reverse, off/, 'and hinted at');
 
-$node->configure(shared_preload_libraries => "$rogues, bulk_io_elevator", 'bulk_io.elevator' => 'fail');
-$node->restart;
+$node->restart_with(shared_preload_libraries => "$rogues, bulk_io_elevator", 'bulk_io.elevator' => 'fail');
 ok($node->log_contains(qr/ignoring elevator "$_->[0]"\n.*$_->[1]/), "\"$_->[0]\" is refused")
   for [ 'sorted', 'taken' ], [ 'off', 'taken' ], [ 'Bad Name', 'lower-case' ],
   [ 'empty', 'no ordering function' ], [ 'future', 'another version' ];
@@ -53,8 +51,7 @@ for my $rogue (qw(drop repeat scramble fail))
 		qq{tablespace_rr 0 Elevator "$rogue" failed.}, "$rogue: a checkpoint falls back");
 
 	# Recovery starts after that checkpoint, so it cannot make up for it.
-	$node->stop('immediate');
-	$node->start;
+	$node->crash;
 	$updates++;
 	is($node->sql("SELECT count(*) FROM (TABLE older UNION ALL TABLE newer) t WHERE n = $updates"),
 		600, "$rogue: nothing is lost");

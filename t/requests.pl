@@ -94,15 +94,12 @@ is($node->last_checkpoint->{sleep_time}, 0, "one session's ceiling does not hold
 $node->attach('bulk-io-checkpoint-planned', 'error');
 like($node->messages("SET bulk_io.elevator = 'fifo'; CHECKPOINT"),
 	qr/checkpoint request failed/, 'a failure reaches the session');
-$node->sql("SELECT injection_points_detach('bulk-io-checkpoint-planned')");
+$node->detach('bulk-io-checkpoint-planned');
 is($node->sql('SELECT failed_checkpoints, (SELECT count(*) FROM bulk_io_progress) FROM bulk_io_totals'),
 	'1|0', 'it is counted, and its progress is gone');
 is($node->checkpoint->{elevator}, 'tablespace_rr', 'and so are its settings');
 
-$node->backup('base');
-my $standby = BulkIO::Cluster->new('standby');
-$standby->init_from_backup($node, 'base', has_streaming => 1);
-$standby->start;
+my $standby = $node->launch_standby('standby');
 $standby->sql('CHECKPOINT; SELECT bulk_io_reset()');
 $standby->checkpoint(elevator => 'fifo');
 is_deeply(new_rows($standby), [], 'a skipped restartpoint leaves no row');

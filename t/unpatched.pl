@@ -26,8 +26,7 @@ is($node->sql('SELECT count(*) FROM bulk_io_plan() WHERE buffers_planned >= 500 
 is($node->sql("SELECT bulk_io_flush('t'); SELECT bulk_io_flush('t')"), "500\n0", 'and the flush');
 
 $node->sql('CHECKPOINT');
-$node->stop('immediate');
-$node->start;
+$node->crash;
 is($node->sql('SELECT sum(n) FROM t'), 500, 'whose pages are on disk');
 
 done_testing();

@@ -48,8 +48,7 @@ for my $name (sort keys %loads)
 	cmp_ok($pages{on}, '>=', 12, "$name: in runs when on, counted under $context");
 	cmp_ok($flushes{on}, '<=', $flushes{off} + 1, "$name: with no more WAL flushes");
 
-	$node->stop('immediate');
-	$node->start;
+	$node->crash;
 	is($node->sql('SELECT count(*), sum(id) FROM t'), '6000|18003000', "$name: the rows are all there");
 }
 

@@ -30,13 +30,6 @@ sub change
 	return;
 }
 
-sub crash
-{
-	$node->stop('immediate');
-	$node->start;
-	return;
-}
-
 sub contents
 {
 	my ($table) = @_;
@@ -47,7 +40,7 @@ sub contents
 sub survives_crash
 {
 	my ($name) = @_;
-	crash();
+	$node->crash;
 	return is(contents('t'), PAGES . "|$version|$version",
 		"$name: the data is right after a crash");
 }
@@ -138,7 +131,7 @@ for my $case ([ vectored => 'on' ], [ libaio => 'off' ])
 		"$name: an unlogged table survives a shutdown");
 	$node->dirty('u');
 	$node->sql("CHECKPOINT; SELECT bulk_io_flush()");
-	crash();
+	$node->crash;
 	is(contents('u'), '0||', "$name: and is empty after a crash");
 
 	is( $node->sql(
@@ -154,12 +147,11 @@ for my $case ([ vectored => 'on' ], [ libaio => 'off' ])
 		INSERT INTO unwritten SELECT * FROM t; COMMIT');
 	cmp_ok($node->last_flush->{buffers_written},
 		'>=', PAGES, "$name: the extension flushes at commit");
-	crash();
+	$node->crash;
 	is(contents('unwritten'), contents('t'),
 		"$name: a table that skipped WAL survives a crash");
 
-	$node->configure(shared_buffers => '128kB', 'bulk_io.cleaner' => 'on');
-	$node->restart;
+	$node->restart_with(shared_buffers => '128kB', 'bulk_io.cleaner' => 'on');
 	for my $elevator ($node->ELEVATORS)
 	{
 		change();

@@ -27,8 +27,7 @@ my $version = 0;
 
 for my $engine (qw(vectored libaio))
 {
-	$node->configure($node->engine_settings($engine));
-	$node->restart;
+	$node->use_engine($engine);
 	for my $elevator ($node->ELEVATORS)
 	{
 		# The first pass also sets hint bits, on pages that would come between.
@@ -38,8 +37,7 @@ for my $engine (qw(vectored libaio))
 			$version++;
 			$node->checkpoint(elevator => $elevator);
 		}
-		$node->stop('immediate');
-		$node->start;
+		$node->crash;
 
 		my $expected = join "\n", map {
 			my $clone = $_;

@@ -37,7 +37,7 @@ for my $engine (qw(vectored libaio))
 	$node->attach('bulk-io-run-written', 'error');
 	like($node->messages($ring), qr/error triggered/,
 		"$engine, write-behind: stopped after its first write");
-	$node->sql("SELECT injection_points_detach('bulk-io-run-written')");
+	$node->detach('bulk-io-run-written');
 	$node->recovers_ok("$engine, write-behind, error");
 }
 

@@ -11,13 +11,6 @@ my %signals = (
 	cancel => qr/canceling statement due to user request/,
 	terminate => qr/terminating connection due to administrator command/);
 
-sub detach
-{
-	my ($point) = @_;
-	$node->sql("SELECT injection_points_detach('$point')");
-	return;
-}
-
 sub test_signal
 {
 	my ($name, $command, $point, $signal) = @_;
@@ -28,7 +21,7 @@ sub test_signal
 	$node->attach($point, 'wait');
 	my $writer = $node->begin($command);
 	$node->wait_at($point);
-	detach($point);
+	$node->detach($point);
 	$node->sql("SELECT pg_${signal}_backend($writer->{pid})");
 	$node->wait_until(
 		"NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $writer->{pid} AND state = 'active')"
@@ -61,7 +54,7 @@ sub test_error_with_write_in_flight
 	my $pid = $writer->query_safe('SELECT pg_backend_pid()');
 	$writer->query($command);
 	like($writer->{stderr}, qr/error triggered/, "$name: the command fails");
-	detach('bulk-io-run-submitted');
+	$node->detach('bulk-io-run-submitted');
 
 	$node->change;
 	$node->sql('CHECKPOINT');
@@ -129,7 +122,7 @@ for my $engine (reverse $node->ENGINES)
 			$node->messages('CHECKPOINT'),
 			qr/checkpoint request failed/,
 			"$name: it fails");
-		detach($point);
+		$node->detach($point);
 		$node->recovers_ok($name);
 	}
 }

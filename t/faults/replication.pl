@@ -3,7 +3,6 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::Cluster;
-use List::Util qw(max);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -25,40 +24,11 @@ sub contents
 		FROM (TABLE t UNION ALL SELECT id + @{[PAGES]}, n, pad FROM wide) both_tables");
 }
 
-sub crash
-{
-	my ($node) = @_;
-	$node->stop('immediate');
-	$node->start;
-	return;
-}
-
-sub follow
-{
-	my ($name, $settings, @options) = @_;
-	my $node = BulkIO::Cluster->new($name, @options);
-
-	$node->init_from_backup($primary, 'backup', has_streaming => 1);
-	$node->configure(%$settings);
-	$node->start;
-	return $node;
-}
-
 sub matches_primary
 {
 	my ($node, $name) = @_;
 	$primary->wait_for_replay_catchup($node);
 	return is(contents($node), contents($primary), $name);
-}
-
-sub newest_lsn_on_disk
-{
-	my ($node) = @_;
-	my $pages = slurp_file($node->data_dir . "/$file");
-	return max map {
-		my ($high, $low) = unpack('LL', substr($pages, $_ * 8192, 8));
-		$high << 32 | $low
-	} 0 .. PAGES - 1;
 }
 
 $primary->backup('backup');
@@ -67,16 +37,15 @@ cmp_ok($primary->last_checkpoint->{buffers_written},
 command_ok([ 'pg_verifybackup', $primary->backup_dir . '/backup' ],
 	'the backup verifies');
 
-my $stock = follow(
+my $stock = $primary->launch_standby(
 	'stock',
-	{ shared_preload_libraries => '' },
-	install_path => $ENV{BULK_IO_STOCK});
-my $standby = follow('standby', { fsync => 'on' });
+	stock => 1,
+	settings => { shared_preload_libraries => '' });
+my $standby = $primary->launch_standby('standby', settings => { fsync => 'on' });
 
 for my $engine ($standby->ENGINES)
 {
-	$standby->configure($standby->engine_settings($engine));
-	$standby->restart;
+	$standby->use_engine($engine);
 
 	$primary->dirty('t');
 	$primary->sql('CHECKPOINT');
@@ -96,15 +65,14 @@ for my $engine ($standby->ENGINES)
 		$standby->sql(
 			"SELECT min_recovery_end_lsn - '0/0' FROM pg_control_recovery()"),
 		'>=',
-		newest_lsn_on_disk($standby),
+		$standby->newest_lsn_on_disk($file),
 		"$engine: the minimum recovery point covers the pages");
 
-	crash($standby);
+	$standby->crash;
 	matches_primary($standby, "$engine: the standby is right after a crash");
 }
 
-$standby->configure(shared_buffers => '4MB', 'bulk_io.cleaner' => 'on');
-$standby->restart;
+$standby->restart_with(shared_buffers => '4MB', 'bulk_io.cleaner' => 'on');
 $standby->wait_until('active FROM bulk_io_cleaner');
 my $cleaned = 'SELECT pages_written FROM bulk_io_cleaner';
 for (1 .. 50)
@@ -114,7 +82,7 @@ for (1 .. 50)
 	last if $standby->sql($cleaned) > 0;
 }
 cmp_ok($standby->sql($cleaned), '>', 0, 'the cleaner writes on a standby');
-crash($standby);
+$standby->crash;
 matches_primary($standby, 'which is right after a crash');
 
 matches_primary($stock, 'a stock standby follows a patched primary');
@@ -125,7 +93,7 @@ $standby->promote;
 $standby->dirty('t', 'id % 2 = 0');
 $standby->sql('CHECKPOINT');
 my $promoted = contents($standby);
-crash($standby);
+$standby->crash;
 is(contents($standby), $promoted, 'a promoted standby is right after a crash');
 
 $primary->dirty('t', 'id % 3 = 0');

@@ -39,8 +39,7 @@ for my $engine ($node->ENGINES)
 			is(scalar $node->calls('fsync'), 1, "$name: the segment is synced");
 		}
 
-		$node->stop('immediate');
-		$node->start;
+		$node->crash;
 		is( $node->sql(
 				"SET enable_seqscan = off; SELECT count(*), min(n), max(n) FROM big WHERE $tail"
 			),

@@ -4,23 +4,12 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::FaultyCluster;
-use List::Util qw(max);
-use PostgreSQL::Test::Utils;
 use Test::More;
 
 # Nothing but a write of t's pages has a reason to flush the end of WAL.
 my $node = BulkIO::FaultyCluster->launch('main',
 	settings => { wal_writer_delay => '10s', wal_writer_flush_after => '1GB' });
 my %commands = %{ $node->COMMANDS };
-
-sub newest_lsn_on_disk
-{
-	my $pages = slurp_file($node->data_dir . "/$node->{file}");
-	return max map {
-		my ($high, $low) = unpack('LL', substr($pages, $_ * 8192, 8));
-		$high << 32 | $low
-	} 0 .. $node->PAGES - 1;
-}
 
 sub wal_flushed
 {
@@ -42,7 +31,7 @@ sub test_wal_first
 	$command eq 'CHECKPOINT'
 	  ? $node->wait_at('bulk-io-before-sync')
 	  : $node->finish($writer);
-	my $newest = newest_lsn_on_disk();
+	my $newest = $node->newest_lsn_on_disk($node->{file});
 	cmp_ok($newest, '>', $before, "$name: the pages needed more WAL");
 	cmp_ok($newest, '<=', wal_flushed(), "$name: WAL is flushed first");
 
@@ -53,7 +42,7 @@ sub test_wal_first
 	}
 	else
 	{
-		$node->sql("SELECT injection_points_detach('bulk-io-before-sync')");
+		$node->detach('bulk-io-before-sync');
 	}
 	$open->query_safe('ROLLBACK');
 	$open->quit;

@@ -106,8 +106,7 @@ cmp_ok($peak_kb[1], '<=', $peak_kb[0] + MEMORY_SLACK_KB, 'its memory is flat');
 cmp_ok($node->sql('SELECT pages_written FROM bulk_io_cleaner'),
 	'>', 0, 'the cleaner took part');
 
-$node->stop('immediate');
-$node->start;
+$node->crash;
 is( $node->sql(
 		'SELECT sum(abalance) FROM pgbench_accounts UNION SELECT sum(tbalance) FROM pgbench_tellers
 		UNION SELECT sum(bbalance) FROM pgbench_branches'),

@@ -7,11 +7,19 @@ use parent 'PostgreSQL::Test::Cluster';
 
 use Carp qw(croak);
 use JSON::PP qw(decode_json);
+use List::Util qw(max);
 use PostgreSQL::Test::Utils ();
 use Time::HiRes qw(sleep time);
 
 use constant ELEVATORS => qw(fifo sorted tablespace_rr partitioned);
 use constant ENGINES => qw(single vectored libaio);
+
+sub _create
+{
+	my ($class, $name, %options) = @_;
+	return $class->new($name,
+		$options{stock} ? (install_path => $ENV{BULK_IO_STOCK}) : ());
+}
 
 # Initialize and start a cluster.  Options:
 #   settings   a hash for configure()
@@ -20,8 +28,7 @@ use constant ENGINES => qw(single vectored libaio);
 sub launch
 {
 	my ($class, $name, %options) = @_;
-	my $self = $class->new($name,
-		$options{stock} ? (install_path => $ENV{BULK_IO_STOCK}) : ());
+	my $self = $class->_create($name, %options);
 
 	$self->init(@{ $options{init} // [] });
 
@@ -37,6 +44,20 @@ sub launch
 	$self->start;
 	$self->sql('CREATE EXTENSION bulk_io_elevator');
 	return $self;
+}
+
+# Start a streaming standby from a new backup of this cluster.  Options:
+# settings and stock, as for launch().
+sub launch_standby
+{
+	my ($self, $name, %options) = @_;
+	my $standby = __PACKAGE__->_create($name, %options);
+
+	$self->backup($name);
+	$standby->init_from_backup($self, $name, has_streaming => 1);
+	$standby->configure(%{ $options{settings} // {} });
+	$standby->start;
+	return $standby;
 }
 
 # Settings under which this engine really runs, given a restart.
@@ -66,6 +87,32 @@ sub reconfigure
 	$self->configure(%settings);
 	$self->reload;
 	$self->wait_until("pg_conf_load_time() > '$before'");
+	return;
+}
+
+# Not restart(), which would bypass a subclass's start().
+sub restart_with
+{
+	my ($self, %settings) = @_;
+	$self->stop;
+	$self->configure(%settings);
+	$self->start;
+	return;
+}
+
+sub use_engine
+{
+	my ($self, $engine) = @_;
+	$self->restart_with($self->engine_settings($engine));
+	return;
+}
+
+# Stop with no checkpoint, and recover.
+sub crash
+{
+	my ($self) = @_;
+	$self->stop('immediate');
+	$self->start;
 	return;
 }
 
@@ -122,16 +169,25 @@ sub checkpoint
 	return $self->last_checkpoint;
 }
 
+# Wait for the code to return true.
+sub wait_for
+{
+	my ($self, $what, $test) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	until ($test->())
+	{
+		croak "timed out waiting until $what" if time > $deadline;
+		sleep 0.02;
+	}
+	return;
+}
+
+# Wait for a condition in SQL.
 sub wait_until
 {
 	my ($self, $condition) = @_;
-	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
-
-	while ($self->sql("SELECT $condition") ne 't')
-	{
-		croak "timed out waiting until $condition" if time > $deadline;
-		sleep 0.02;
-	}
+	$self->wait_for($condition, sub { $self->sql("SELECT $condition") eq 't' });
 	return;
 }
 
@@ -190,6 +246,17 @@ sub dirty
 	return;
 }
 
+# The highest LSN in a file of the data directory, as a number.
+sub newest_lsn_on_disk
+{
+	my ($self, $file) = @_;
+	my $pages = PostgreSQL::Test::Utils::slurp_file($self->data_dir . "/$file");
+	return max map {
+		my ($high, $low) = unpack('LL', $_);
+		$high << 32 | $low
+	} unpack('(a8192)*', $pages);
+}
+
 sub checkpointer_pid
 {
 	my ($self) = @_;
@@ -205,6 +272,13 @@ sub attach
 	$self->sql(
 		"CREATE EXTENSION IF NOT EXISTS injection_points;
 		SELECT injection_points_attach('$point', '$action')");
+	return;
+}
+
+sub detach
+{
+	my ($self, $point) = @_;
+	$self->sql("SELECT injection_points_detach('$point')");
 	return;
 }
 

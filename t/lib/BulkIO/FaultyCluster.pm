@@ -10,7 +10,6 @@ use Carp qw(croak);
 use Errno ();
 use PostgreSQL::Test::Utils;
 use Test::More;
-use Time::HiRes qw(sleep time);
 
 use constant { PAGES => 200, RUN_PAGES => 32 };
 
@@ -80,22 +79,6 @@ sub start
 	return $self->SUPER::start(@options);
 }
 
-sub restart_with
-{
-	my ($self, %settings) = @_;
-	$self->stop;
-	$self->configure(%settings);
-	$self->start;
-	return;
-}
-
-sub use_engine
-{
-	my ($self, $engine) = @_;
-	$self->restart_with($self->engine_settings($engine));
-	return;
-}
-
 # Wait for the server to go down by itself, and start it again.
 sub recover
 {
@@ -105,19 +88,6 @@ sub recover
 	$self->_update_pid(0);
 	$self->heal;
 	$self->start;
-	return;
-}
-
-sub wait_for
-{
-	my ($self, $what, $test) = @_;
-	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
-
-	until ($test->())
-	{
-		croak "timed out waiting until $what" if time > $deadline;
-		sleep 0.02;
-	}
 	return;
 }
 
