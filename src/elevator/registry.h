@@ -20,7 +20,7 @@ extern const BulkIOElevator *registry_find(const char *name);
 
 extern bool elevator_is_builtin(const BulkIOElevator *elevator);
 
-/* On false, a warning has been raised and the entries are garbage. */
+/* In guard.c.  On false, a warning has been raised and the entries are garbage. */
 extern bool elevator_order(const BulkIOElevator *elevator, BulkIOEntry *entries,
 						   size_t count, BulkIOOrderOptions options);
 

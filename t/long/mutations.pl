@@ -63,7 +63,7 @@ my %mutants = (
 		'fails during error cleanup is a PANIC'
 	],
 	'no check of a plug-in' => [
-		'src/elevator/registry.c', 'fingerprint(entries, count) == before',
+		'src/elevator/guard.c', 'fingerprint(entries, count) == before',
 		'before != 0', 'plugins', 'drop: a flush warns'
 	],
 	'no checksum of the saved history' => [
