@@ -51,18 +51,43 @@ can_follow(int id)
 		BUF_STATE_GET_USAGECOUNT(state) <= 1 && !XLogNeedsFlush(lsn);
 }
 
+static void
+name_victim(void *arg)
+{
+	const BufferTag *tag = arg;
+
+	errcontext("writing block %u of relation \"%s\"", tag->blockNum,
+			   relpathperm(BufTagGetRelFileLocator(tag), BufTagGetForkNum(tag)).str);
+}
+
+/* Core would do this next, and it usually covers the followers too. */
+static void
+flush_wal_for(Buffer victim)
+{
+	ErrorContextCallback context = {
+		.previous = error_context_stack,
+		.callback = name_victim,
+		.arg = &GetBufferDescriptor(victim - 1)->tag,
+	};
+	XLogRecPtr	lsn;
+
+	(void) inspect(victim - 1, &lsn);
+	if (XLogRecPtrIsInvalid(lsn))
+		return;
+
+	/* A damaged LSN fails here, and only the context tells which page has it. */
+	error_context_stack = &context;
+	XLogFlush(lsn);
+	error_context_stack = context.previous;
+}
+
 static int
 gather(Buffer victim, BulkIOEntry *entries, int limit)
 {
 	BufferTag	tag = GetBufferDescriptor(victim - 1)->tag;
 	int			count = 1;
-	XLogRecPtr	lsn;
 
-	/* Core would do this next, and it usually covers the followers too. */
-	(void) inspect(victim - 1, &lsn);
-	if (!XLogRecPtrIsInvalid(lsn))
-		XLogFlush(lsn);
-
+	flush_wal_for(victim);
 	entries[0] = entry_for(&tag, victim - 1);
 	for (; count < limit; count++)
 	{

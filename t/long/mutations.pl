@@ -70,6 +70,10 @@ my %mutants = (
 		'src/stats/history_file.c', '!EQ_CRC32C(crc, checksum_of(image, size))',
 		'false', 'history', 'with a wrong bit: reported'
 	],
+	'no name for a damaged victim' => [
+		'src/source/ring.c', 'error_context_stack = &context;',
+		'', 'damaged_lsn', 'write-behind names the page'
+	],
 	'no ticket' => [
 		'src/source/request.c', 'if (flags & shared->ticket)',
 		'if (shared->holder != 0)', 'requests', 'after a cancel'
