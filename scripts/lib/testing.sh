@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # The tests' surroundings: private servers with the extension, and the runners.
 
+# shellcheck source=scripts/lib/pgvector.sh
+source "$PROJECT/scripts/lib/pgvector.sh"
+
 # prepare_tests FLAVOR: stage a patched and a stock server, and tell the tests
 # where they are.
 prepare_tests() {
@@ -14,6 +17,7 @@ prepare_tests() {
 	export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
 
 	make_work_folder
+	provide_pgvector
 	stage "$patched" "$WORK/patched" COPT=-Werror
 	stage "$stock" "$WORK/stock" COPT=-Werror
 
