@@ -1,4 +1,5 @@
-# make [PG_CONFIG=/path/to/pg_config] [with_libaio=yes|no] [install]
+# make [PG_CONFIG=/path/to/pg_config] [with_libaio=yes|no] [DESTDIR=folder] [install|installcheck|uninstall]
+# make dist
 
 MODULE_big = bulk_io_elevator
 OBJS = bulk_io_elevator.o $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c)))
@@ -8,13 +9,11 @@ EXTENSION = bulk_io_elevator
 DATA = $(wildcard sql/bulk_io_elevator--*.sql)
 HEADERS = src/elevator/bulk_io_elevator.h
 
-REGRESS = settings privileges checkpoints flush
+NO_INSTALLCHECK = 1
+EXTRA_CLEAN = results regression.diffs regression.out
 
-PG_CONFIG ?= pg_config
-PG_VERSION_TEXT := $(shell $(PG_CONFIG) --version 2>/dev/null)
-ifeq ($(filter 18.% 18devel 18beta% 18rc%,$(PG_VERSION_TEXT)),)
-$(error bulk_io_elevator needs PostgreSQL 18, but $(PG_CONFIG) is $(or $(PG_VERSION_TEXT),missing); run "make PG_CONFIG=/path/to/18/bin/pg_config", or get such a server with scripts/build-server)
-endif
+# JIT has nothing to inline here, and bitcode would need the server's own clang.
+override with_llvm = no
 
 ifndef with_libaio
 with_libaio := $(shell $(CC) -E -include libaio.h -x c /dev/null >/dev/null 2>&1 && echo yes)
@@ -23,10 +22,27 @@ endif
 PG_CPPFLAGS = -I$(srcdir)/src $(if $(filter yes,$(with_libaio)),-DUSE_LIBAIO)
 SHLIB_LINK = -lm $(if $(filter yes,$(with_libaio)),-laio)
 
+# The archive needs no server.
+ifneq ($(MAKECMDGOALS),dist)
+PG_CONFIG ?= pg_config
+PG_VERSION_TEXT := $(shell $(PG_CONFIG) --version 2>/dev/null)
+ifeq ($(filter 18.% 18devel 18beta% 18rc%,$(PG_VERSION_TEXT)),)
+$(error bulk_io_elevator needs PostgreSQL 18, but $(PG_CONFIG) is $(or $(PG_VERSION_TEXT),missing); run "make PG_CONFIG=/path/to/18/bin/pg_config", or get such a server with scripts/install-server)
+endif
+
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+endif
 
 $(OBJS): $(wildcard src/*/*.h)
 
 # The flags that core gives the same loop.
 src/write/checksum.o: CFLAGS += $(CFLAGS_UNROLL_LOOPS) $(CFLAGS_VECTORIZE)
+
+.PHONY: installcheck dist
+
+installcheck:
+	scripts/installcheck $(PG_CONFIG) $(EXTRA_REGRESS_OPTS)
+
+dist:
+	@scripts/make-dist

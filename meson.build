@@ -1,9 +1,9 @@
-# meson setup build -Dpg_config=/path/to/pg_config && meson install -C build
+# meson setup build -Dpg_config=/path/to/pg_config && meson install -C build && meson test -C build
 
 project('bulk_io_elevator', 'c',
   version: '1.0',
   license: 'PostgreSQL',
-  meson_version: '>= 0.61',
+  meson_version: '>= 0.62',
   default_options: ['buildtype=debugoptimized', 'b_lundef=false'])
 
 pg_config = find_program(get_option('pg_config'))
@@ -12,7 +12,7 @@ foreach item : ['version', 'includedir-server', 'pkglibdir', 'sharedir']
   pg += {item: run_command(pg_config, '--' + item, check: true).stdout().strip()}
 endforeach
 if not pg['version'].startswith('PostgreSQL 18')
-  error('bulk_io_elevator needs PostgreSQL 18, but @0@ is @1@; configure with -Dpg_config=/path/to/18/bin/pg_config, or get such a server with scripts/build-server'.format(
+  error('bulk_io_elevator needs PostgreSQL 18, but @0@ is @1@; configure with -Dpg_config=/path/to/18/bin/pg_config, or get such a server with scripts/install-server'.format(
     pg_config.full_path(), pg['version']))
 endif
 
@@ -46,3 +46,7 @@ install_data('bulk_io_elevator.control', found['scripts'],
   install_dir: pg['sharedir'] / 'extension')
 install_data('src/elevator/bulk_io_elevator.h',
   install_dir: pg['includedir-server'] / 'extension' / 'bulk_io_elevator')
+
+# Like "make installcheck": on the running server, after installing.
+test('installcheck', find_program('scripts/installcheck'),
+  args: pg_config.full_path(), timeout: 600, verbose: true)

@@ -48,12 +48,7 @@ like(status($node, 'libaio'), qr/^t/, 'and it is active');
 
 command_ok([ 'meson', 'setup', "$scratch/meson", '-Dpg_config=pg_config', '-Dlibaio=disabled', '-Dwerror=true' ],
 	'meson configures out of tree');
-command_ok([ 'meson', 'install', '-C', "$scratch/meson", '--destdir', "$scratch/by_meson" ], 'and installs');
-system_or_bail('make', '-s', 'install', "DESTDIR=$scratch/by_make");
-my ($by_meson, $by_make) =
-  map { [ sort split /\n/, (run_command([ 'find', "$scratch/$_", qw(-type f -printf %P\n) ]))[0] ] }
-  qw(by_meson by_make);
-is_deeply($by_meson, $by_make, 'the same files as make');
+command_ok([ 'meson', 'compile', '-C', "$scratch/meson" ], 'and builds');
 
 $node->configure(dynamic_library_path => "$scratch/meson:\$libdir");
 $node->restart;

@@ -35,6 +35,13 @@ usage() { sed -n '2,/^$/s/^# \{0,1\}//p' "$0"; }
 # need_value "$@": fail unless the option in $1 is followed by a value.
 need_value() { (($# >= 2)) || die "option $1 needs a value"; }
 
+need_empty_folder() {
+	[[ ! -e $1 || (-d $1 && -z $(ls -A "$1")) ]] || die "\"$1\" is in use; name a new or empty folder"
+}
+
+# The first version in META.json is the distribution's.
+project_version() { awk -F '"' '$2 == "version" { print $4; exit }' "$PROJECT/META.json"; }
+
 # step TITLE COMMAND...: run quietly, showing the time taken; on failure, show
 # the end of the output.
 step() {
@@ -43,7 +50,7 @@ step() {
 	log=$(mktemp)
 	say "$title ..."
 	"$@" >"$log" 2>&1 </dev/null &
-	pid=$!
+	pid=$! RUNNING_STEP=$!
 	while kill -0 "$pid" 2>/dev/null; do
 		sleep 0.1
 		if ((SECONDS - shown >= 20)); then
@@ -51,6 +58,7 @@ step() {
 			say "  $((SECONDS - start)) s, $(wc -l <"$log") lines of output"
 		fi
 	done
+	RUNNING_STEP=''
 	if ! wait "$pid"; then
 		tail -n 40 "$log" >&2
 		die "$title failed; the whole output is in $log"
@@ -85,8 +93,18 @@ make_work_folder() {
 	trap 'exit 130' INT TERM HUP
 }
 
+# end_processes PID: it and its descendants.
+end_processes() {
+	local child children
+	mapfile -t children < <(pgrep -P "$1")
+	kill -KILL "$1" 2>/dev/null || true
+	for child in "${children[@]}"; do end_processes "$child"; done
+}
+
 remove_work_folder() {
 	local file pid
+	# A step runs in the background, where Ctrl-C does not reach it.
+	[[ -z ${RUNNING_STEP:-} ]] || end_processes "$RUNNING_STEP"
 	while IFS= read -r -d '' file; do
 		pid=$(head -n 1 "$file")
 		# A stale file may name a process that is not ours.

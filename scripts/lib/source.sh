@@ -24,12 +24,14 @@ newest_cached_source() {
 	find "$CACHE/source" -maxdepth 1 -name 'postgresql-18.*.tar.*' | sort -V | tail -n 1
 }
 
+debian_suite() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
+
 debian_mirror() {
 	command -v apt-get >/dev/null || return 0
 	# Without downloaded lists apt knows no labels, so go by the suite's name.
 	# shellcheck disable=SC2016  # apt expands these
 	apt-get indextargets --no-release-info --format '$(RELEASE) $(COMPONENT) $(REPO_URI)' |
-		awk -v suite="$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" \
+		awk -v suite="$(debian_suite)" \
 			'($1 == suite || $1 ~ /^(stable|testing|unstable|sid)$/) && $2 == "main" && !found {
 				print $3; found = 1 }'
 }

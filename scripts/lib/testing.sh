@@ -8,7 +8,8 @@ source "$PROJECT/scripts/lib/pgvector.sh"
 # where they are.
 prepare_tests() {
 	local patched stock
-	need_packages strace xfsprogs e2fsprogs meson ninja-build prometheus-sql-exporter
+	need_packages git unzip strace xfsprogs e2fsprogs meson ninja-build prometheus-sql-exporter \
+		libssl-dev liblz4-dev libzstd-dev libxml2-dev uuid-dev libsystemd-dev
 	patched=$(build_server "$1" patched)
 	stock=$(build_server assert stock)
 
