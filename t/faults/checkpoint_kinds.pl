@@ -101,7 +101,7 @@ for my $case ([ vectored => 'on' ], [ libaio => 'off' ])
 	test_kind("$name, shutdown", "$ours AND kind = 'shutdown'",
 		sub { $node->restart });
 	test_kind("$name, end of recovery",
-		"$ours AND kind = 'end-of-recovery'", \&crash);
+		"$ours AND kind = 'end-of-recovery'", sub { $node->crash });
 	test_kind(
 		"$name, WAL-driven",
 		"$ours AND cause = 'wal'",
