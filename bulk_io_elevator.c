@@ -12,6 +12,7 @@
 #include "source/flush.h"
 #include "source/request.h"
 #include "source/ring.h"
+#include "source/stagger.h"
 #include "stats/activity.h"
 #include "stats/history.h"
 #include "stats/progress.h"
@@ -96,8 +97,6 @@ _PG_init(void)
 		return;
 	}
 
-	settings_define();
-
 	if (core_connect())
 	{
 		*core.write_hook = on_bulk_io;
@@ -114,6 +113,10 @@ _PG_init(void)
 				errdetail_internal("%s", core_problem()),
 				errhint(CORE_PATCH_HINT));
 
+	if (core_stagger_problem() == NULL)
+		*core.stagger_hook = stagger_decide;
+
+	settings_define();
 	request_install_hooks();
 	cleaner_register();
 

@@ -36,7 +36,10 @@ CREATE FUNCTION bulk_io_checkpoints(
     OUT sync_latency_max float8,
     OUT slowest_file text,
     OUT wal_bytes bigint,
-    OUT wal_fpi bigint)
+    OUT wal_fpi bigint,
+    OUT staggered boolean,
+    OUT stagger_groups integer,
+    OUT not_staggered_reason text)
 RETURNS SETOF record
 AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL SAFE;
 REVOKE ALL ON FUNCTION bulk_io_checkpoints() FROM PUBLIC;

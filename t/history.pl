@@ -74,7 +74,7 @@ my %bad = (
 	'of another kind' => [ 'x' x 5000, 'damaged' ],
 	'with a wrong bit' => [ $sound ^ ("\0" x 1000 . "\1"), 'damaged' ],
 	'with a wild count' => [ $sound ^ ("\0" x 23 . "\x7f"), 'damaged' ],
-	'newer' => [ substr($sound, 0, 4) . pack('L', 2) . 'anything', 'newer version' ]);
+	'newer' => [ substr($sound, 0, 4) . pack('L', 3) . 'anything', 'newer version' ]);
 for my $name (sort keys %bad)
 {
 	my ($contents, $complaint) = @{ $bad{$name} };

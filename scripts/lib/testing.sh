@@ -4,13 +4,14 @@
 # shellcheck source=scripts/lib/pgvector.sh
 source "$PROJECT/scripts/lib/pgvector.sh"
 
-# prepare_tests FLAVOR: stage a patched and a stock server, and tell the tests
-# where they are.
+# prepare_tests FLAVOR: stage a server of each variant, and tell the tests where
+# they are.
 prepare_tests() {
-	local patched stock
+	local patched stock stagger
 	need_packages git unzip strace xfsprogs e2fsprogs meson ninja-build prometheus-sql-exporter \
 		libssl-dev liblz4-dev libzstd-dev libxml2-dev uuid-dev libsystemd-dev
 	patched=$(build_server "$1" patched)
+	stagger=$(build_server "$1" stagger)
 	stock=$(build_server assert stock)
 
 	# PostgreSQL frees little at exit, and its stack depth check needs the real stack.
@@ -20,10 +21,12 @@ prepare_tests() {
 	make_work_folder
 	provide_pgvector
 	stage "$patched" "$WORK/patched" COPT=-Werror
+	stage "$stagger" "$WORK/stagger" COPT=-Werror
 	stage "$stock" "$WORK/stock" COPT=-Werror
 
 	export PATH=$WORK/patched/pg/bin:$PATH LC_ALL=C
 	export BULK_IO_TREE=$patched/tree BULK_IO_STOCK=${BULK_IO_STOCK:-$WORK/stock/pg} BULK_IO_USER=$SERVER_USER
+	export BULK_IO_STAGGER=$WORK/stagger/pg BULK_IO_STAGGER_TREE=$stagger/tree
 	export PERL5LIB=$WORK/patched/src/t/lib:$patched/tree/src/test/perl
 	export PG_REGRESS=$patched/tree/src/test/regress/pg_regress
 	export TESTDATADIR=$WORK/data TESTLOGDIR=$WORK/log PG_TEST_PORT_DIR=$WORK/ports

@@ -1,6 +1,6 @@
 /*
  * core.c
- *	  What core-hook.patch adds to the server, looked up at run time.
+ *	  What the patches add to the server, looked up at run time.
  */
 #include "postgres.h"
 
@@ -11,20 +11,31 @@
 #if __has_include("storage/bulk_io.h")
 #include "storage/bulk_io.h"
 #endif
+#if __has_include("access/xlogstagger.h")
+#include "access/xlogstagger.h"
+#endif
 
-/* Where the patched header is at hand, let the compiler check our mirror. */
+/* Where a patch's header is at hand, let the compiler check our mirror. */
 #if defined(BULK_IO_API_VERSION) && BULK_IO_API_VERSION == CORE_API_VERSION
 #define CHECK_TYPE(field, symbol) AssertVariableIsOfTypeMacro(core.field, typeof(&(symbol)))
 #else
 #define CHECK_TYPE(field, symbol) ((void) 0)
 #endif
 
-#define LOOK_UP(field, symbol) \
-	(CHECK_TYPE(field, symbol), (core.field = dlsym(RTLD_DEFAULT, #symbol)) != NULL)
+#if defined(BULK_IO_STAGGER_API_VERSION) && BULK_IO_STAGGER_API_VERSION == CORE_STAGGER_API_VERSION
+#define CHECK_STAGGER_TYPE(field, symbol) AssertVariableIsOfTypeMacro(core.field, typeof(&(symbol)))
+#else
+#define CHECK_STAGGER_TYPE(field, symbol) ((void) 0)
+#endif
+
+#define FIND(field, symbol) ((core.field = dlsym(RTLD_DEFAULT, #symbol)) != NULL)
+#define LOOK_UP(field, symbol) (CHECK_TYPE(field, symbol), FIND(field, symbol))
+#define LOOK_UP_STAGGER(field, symbol) (CHECK_STAGGER_TYPE(field, symbol), FIND(field, symbol))
 
 CoreApi		core;
 
 static char problem[128] = "The library is not in \"shared_preload_libraries\".";
+static const char *stagger_problem;
 
 static bool
 look_up_all(void)
@@ -38,6 +49,21 @@ look_up_all(void)
 		LOOK_UP(read_hook, bulk_io_read_hook) &&
 		LOOK_UP(checkpoint_is_ahead, CheckpointIsAhead) &&
 		LOOK_UP(checkpoint_do_chores, CheckpointDoChores);
+}
+
+static const char *
+connect_stagger(void)
+{
+	const int  *version = dlsym(RTLD_DEFAULT, "bulk_io_stagger_api_version");
+
+	if (version == NULL)
+		return "The server was built without core-stagger.patch.";
+	if (*version != CORE_STAGGER_API_VERSION ||
+		!LOOK_UP_STAGGER(stagger_hook, bulk_io_stagger_hook) ||
+		!LOOK_UP_STAGGER(stagger_raise, StaggerRaise) ||
+		!LOOK_UP_STAGGER(stagger_slot_of, StaggerSlotOf))
+		return "The server has another version of core-stagger.patch than this library needs.";
+	return NULL;
 }
 
 bool
@@ -58,6 +84,7 @@ core_connect(void)
 	else
 		problem[0] = '\0';
 
+	stagger_problem = connect_stagger();
 	return core_problem() == NULL;
 }
 
@@ -65,4 +92,10 @@ const char *
 core_problem(void)
 {
 	return problem[0] != '\0' ? problem : NULL;
+}
+
+const char *
+core_stagger_problem(void)
+{
+	return stagger_problem != NULL ? stagger_problem : core_problem();
 }

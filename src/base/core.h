@@ -1,6 +1,6 @@
 /*
  * core.h
- *	  What core-hook.patch adds to the server, looked up at run time.
+ *	  What the patches add to the server, looked up at run time.
  *
  * Modules load with RTLD_NOW, so a direct reference would keep this one from
  * loading into an unpatched server, or from explaining a mismatch.
@@ -12,13 +12,16 @@
 #include "storage/smgr.h"
 #include "storage/sync.h"
 
-/* The BULK_IO_API_VERSION whose declarations these mirror. */
+/* The versions of the patches' declarations that these mirror. */
 #define CORE_API_VERSION 1
+#define CORE_STAGGER_API_VERSION 1
 
 #define NOT_PRELOADED_MESSAGE "bulk_io_elevator must be loaded via \"shared_preload_libraries\""
 #define NOT_PRELOADED_HINT "Add bulk_io_elevator to \"shared_preload_libraries\" and restart the server."
 #define CORE_PATCH_HINT \
 	"Build the server with the core-hook.patch that came with this version of bulk_io_elevator."
+#define STAGGER_PATCH_HINT \
+	"Build the server with the core-hook.patch and core-stagger.patch that came with this version of bulk_io_elevator."
 
 typedef struct CoreApi
 {
@@ -31,6 +34,11 @@ typedef struct CoreApi
 	void		(**read_hook) (const ReadBuffersOperation *operation, BlockNumber first, int count);
 	bool		(*checkpoint_is_ahead) (int flags, double progress);
 	bool		(*checkpoint_do_chores) (int flags);
+
+	/* Only if core_stagger_problem() is NULL. */
+	bool		(**stagger_hook) (int flags, const char *obstacle);
+	bool		(*stagger_raise) (uint64 slots);
+	int			(*stagger_slot_of) (const RelFileLocator *locator, BlockNumber block);
 } CoreApi;
 
 extern CoreApi core;
@@ -40,5 +48,8 @@ extern bool core_connect(void);
 
 /* Why the hooks are not in use, as a sentence; NULL if they are. */
 extern const char *core_problem(void);
+
+/* Likewise for core-stagger.patch. */
+extern const char *core_stagger_problem(void);
 
 #endif							/* BULK_IO_CORE_H */

@@ -29,6 +29,7 @@ Settings	settings;
 int			readahead_policy;
 bool		write_behind;
 bool		cleaner_enabled;
+bool		stagger_fpw;
 int			history_size;
 
 static char *elevator_name;
@@ -132,6 +133,19 @@ check_write_behind(bool *value, void **extra, GucSource source)
 	return true;
 }
 
+static bool
+check_stagger_fpw(bool *value, void **extra, GucSource source)
+{
+	if (!*value || core_stagger_problem() == NULL)
+		return true;
+
+	GUC_check_errcode(ERRCODE_FEATURE_NOT_SUPPORTED);
+	GUC_check_errmsg("\"bulk_io.stagger_fpw\" is not supported by this server");
+	GUC_check_errdetail("%s", core_stagger_problem());
+	GUC_check_errhint(STAGGER_PATCH_HINT);
+	return false;
+}
+
 void
 settings_define(void)
 {
@@ -165,6 +179,11 @@ settings_define(void)
 							 "Cleans buffers just ahead of the clock sweep.",
 							 NULL, &cleaner_enabled, false,
 							 PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("bulk_io.stagger_fpw",
+							 "Spreads full-page images across the checkpoint interval (experimental).",
+							 "Needs the partitioned elevator, and core-stagger.patch on every server that replays the WAL.",
+							 &stagger_fpw, false,
+							 PGC_SIGHUP, 0, check_stagger_fpw, NULL, NULL);
 	DefineCustomIntVariable("bulk_io.history_size",
 							"Sets the number of checkpoints, and of flushes, to remember.",
 							NULL, &history_size, 256, 1, 4096,

@@ -55,8 +55,10 @@ extern Settings settings;
 extern int	readahead_policy;	/* a ReadaheadPolicy */
 extern bool write_behind;
 extern bool cleaner_enabled;
+extern bool stagger_fpw;
 extern int	history_size;
 
+/* Call after core_connect(). */
 extern void settings_define(void);
 
 /* Call after registry_init(): the configured elevator may be a plug-in. */

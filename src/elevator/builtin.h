@@ -24,6 +24,12 @@ extern void interleave_tablespaces(BulkIOEntry *entries, size_t count, int max_r
 
 extern uint32 partition_of(const BulkIOEntry *entry, int partitions);
 
+static inline uint32
+partition_of_slot(uint32 slot, int partitions)
+{
+	return slot * partitions / PARTITION_SLOTS;
+}
+
 static inline RelFileLocator
 locator_of(const BulkIOEntry *entry)
 {

@@ -3,7 +3,8 @@
  *	  Fixed groups of pages, one group after another.
  *
  * A page stays in its group from one checkpoint to the next, so it is written
- * at about the same point of every interval.
+ * at about the same point of every interval.  For main forks the hash is that
+ * of core-stagger.patch's slots.
  */
 #include "postgres.h"
 
@@ -20,7 +21,7 @@ partition_of(const BulkIOEntry *entry, int partitions)
 	hash = murmurhash32(hash ^ entry->fork);
 	hash = murmurhash32(hash ^ (entry->block / PARTITION_CHUNK_BLOCKS));
 
-	return hash % PARTITION_SLOTS * partitions / PARTITION_SLOTS;
+	return partition_of_slot(hash % PARTITION_SLOTS, partitions);
 }
 
 static void

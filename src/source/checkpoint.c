@@ -9,6 +9,7 @@
 #include "engine/overlapped_sync.h"
 #include "source/checkpoint.h"
 #include "source/schedule.h"
+#include "source/stagger.h"
 #include "stats/history.h"
 #include "utils/injection_point.h"
 #include "utils/timestamp.h"
@@ -171,9 +172,56 @@ begin(int planned, int flags)
 	record->started_at = progress->started_at;
 	record->buffers_planned = record->buffers_left_to_core = planned;
 	strlcpy(running->record.sync_engine, "core", sizeof(running->record.sync_engine));
+	if (stagger_objection() != NULL)
+		strlcpy(running->record.not_staggered, stagger_objection(), sizeof(running->record.not_staggered));
 
 	measure_wal();
 	schedule_begin(flags, &running->request, progress);
+}
+
+/* Write the marked buffers of these slots, or of all, in this part of the schedule. */
+static void
+write_pass(Pipeline *pipeline, uint64 slots, double from, double to)
+{
+	PoolScan	scan = scan_pool(BM_CHECKPOINT_NEEDED);
+	int			marked = slots != 0 ? scan_count(&scan) : 0;
+	int			count;
+
+	scan.slots = slots;
+	schedule_enter(PHASE_SORTING);
+	count = pipeline_plan(pipeline, &scan, entries, NBuffers);
+
+	running->progress.elevator = pipeline->settings.elevator->name;
+	running->progress.buffers_total = pipeline->done + Max(count, marked);
+	schedule_pass(pipeline, count, from, to);
+	schedule_enter(PHASE_WRITING);
+	INJECTION_POINT("bulk-io-checkpoint-planned", NULL);
+	pipeline_write(pipeline, entries, count);
+
+	pipeline->record->buffers_left_to_core = scan_recount(&scan, entries, count);
+}
+
+static void
+write_in_groups(Pipeline *pipeline)
+{
+	PoolScan	scan = scan_pool(BM_CHECKPOINT_NEEDED);
+	Group		group = {0};
+
+	/* The first group alone would not show which relations are heaviest. */
+	breakdown_plan(running->breakdown, entries, scan_collect(&scan, entries, NBuffers));
+
+	for (;;)
+	{
+		stagger_raise_next(&group, pipeline->settings.partitions, schedule_is_hurried());
+		running->record.stagger_groups++;
+		if (stagger_is_last(&group))
+			break;
+		write_pass(pipeline, group.slots, group.from, group.to);
+		schedule_finish_pass(pipeline);
+	}
+
+	/* This takes in the other forks too. */
+	write_pass(pipeline, 0, group.from, group.to);
 }
 
 static void
@@ -191,8 +239,6 @@ write_marked_buffers(void)
 		.io_context = IOCONTEXT_NORMAL,
 		.flush_after = &checkpoint_flush_after,
 	};
-	PoolScan	scan = scan_pool(BM_CHECKPOINT_NEEDED);
-	int			count;
 
 	/*
 	 * Here a plug-in's error would be fatal, or keep the server from
@@ -206,18 +252,12 @@ write_marked_buffers(void)
 	pipeline.settings.rates = schedule_rates();
 
 	running->progress.elevator = pipeline.settings.elevator->name;
-	schedule_enter(PHASE_SORTING);
 	pipeline_begin(&pipeline, options);
-	count = pipeline_plan(&pipeline, &scan, entries, NBuffers);
-
-	running->progress.elevator = pipeline.settings.elevator->name;
-	running->progress.buffers_total = count;
-	schedule_enter(PHASE_WRITING);
-	INJECTION_POINT("bulk-io-checkpoint-planned", NULL);
-	pipeline_write(&pipeline, entries, count);
+	if (stagger_objection() == NULL)
+		write_in_groups(&pipeline);
+	else
+		write_pass(&pipeline, 0, 0, 1);
 	pipeline_end(&pipeline);
-
-	pipeline.record->buffers_left_to_core = scan_recount(&scan, entries, count);
 	schedule_enter(PHASE_SYNCING);
 }
 

@@ -5,8 +5,11 @@
  * It sleeps while core says that it is ahead, but never so long as to fall
  * below bulk_io.min_write_rate.  The ceilings come on top and win over both,
  * unless the server is stopping or WAL is about to outgrow max_wal_size.
+ * A staggered checkpoint makes a pass for each group, and starts none early.
  */
 #include "postgres.h"
+
+#include <float.h>
 
 #include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
@@ -24,6 +27,7 @@
 #define STOCK_MIN_KB (10 * BLCKSZ / 1024.0)
 
 #define PUBLISH_INTERVAL_MS 10
+#define RAISE_POLL_MS 20
 
 typedef struct Schedule
 {
@@ -38,6 +42,13 @@ typedef struct Schedule
 	bool		stopping;
 	bool		gave_way;
 	bool		throttled;		/* the next sleep is the ceilings' doing */
+
+	/* The current pass: its entries, and its part of the schedule. */
+	int64		pass_first;
+	int			pass_count;
+	double		pass_from;
+	double		pass_to;
+	bool		pass_written;
 
 	/*
 	 * The stretch of writing that the next sleep must not drag below the
@@ -120,10 +131,37 @@ schedule_rates(void)
 	return rates;
 }
 
+void
+schedule_pass(const Pipeline *pipeline, int count, double from, double to)
+{
+	schedule.pass_first = schedule.progress->buffers_done = pipeline->done;
+	schedule.pass_count = count;
+	schedule.pass_from = from;
+	schedule.pass_to = to;
+	schedule.pass_written = false;
+}
+
+void
+schedule_finish_pass(Pipeline *pipeline)
+{
+	schedule.pass_written = true;
+	pipeline_pace(pipeline);
+}
+
+bool
+schedule_is_hurried(void)
+{
+	return !core.checkpoint_is_ahead(schedule.flags, DBL_MAX);
+}
+
 static double
 fraction_done(void)
 {
-	return (double) schedule.progress->buffers_done / (double) Max(schedule.progress->buffers_total, 1);
+	double		done = (double) (schedule.progress->buffers_done - schedule.pass_first);
+
+	if (schedule.pass_written)
+		return schedule.pass_to;
+	return schedule.pass_from + (schedule.pass_to - schedule.pass_from) * done / Max(schedule.pass_count, 1);
 }
 
 /*
@@ -186,7 +224,7 @@ estimate(const Pipeline *pipeline, double now)
 		double		allotted = time_allotted(elapsed);
 
 		progress->due_at = after(timestamp, allotted * fraction_done() - elapsed);
-		remaining = Max(remaining, Min(allotted - elapsed, time_at_floor(rates, left)));
+		remaining = Max(remaining, Min(allotted - elapsed, schedule.pass_to < 1 ? DBL_MAX : time_at_floor(rates, left)));
 	}
 
 	if (cost.buffers > 0)
@@ -241,6 +279,9 @@ static double
 spreading_delay(const Pipeline *pipeline, double now)
 {
 	double		allowed;
+
+	if (schedule.pass_written)
+		return core.checkpoint_is_ahead(schedule.flags, fraction_done()) ? RAISE_POLL_MS : 0;
 
 	/* The first write after a sleep opens a new stretch. */
 	if (schedule.woke_at > schedule.stretch_started && pipeline->done > schedule.slept_at_done)

@@ -22,6 +22,15 @@ extern void schedule_begin(int flags, const Request *request, Progress *progress
 /* The rates in force now. */
 extern Rates schedule_rates(void);
 
+/* The next "count" entries take this part of the schedule, out of 0 to 1. */
+extern void schedule_pass(const Pipeline *pipeline, int count, double from, double to);
+
+/* Sleep out the rest of that part, whatever the floor says. */
+extern void schedule_finish_pass(Pipeline *pipeline);
+
+/* Would core have us go on without a sleep, however far ahead we were? */
+extern bool schedule_is_hurried(void);
+
 /* Enter a phase, and publish the progress. */
 extern void schedule_enter(Phase phase);
 

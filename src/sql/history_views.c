@@ -81,6 +81,9 @@ emit_checkpoint(Rows *rows, const CheckpointRecord *record)
 	put_text(rows, record->slowest_file);
 	put_bigint(rows, record->wal_bytes);
 	put_bigint(rows, record->wal_fpi);
+	put_bool(rows, record->stagger_groups > 0);
+	put_integer(rows, record->stagger_groups > 0 ? record->stagger_groups : NOT_OBSERVED);
+	put_text(rows, record->not_staggered);
 	rows_emit(rows);
 }
 

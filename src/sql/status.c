@@ -67,6 +67,14 @@ readahead_problem(void)
 	return adviser_problem();
 }
 
+static const char *
+stagger_problem(void)
+{
+	if (core_stagger_problem() == NULL)
+		return NULL;
+	return psprintf("%s %s", core_stagger_problem(), STAGGER_PATCH_HINT);
+}
+
 /* Works without the preload, since that is one of the things that it reports. */
 Datum
 bulk_io_status(PG_FUNCTION_ARGS)
@@ -81,8 +89,9 @@ bulk_io_status(PG_FUNCTION_ARGS)
 	emit_feature(&rows, "preload", unloaded, "The library was loaded at server start.");
 	emit_feature(&rows, "core_hook", unhooked,
 				 "Checkpoints and relation flushes go through the elevator.");
-	emit_feature(&rows, "core_stagger",
-				 "This version does not stagger full-page images.", NULL);
+	emit_feature(&rows, "core_stagger", unloaded ? unloaded : stagger_problem(),
+				 stagger_fpw ? "The server has core-stagger.patch, and bulk_io.stagger_fpw is on." :
+				 "The server has core-stagger.patch; bulk_io.stagger_fpw is off.");
 	emit_feature(&rows, "libaio", unloaded ? unloaded : engine_libaio_problem(),
 				 "The engines auto and libaio write asynchronously.");
 	emit_feature(&rows, "overlapped_sync", unhooked ? unhooked : aio_queue_problem(),

@@ -19,6 +19,7 @@ typedef enum Level
 struct Breakdown
 {
 	double		start;
+	bool		planned;
 	int64		writes;
 	Shares	   *shares[LEVELS];
 	Histogram	sync_latency;
@@ -50,6 +51,11 @@ void
 breakdown_plan(Breakdown *breakdown, const BulkIOEntry *entries, int count)
 {
 	int			start = 0;
+
+	/* A later plan could evict shares that have been counted in. */
+	if (breakdown->planned)
+		return;
+	breakdown->planned = true;
 
 	for (int end = 1; end <= count; end++)
 	{

@@ -2,9 +2,10 @@
  * history_file.c
  *	  The history on disk.
  *
- * Format 1, in the machine's byte order: FileHeader, the CheckpointRecords
+ * Format 2, in the machine's byte order: FileHeader, the CheckpointRecords
  * and then the FlushRecords of the header's id ranges, oldest first, and a
  * CRC-32C of all that.  Every format starts with the magic and the version.
+ * Format 1 differs only in that its CheckpointRecords end earlier.
  */
 #include "postgres.h"
 
@@ -21,7 +22,7 @@
 #define REJECTED_NAME FILE_NAME ".rejected"
 
 #define FILE_MAGIC 0x4F494B42
-#define FILE_VERSION 1
+#define FILE_VERSION 2
 
 /* Far more than the largest bulk_io.history_size needs. */
 #define MAX_FILE_SIZE ((off_t) 64 * 1024 * 1024)
@@ -33,7 +34,8 @@ typedef struct FileHeader
 	Summary		summary;
 } FileHeader;
 
-StaticAssertDecl(sizeof(FileHeader) == 208 && sizeof(CheckpointRecord) == 2816 &&
+StaticAssertDecl(sizeof(FileHeader) == 208 && sizeof(CheckpointRecord) == 2888 &&
+				 offsetof(CheckpointRecord, stagger_groups) == 2816 &&
 				 sizeof(FlushRecord) == 536,
 				 "the stored records have changed: raise FILE_VERSION, and keep reading the old");
 
@@ -50,10 +52,16 @@ is_plausible(IdRange ids)
 }
 
 static size_t
-file_size_for(const Summary *summary)
+checkpoint_size_in(const FileHeader *header)
 {
-	return sizeof(FileHeader) + length_of(summary->checkpoints) * sizeof(CheckpointRecord) +
-		length_of(summary->flushes) * sizeof(FlushRecord) + sizeof(pg_crc32c);
+	return header->version == 1 ? offsetof(CheckpointRecord, stagger_groups) : sizeof(CheckpointRecord);
+}
+
+static size_t
+file_size_for(const FileHeader *header)
+{
+	return sizeof(FileHeader) + length_of(header->summary.checkpoints) * checkpoint_size_in(header) +
+		length_of(header->summary.flushes) * sizeof(FlushRecord) + sizeof(pg_crc32c);
 }
 
 static pg_crc32c
@@ -84,21 +92,26 @@ objection_to(const char *image, size_t size)
 		return "The file is truncated.";
 	if (!is_plausible(header->summary.checkpoints) || !is_plausible(header->summary.flushes))
 		return "The file is damaged.";
-	if (size < file_size_for(&header->summary))
+	if (size < file_size_for(header))
 		return "The file is truncated.";
 
 	memcpy(&crc, image + size - sizeof(crc), sizeof(crc));
-	if (size != file_size_for(&header->summary) || !EQ_CRC32C(crc, checksum_of(image, size)))
+	if (size != file_size_for(header) || !EQ_CRC32C(crc, checksum_of(image, size)))
 		return "The file is damaged.";
 	return NULL;
 }
 
 /* Newer records overwrite older ones if bulk_io.history_size has shrunk. */
 static const char *
-unpack_ring(const char *from, void *ring, size_t record_size, int ring_size, IdRange *ids)
+unpack_ring(const char *from, size_t stored_size, void *ring, size_t record_size, int ring_size, IdRange *ids)
 {
-	for (int64 id = ids->first; id < ids->next; id++, from += record_size)
-		memcpy((char *) ring + id % ring_size * record_size, from, record_size);
+	for (int64 id = ids->first; id < ids->next; id++, from += stored_size)
+	{
+		char	   *record = (char *) ring + id % ring_size * record_size;
+
+		memset(record, 0, record_size);
+		memcpy(record, from, stored_size);
+	}
 	ids->first = Max(ids->first, ids->next - ring_size);
 	return from;
 }
@@ -114,13 +127,15 @@ pack_ring(char *to, const void *ring, size_t record_size, int ring_size, IdRange
 static void
 unpack(const char *image, History *history)
 {
+	const FileHeader *header = (const FileHeader *) image;
 	Summary    *summary = &history->summary;
 	const char *next = image + sizeof(FileHeader);
 
-	*summary = ((const FileHeader *) image)->summary;
-	next = unpack_ring(next, history->checkpoints, sizeof(CheckpointRecord),
+	*summary = header->summary;
+	next = unpack_ring(next, checkpoint_size_in(header), history->checkpoints, sizeof(CheckpointRecord),
 					   history->size, &summary->checkpoints);
-	unpack_ring(next, history->flushes, sizeof(FlushRecord), history->size, &summary->flushes);
+	unpack_ring(next, sizeof(FlushRecord), history->flushes, sizeof(FlushRecord),
+				history->size, &summary->flushes);
 }
 
 /* NULL, with errno set, on failure. */
@@ -208,7 +223,7 @@ history_file_save(const History *history)
 {
 	const Summary *summary = &history->summary;
 	FileHeader	header = {FILE_MAGIC, FILE_VERSION, *summary};
-	size_t		size = file_size_for(summary);
+	size_t		size = file_size_for(&header);
 	char	   *image = palloc(size);
 	char	   *next = image + sizeof(header);
 	pg_crc32c	crc;

@@ -81,6 +81,8 @@ typedef struct CheckpointRecord
 	int32		nrelations;
 	Share		tablespaces[KEPT_TABLESPACES];
 	Share		relations[KEPT_RELATIONS];
+	int64		stagger_groups; /* 0 if not staggered; from format 2 on */
+	char		not_staggered[64];	/* why */
 } CheckpointRecord;
 
 typedef struct FlushRecord

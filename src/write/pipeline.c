@@ -89,9 +89,8 @@ pipeline_plan(Pipeline *pipeline, PoolScan *scan, BulkIOEntry *entries, int capa
 	return count;
 }
 
-/* Wait until the next write is due. */
-static void
-pace(Pipeline *pipeline)
+void
+pipeline_pace(Pipeline *pipeline)
 {
 	while (!pipeline->stopped)
 	{
@@ -126,7 +125,7 @@ pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 		int			limit;
 		int			written;
 
-		pace(pipeline);
+		pipeline_pace(pipeline);
 		if (pipeline->stopped)
 			break;
 

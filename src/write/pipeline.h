@@ -61,6 +61,10 @@ extern void pipeline_begin(Pipeline *pipeline, WriterOptions options);
 /* Continue the scan into "entries" and order them; return how many. */
 extern int	pipeline_plan(Pipeline *pipeline, PoolScan *scan, BulkIOEntry *entries, int capacity);
 
+/* Wait until the next write is due. */
+extern void pipeline_pace(Pipeline *pipeline);
+
+/* Leaves no write in flight. */
 extern void pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count);
 extern void pipeline_end(Pipeline *pipeline);
 

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "base/core.h"
 #include "write/scan.h"
 
 PoolScan
@@ -38,10 +39,13 @@ matches(const PoolScan *scan, BufferDesc *header)
 
 	if (!state_matches(pg_atomic_read_u32(&header->state), scan->flags, scan->only_unused))
 		return false;
-	if (scan->relations == NULL)
+	if (scan->relations == NULL && scan->slots == 0)
 		return true;
 
 	locator = BufTagGetRelFileLocator(&header->tag);
+	if (scan->slots != 0)
+		return BufTagGetForkNum(&header->tag) == MAIN_FORKNUM &&
+			((scan->slots >> core.stagger_slot_of(&locator, header->tag.blockNum)) & 1);
 	return bsearch(&locator, scan->relations, scan->nrelations, sizeof(locator), compare_locators) != NULL;
 }
 

@@ -17,8 +17,10 @@ use constant ENGINES => qw(single vectored libaio);
 sub _create
 {
 	my ($class, $name, %options) = @_;
-	return $class->new($name,
-		$options{stock} ? (install_path => $ENV{BULK_IO_STOCK}) : ());
+	return $class->new(
+		$name,
+		$options{stock} ? (install_path => $ENV{BULK_IO_STOCK}) : (),
+		$options{stagger} ? (install_path => $ENV{BULK_IO_STAGGER}) : ());
 }
 
 # Initialize and start a cluster.  Options:
@@ -47,7 +49,7 @@ sub launch
 }
 
 # Start a streaming standby from a new backup of this cluster.  Options:
-# settings and stock, as for launch().
+# settings, stock and stagger, as for launch().
 sub launch_standby
 {
 	my ($self, $name, %options) = @_;

@@ -24,7 +24,8 @@ use constant COMMANDS => {
 use constant RING_COMMAND =>
   "VACUUM (FREEZE, TRUNCATE off, BUFFER_USAGE_LIMIT '512kB') t";
 
-sub _library
+# Compile t/faults/NAME.c, once; returns the path.
+sub library
 {
 	my ($name) = @_;
 	our $folder //= PostgreSQL::Test::Utils::tempdir;
@@ -49,7 +50,7 @@ sub launch
 			'bulk_io.combine_limit' => RUN_PAGES,
 			%{ $options{settings} // {} }
 		});
-	my $probe = _library('probe');
+	my $probe = library('probe');
 
 	$self->sql(
 		qq{CREATE EXTENSION pg_buffercache;
@@ -75,7 +76,7 @@ sub start
 {
 	my ($self, @options) = @_;
 	local $ENV{BULK_IO_FAULTS} = $self->_rules;
-	local $ENV{LD_PRELOAD} = _library('shim');
+	local $ENV{LD_PRELOAD} = library('shim');
 	return $self->SUPER::start(@options);
 }
 
