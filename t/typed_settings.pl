@@ -95,4 +95,39 @@ for my $case (
 	like(start_with("$line\r\n"), $message, "file: $line is explained");
 }
 
+# Core takes these for the settings of some other library.
+my @strays = (
+	[ "\xEF\xBB\xBFbulk_io.elevator", 'bulk_io.elevator', qr/byte order mark/ ],
+	[ "\xC2\xA0bulk_io.engine", 'bulk_io.engine', qr/non-ASCII character/ ],
+	[ 'bulk_io_elevator.elevator', 'bulk_io_elevator.elevator', qr/begin with "bulk_io\."/ ],
+	[ 'BULK_IO.ELEVATER', 'BULK_IO.ELEVATER', qr/pg_settings lists them/ ]);
+
+# Run the code, and test that each of these is reported, with its line.
+sub strays_ok
+{
+	my ($when, $code, @expected) = @_;
+	my $offset = -s $node->logfile;
+
+	$code->();
+	for my $line (1 .. @expected)
+	{
+		my (undef, $name, $hint) = @{ $expected[ $line - 1 ] };
+		ok( $node->wait_for_log(qr/WARNING: .*"\Q$name\E" in file ".*typed.conf" line $line\n.*HINT: .*$hint/, $offset),
+			"$when: the stray $name is explained");
+	}
+	return;
+}
+
+my @lines = map { "$_->[0] = sorted\r\n" } @strays;
+strays_ok('start-up', sub { start_with(join '', @lines, "bulk_io_plugin.depth = 1\n") }, @strays);
+strays_ok('reload', sub { $node->reload }, @strays);
+
+my $offset = -s $node->logfile;
+unlink $file;
+append_to_file($file, $lines[0]);
+strays_ok('reload, with one left', sub { $node->reload }, $strays[0]);
+$node->stop;
+ok(!$node->log_contains(qr/WARNING: .*ELEVATER/, $offset), 'a line that is gone is not reported again');
+ok(!$node->log_contains(qr/WARNING: .*bulk_io_plugin/), "another library's setting is left alone");
+
 done_testing();

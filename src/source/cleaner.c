@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/core.h"
+#include "base/stray_settings.h"
 #include "base/waits.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/bgwriter.h"
@@ -327,6 +328,10 @@ bulk_io_cleaner_main(Datum arg)
 	before_shmem_exit(deactivate, 0);
 	shared->worker = MyProcNumber;
 
+	/* No other process of ours sees both the start and every reload. */
+	MemoryContextSwitchTo(memory);
+	stray_settings_report();
+
 	for (;;)
 	{
 		MemoryContextSwitchTo(memory);
@@ -343,6 +348,7 @@ bulk_io_cleaner_main(Datum arg)
 		{
 			ConfigReloadPending = false;
 			ProcessConfigFile(PGC_SIGHUP);
+			stray_settings_report();
 		}
 		MemoryContextReset(memory);
 	}
