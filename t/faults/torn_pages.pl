@@ -3,40 +3,12 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::FaultyCluster;
+use BulkIO::Tearing qw(snapshot tear);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use constant { SECTOR => 512, PAGE => 8192 };
-
-my $seed = $ENV{BULK_IO_SEED} // 1;
-note "BULK_IO_SEED=$seed";
-srand $seed;
-
 my $node = BulkIO::FaultyCluster->launch('main',
 	settings => { shared_buffers => '4MB', max_worker_processes => 2 });
-my $path = $node->data_dir . "/$node->{file}";
-
-# Put back some of the old sectors; returns the number of pages left torn.
-sub tear
-{
-	my ($old) = @_;
-	my $new = slurp_file($path);
-	my $mixed = $new;
-
-	for (my $at = 0; $at < length $old; $at += SECTOR)
-	{
-		substr($mixed, $at, SECTOR, substr($old, $at, SECTOR)) if rand 1 < 0.5;
-	}
-	open my $file, '+<:raw', $path or die "could not open $path: $!";
-	print {$file} $mixed;
-	close $file;
-
-	return scalar grep {
-		my $page = substr($mixed, $_ * PAGE, PAGE);
-		$page ne substr($old, $_ * PAGE, PAGE)
-		  && $page ne substr($new, $_ * PAGE, PAGE)
-	} 0 .. length($old) / PAGE - 1;
-}
 
 # Run the code after a sync, then crash and tear whatever it wrote.
 sub crash_during
@@ -44,7 +16,7 @@ sub crash_during
 	my ($name, $code) = @_;
 
 	$node->prepare_ring;
-	my $old = slurp_file($path);
+	my $old = snapshot($node, $node->{file});
 	my $session = $code->();
 	$node->stop('immediate');
 	$session->{run}->finish if ref $session;

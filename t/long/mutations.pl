@@ -1,13 +1,8 @@
-# The tests must notice a missing safeguard.  Each mutant is the library with one
-# taken out, and names the test that must then fail, and how.
+# The tests must notice each safeguard that is taken out of the library.
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::CoreSuites qw(chosen);
-use Cwd qw(getcwd);
-use File::Basename qw(dirname);
-use IPC::Run;
-use PostgreSQL::Test::Utils;
+use BulkIO::Mutants qw(run_mutants);
 use Test::More;
 
 # name => [file, text, replacement, test, the first check in it that must fail]
@@ -83,48 +78,5 @@ my %mutants = (
 		'', 'pacing', 'max_write_rate holds back'
 	]);
 
-my $folder = PostgreSQL::Test::Utils::tempdir;
-my ($bindir) = run_command([ 'pg_config', '--bindir' ]);
-system_or_bail('cp', '-a', dirname($bindir), "$folder/pg");
-local $ENV{PATH} = "$folder/pg/bin:$ENV{PATH}";
-
-sub install_mutant
-{
-	my ($file, $text, $replacement) = @_;
-	my $pattern = ref $text ? $text : qr/\Q$text\E/;
-	my $source = slurp_file($file);
-
-	$source =~ s/$pattern/$replacement/g == 1
-	  or die "$file does not hold \"$text\" exactly once";
-	system_or_bail('rm', '-rf', "$folder/src");
-	system_or_bail('cp', '-a', getcwd(), "$folder/src");
-	unlink "$folder/src/$file";
-	append_to_file("$folder/src/$file", $source);
-	system_or_bail('make', '-s', '-C', "$folder/src",
-		"PG_CONFIG=$folder/pg/bin/pg_config", 'install');
-	return;
-}
-
-for my $name (chosen(sort keys %mutants))
-{
-	my ($file, $text, $replacement, $test, $symptom) = @{ $mutants{$name} };
-	my $scratch = PostgreSQL::Test::Utils::tempdir;
-	my $failures = '';
-	my ($script) = grep { -e } "t/faults/$test.pl", "t/$test.pl";
-
-	install_mutant($file, $text, $replacement);
-	local $ENV{TESTDATADIR} = $scratch;
-	local $ENV{TESTLOGDIR} = "$ENV{TESTLOGDIR}/mutant_" . $name =~ s/\W+/_/gr;
-
-	# Only failures go to standard error.
-	IPC::Run::run(
-		[ $^X, '-MBulkIO::FailFast', $script ],
-		'>' => '/dev/null',
-		'2>' => \$failures);
-	like(
-		$failures,
-		qr/Failed test '.*\Q$symptom\E/,
-		"$name: $script catches it");
-}
-
+run_mutants(%mutants);
 done_testing();

@@ -1,0 +1,60 @@
+# The tests must notice a missing safeguard.  A mutant is a server with one
+# taken out, and names the test that must then fail, and how.
+package BulkIO::Mutants;
+
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::CoreSuites qw(chosen);
+use BulkIO::ServerVariant qw(server_variant);
+use Exporter 'import';
+use File::Basename qw(dirname);
+use File::Path qw(remove_tree);
+use IPC::Run;
+use List::Util qw(first);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+our @EXPORT_OK = qw(run_mutants);
+
+# Only failures go to standard error.
+sub _first_failure
+{
+	my ($name, $script) = @_;
+	my $failure = '';
+	local $ENV{TESTDATADIR} = PostgreSQL::Test::Utils::tempdir;
+	local $ENV{TESTLOGDIR} = "$ENV{TESTLOGDIR}/mutant_" . $name =~ s/\W+/_/gr;
+	delete local $ENV{BULK_IO_ONLY};
+
+	IPC::Run::run([ $^X, '-MBulkIO::FailFast', $script ], '>' => '/dev/null', '2>' => \$failure);
+	remove_tree($ENV{TESTDATADIR});
+	return $failure;
+}
+
+# Each mutant is
+#   name => [file, text, replacement, ..., test, the first check in it that must fail]
+# with one or more edits as for server_variant().  A test under t/stagger runs
+# on a mutant of $BULK_IO_STAGGER, and any other on one of the default server.
+sub run_mutants
+{
+	my (%mutants) = @_;
+	my ($bindir) = run_command([ 'pg_config', '--bindir' ]);
+
+	for my $name (chosen(sort keys %mutants))
+	{
+		my @words = @{ $mutants{$name} };
+		my ($test, $symptom) = splice @words, -2;
+		my @edits = map { [ splice @words, 0, 3 ] } 1 .. @words / 3;
+		my $script = first { -e } "t/faults/$test.pl", "t/$test.pl";
+		my $staggered = $test =~ m{^stagger/};
+		my $prefix = server_variant($staggered ? $ENV{BULK_IO_STAGGER} : dirname($bindir), @edits);
+		local $ENV{BULK_IO_STAGGER} = $staggered ? $prefix : $ENV{BULK_IO_STAGGER};
+		local $ENV{PATH} = $staggered ? $ENV{PATH} : "$prefix/bin:$ENV{PATH}";
+
+		like(_first_failure($name, $script), qr/Failed test '.*\Q$symptom\E/, "$name: $script catches it");
+		remove_tree(dirname($prefix));
+	}
+	return;
+}
+
+1;

@@ -1,0 +1,95 @@
+# A copy of a staged server with a few lines of its source changed.
+package BulkIO::ServerVariant;
+
+use strict;
+use warnings FATAL => 'all';
+
+use Carp qw(croak);
+use Exporter 'import';
+use File::Basename qw(dirname);
+use PostgreSQL::Test::Utils;
+
+our @EXPORT_OK = qw(server_variant);
+
+sub _edited
+{
+	my ($root, $file, @edits) = @_;
+	my $source = slurp_file("$root/$file");
+
+	for my $edit (grep { $_->[0] eq $file } @edits)
+	{
+		my (undef, $text, $replacement) = @$edit;
+		my $pattern = ref $text ? $text : qr/\Q$text\E/;
+
+		$source =~ s/$pattern/$replacement/g == 1
+		  or croak "$file does not hold \"$text\" exactly once";
+	}
+	return $source;
+}
+
+sub _files
+{
+	my @edits = @_;
+	my %files = map { $_->[0] => 1 } @edits;
+	my @files = sort keys %files;
+	return @files;
+}
+
+# Run a recipe with the variables of the backend's Makefile; the tree is only read.
+sub _run_recipe
+{
+	my ($recipe) = @_;
+	system_or_bail('make', '-s', '-C', "$ENV{BULK_IO_STAGGER_TREE}/src/backend",
+		"--eval=variant: ; $recipe", 'variant');
+	return;
+}
+
+sub _relink_core
+{
+	my ($folder, @edits) = @_;
+	my $objects = '$(call expand_subsys,$(OBJS))';
+
+	for my $file (_files(@edits))
+	{
+		my $copy = "$folder/" . $file =~ tr{/}{_}r;
+		my $object = $file =~ s{^src/backend/(.*)\.c$}{$1.o}r;
+
+		append_to_file($copy, _edited($ENV{BULK_IO_STAGGER_TREE}, $file, @edits));
+		_run_recipe("\$(CC) \$(CFLAGS) \$(CPPFLAGS) -O0 -g0 -Wno-unused -c $copy -o $copy.o");
+		$objects = "$copy.o \$(filter-out $object,$objects)";
+	}
+	_run_recipe("\$(CC) \$(CFLAGS) $objects \$(LDFLAGS) \$(LIBS) -Wl,--strip-debug -o $folder/pg/bin/postgres");
+	return;
+}
+
+sub _rebuild_extension
+{
+	my ($folder, $project, @edits) = @_;
+
+	system_or_bail('cp', '-a', $project, "$folder/src");
+	for my $file (_files(@edits))
+	{
+		unlink "$folder/src/$file";
+		append_to_file("$folder/src/$file", _edited($project, $file, @edits));
+	}
+	system_or_bail('make', '-s', '-C', "$folder/src", "PG_CONFIG=$folder/pg/bin/pg_config", 'install');
+	return;
+}
+
+# Copy the server staged at this prefix; returns the copy's prefix.  Each edit is
+# [file, text or pattern, replacement], and must match exactly once.  The file is
+# the extension's or, for $BULK_IO_STAGGER only, a C file under src/backend.
+sub server_variant
+{
+	my ($prefix, @edits) = @_;
+	my $folder = PostgreSQL::Test::Utils::tempdir;
+	my @core = grep { $_->[0] =~ m{^src/backend/} } @edits;
+	my @extension = grep { $_->[0] !~ m{^src/backend/} } @edits;
+
+	system_or_bail('cp', '-a', $prefix, "$folder/pg");
+	_relink_core($folder, @core) if @core;
+	_rebuild_extension($folder, dirname($prefix) . '/src', @extension) if @extension;
+	return "$folder/pg";
+}
+
+1;
