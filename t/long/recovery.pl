@@ -1,10 +1,13 @@
-# PostgreSQL's recovery suite, without the extension and with it.
+# PostgreSQL's recovery suite, without the extension, with it, and with its
+# CHECKPOINT commands turned into staggered checkpoints.
 #
 #   BULK_IO_RECOVERY_TESTS  a shell pattern of the tests to run; all by default
 use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::CoreSuites qw(chosen extension_settings);
+use BulkIO::FaultyCluster;
+use BulkIO::StaggerCluster;
 use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -15,20 +18,30 @@ my $pattern = $ENV{BULK_IO_RECOVERY_TESTS} // '*';
 # A test that preloads a library of its own would displace ours.
 sub keep_preloaded
 {
-	my ($file) = @_;
+	my ($file, $libraries) = @_;
 	my $text = slurp_file($file);
 
-	$text =~ s/(shared_preload_libraries\s*=\s*)'?(\w+)'?(?=["\n])/$1'bulk_io_elevator,$2'/g
+	$text =~ s/(shared_preload_libraries\s*=\s*)'?(\w+)'?(?=["\n])/$1'$libraries,$2'/g
 	  or return;
 	unlink $file;
 	append_to_file($file, $text);
 	return;
 }
 
-for my $case (chosen('unloaded', 'preloaded'))
+sub settings_for
+{
+	my ($case) = @_;
+
+	return () if $case eq 'unloaded';
+	return extension_settings() if $case eq 'preloaded';
+	return (extension_settings(), BulkIO::StaggerCluster->stagger_settings,
+		shared_preload_libraries => 'bulk_io_elevator,' . BulkIO::FaultyCluster::library('timed_checkpoints'));
+}
+
+for my $case (chosen(qw(unloaded preloaded staggered)))
 {
 	my $folder = PostgreSQL::Test::Utils::tempdir;
-	my %settings = $case eq 'preloaded' ? extension_settings() : ();
+	my %settings = settings_for($case);
 
 	system_or_bail('cp', '-R', "$tests/recovery", $folder);
 	symlink "$tests/regress", "$folder/regress" or die "could not link: $!";
@@ -37,9 +50,10 @@ for my $case (chosen('unloaded', 'preloaded'))
 	my @files = glob "$folder/recovery/t/$pattern.pl";
 	if (%settings)
 	{
-		keep_preloaded($_) for @files;
+		keep_preloaded($_, $settings{shared_preload_libraries}) for @files;
 	}
 
+	local $ENV{PATH} = $case eq 'staggered' ? "$ENV{BULK_IO_STAGGER}/bin:$ENV{PATH}" : $ENV{PATH};
 	local $ENV{TEMP_CONFIG} = "$folder/extra.conf";
 	local $ENV{TESTDATADIR} = "$folder/data";
 	local $ENV{TESTLOGDIR} = "$ENV{TESTLOGDIR}/recovery_$case";
@@ -55,6 +69,12 @@ for my $case (chosen('unloaded', 'preloaded'))
 		"$case: the recovery suite passes") or diag $output;
 	note $output;
 	diag "$case: ", $output =~ /^(Files=\d+, Tests=\d+)/m;
+	next if $case ne 'staggered';
+
+	my $recoveries = grep { /recovery starts from a staggered checkpoint/ }
+	  map { split /\n/, slurp_file($_) } glob "$ENV{TESTLOGDIR}/*.log";
+	cmp_ok($recoveries, '>', 0, "$case: recoveries started from staggered checkpoints");
+	diag "$case: $recoveries such recoveries";
 }
 
 done_testing();

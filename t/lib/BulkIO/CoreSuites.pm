@@ -42,9 +42,10 @@ my %ENGINES = (
 sub _start
 {
 	my ($case) = @_;
-	my $node = BulkIO::Cluster->new($case);
+	my $staggered = $case eq 'staggered';
+	my $node = BulkIO::Cluster->new($case, $staggered ? (install_path => $ENV{BULK_IO_STAGGER}) : ());
 
-	$node->init;
+	$node->init($staggered ? (extra => ['--wal-segsize=1']) : ());
 	$node->configure(
 		wal_level => 'replica',
 		log_statement => 'none',
@@ -56,18 +57,25 @@ sub _start
 	$node->configure(
 		extension_settings(),
 		$node->engine_settings($ENGINES{$case}),
-		'bulk_io.elevator' => $case) if $case ne 'unloaded';
+		'bulk_io.elevator' => $case) if $ENGINES{$case};
+	$node->configure(
+		extension_settings(),
+		max_wal_size => '4MB',
+		min_wal_size => '2MB',
+		'bulk_io.elevator' => 'partitioned',
+		'bulk_io.stagger_fpw' => 'on') if $staggered;
 	$node->start;
 	return $node;
 }
 
-# Run the schedule in src/test/FOLDER without the extension, and under each elevator.
+# Run the schedule in src/test/FOLDER without the extension, under each
+# elevator, and with staggered checkpoints.
 sub run_schedule
 {
 	my ($folder, $driver, $schedule) = @_;
 	my $source = "$ENV{BULK_IO_TREE}/src/test/$folder";
 
-	for my $case (chosen('unloaded', BulkIO::Cluster::ELEVATORS))
+	for my $case (chosen('unloaded', BulkIO::Cluster::ELEVATORS, 'staggered'))
 	{
 		my $node = _start($case);
 		my $output = "$ENV{TESTLOGDIR}/${folder}_$case";
@@ -82,13 +90,15 @@ sub run_schedule
 
 		if ($case ne 'unloaded')
 		{
+			my $condition = $case eq 'staggered' ? 'staggered' : "elevator = '$case'";
+
 			$node->sql('CREATE EXTENSION bulk_io_elevator');
 			cmp_ok(
 				$node->sql(
-					"SELECT coalesce(sum(buffers_written), 0) FROM bulk_io_checkpoints WHERE elevator = '$case'"
+					"SELECT coalesce(sum(buffers_written), 0) FROM bulk_io_checkpoints WHERE $condition"
 				),
 				'>', 0,
-				"$case: checkpoints went through the elevator meanwhile");
+				"$case: such checkpoints wrote pages meanwhile");
 		}
 		$node->stop;
 		ok(!$node->log_contains(qr/TRAP:|PANIC:|resource was not closed/),

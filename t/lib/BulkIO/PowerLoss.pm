@@ -1,7 +1,8 @@
 # Rounds of load, power loss, recovery and checking.
 #
 #   BULK_IO_SEED          the first round's seed; each later round adds 1
-#   BULK_IO_POWER_LOSSES  rounds, on the two file systems together
+#   BULK_IO_POWER_LOSSES  rounds, on the two file systems together; half as many
+#                         again are staggered
 package BulkIO::PowerLoss;
 
 use strict;
@@ -37,6 +38,15 @@ my %CHOICES = (
 	bgwriter_lru_maxpages => [ 0, 100 ],
 	io_method => [qw(sync worker)]);
 
+# In their stead: checkpoints that are driven, and paced, by WAL.
+my %STAGGERED_CHOICES = (
+	'bulk_io.elevator' => ['partitioned'],
+	'bulk_io.stagger_fpw' => ['on'],
+	'bulk_io.partitions' => [ 2, 16, 64 ],
+	wal_level => ['replica'],
+	wal_log_hints => ['on'],
+	max_wal_size => [qw(4MB 8MB 16MB)]);
+
 sub _pick
 {
 	my @choices = @_;
@@ -60,19 +70,25 @@ sub _points
 
 sub _draw
 {
-	my ($seed) = @_;
+	my ($seed, $staggered) = @_;
+	my %choices = (%CHOICES, $staggered ? %STAGGERED_CHOICES : ());
 
 	# The first numbers of neighbouring seeds are alike.
 	srand $seed;
 	srand int rand 2**31;
-	my %settings = map { $_ => _pick(@{ $CHOICES{$_} }) } sort keys %CHOICES;
-	return {
+	my %settings = map { $_ => _pick(@{ $choices{$_} }) } sort keys %choices;
+	my %round = (
 		settings => \%settings,
 		checksums => _pick(1, 1, 0),
 		seconds => 0.4 + rand 0.8,
 		checkpoint_pause => _pick(0, 0.05, 0.3),
-		point => _pick('', 'bulk-io-' . _pick(_points(\%settings))),
-	};
+		point => _pick('', 'bulk-io-' . _pick(_points(\%settings))));
+	return \%round unless $staggered;
+
+	# Two rounds in three force no checkpoint, so recovery must find a staggered one.
+	$round{only_staggered} = $seed % 3 != 0;
+	$round{point} = _pick($round{point}, $round{point}, qw(stagger-before-raise stagger-before-marker));
+	return \%round;
 }
 
 sub _describe
@@ -130,11 +146,14 @@ sub _play
 
 	_set_checksums($node, $round->{checksums});
 	$node->start_with(%{ $round->{settings} });
+	$workload->allow_cloning(!$round->{only_staggered});
 	$workload->start(
-		"CHECKPOINT; SELECT pg_sleep($round->{checkpoint_pause})",
+		$round->{settings}{'bulk_io.stagger_fpw'} ? () : "CHECKPOINT; SELECT pg_sleep($round->{checkpoint_pause})",
 		"SELECT bulk_io_flush('ledger1'), pg_sleep(0.05), bulk_io_flush(), pg_sleep(0.1)"
 	);
 	sleep $round->{seconds};
+	$node->wait_until('bool_or(staggered) FROM bulk_io_checkpoints WHERE started_at > pg_postmaster_start_time()')
+	  if $round->{only_staggered};
 	my $where =
 		$round->{point} && _reach($node, $round->{point})
 	  ? $round->{point}
@@ -145,6 +164,8 @@ sub _play
 	return ($where, @problems, 'the server does not start')
 	  unless $node->start(fail_ok => 1);
 
+	push @problems, 'recovery did not start from a staggered checkpoint'
+	  if $round->{only_staggered} && !$node->log_contains(qr/recovery starts from a staggered/, $offset);
 	push @problems, $workload->differences,
 	  _complaints(qw(pg_amcheck --heapallindexed),
 		'--host' => $node->host,
@@ -160,7 +181,7 @@ sub _play
 
 sub run
 {
-	my ($default_seed) = @_;
+	my ($default_seed, %options) = @_;
 	my $long = $ENV{BULK_IO_LONG};
 	my $rounds = ceil(($ENV{BULK_IO_POWER_LOSSES} || ($long ? 500 : 24)) / 2);
 	my $first = $ENV{BULK_IO_SEED} // ($long ? int rand 1e9 : $default_seed);
@@ -177,7 +198,7 @@ sub run
 			$node->stop;
 		}
 
-		my $round = _draw($seed);
+		my $round = _draw($seed, $options{staggered});
 		my $before = $workload->commits;
 		note "seed $seed: " . _describe($round);
 		my ($where, @problems) = _play($node, $workload, $round);

@@ -184,6 +184,14 @@ sub _run
 	return;
 }
 
+# Whether the client that forces checkpoints, to copy and drop databases, runs.
+sub allow_cloning
+{
+	my ($self, $allowed) = @_;
+	$_->{resting} = !$allowed for grep { $_->{name} eq 'clone' } @{ $self->{clients} };
+	return;
+}
+
 # Start the clients, and one more for each of these commands, to repeat it.
 sub start
 {
@@ -195,7 +203,7 @@ sub start
 		my $model = dclone($client->{state});
 		$scripts{ $client->{name} } = join '',
 		  map { $client->{step}->($model, $_) . "\n\\echo $_\n" }
-		  $client->{done} + 1 .. $client->{done} + STEPS_AHEAD;
+		  $client->{done} + 1 .. $client->{done} + ($client->{resting} ? 0 : STEPS_AHEAD);
 	}
 	$self->_run($_, $scripts{$_}) for sort keys %scripts;
 	return;
