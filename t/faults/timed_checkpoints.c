@@ -12,6 +12,7 @@
 #include "catalog/pg_control.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "port/atomics.h"
 #include "postmaster/bgwriter.h"
 #include "storage/bulk_io.h"
 #include "tcop/utility.h"
