@@ -91,7 +91,7 @@ rmdir "$file.tmp";
 
 SKIP:
 {
-	skip 'the sample is little-endian', 1 if $Config{byteorder} !~ /^1234/;
+	skip 'the sample is little-endian', 3 if $Config{byteorder} !~ /^1234/;
 
 	start_with(slurp_file('t/data/history-format-1.stat'));
 	is( $node->sql(
@@ -100,6 +100,13 @@ SKIP:
 			SELECT checkpoints FROM bulk_io_totals}),
 		"9|shutdown|tablespace_rr\n10|shutdown|tablespace_rr\n11|shutdown|tablespace_rr\n200|3\n11",
 		'a file of format 1 opens');
+	is($node->sql('SELECT DISTINCT staggered, stagger_groups, not_staggered_reason FROM bulk_io_checkpoints'),
+		'f||', 'and its checkpoints were not staggered');
+
+	start_with(slurp_file('t/data/history-format-2.stat'));
+	is( $node->sql('SELECT id, cause, stagger_groups, not_staggered_reason FROM bulk_io_checkpoints'),
+		"1|time|16|\n2|shutdown||Only timed and WAL-driven checkpoints are staggered.",
+		'a file of format 2 opens');
 }
 
 done_testing();

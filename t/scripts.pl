@@ -1,9 +1,10 @@
-# Getting the server's source, and regenerating the patch.
+# Getting the server's source, and regenerating the patches.
 use strict;
 use warnings FATAL => 'all';
 
 use Digest::SHA qw(sha256_hex);
 use File::Spec;
+use List::Util qw(uniq);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -47,6 +48,20 @@ for my $source ([], [ '--source', $tarball ], [ '--source', "$scratch/postgresql
 
 command_fails_like([ @regenerate, '--source', "$scratch/missing" ], qr/does not exist/, 'a missing source is refused');
 command_fails_like([ @regenerate, '--source', 'examples' ], qr/not the source of PostgreSQL 18/, 'so is a wrong one');
+
+# The second patch is what a tree has beyond the first.
+my $second = slurp_file('core-stagger.patch');
+my @all_files = (@files, $second =~ m{^\+\+\+ b/(\S+)}mg);
+for my $tree (qw(both neither))
+{
+	mkdir "$scratch/$tree";
+	system_or_bail('env', '-C', $ENV{BULK_IO_STAGGER_TREE}, qw(cp --parents configure), uniq(@all_files), "$scratch/$tree");
+}
+system_or_bail(qw(patch -R -E -p1 --fuzz=0 --no-backup-if-mismatch -d), "$scratch/neither", '-i', File::Spec->rel2abs($_))
+  for qw(core-stagger.patch core-hook.patch);
+command_ok([ @regenerate, '--stagger', '--source', "$scratch/neither", "$scratch/both" ], '--stagger');
+is(slurp_file("$scratch/new.patch") =~ s/^@@.*//mgr, $second =~ s/^@@.*//mgr, 'gives the second patch');
+
 append_to_file("$scratch/edited/$files[0]", "\n" x 200);
 command_fails_like(\@regenerate, qr/the limit is 200/, 'and a patch that has grown too large');
 

@@ -63,7 +63,7 @@ connect_stagger(void)
 		!LOOK_UP_STAGGER(stagger_raise, StaggerRaise) ||
 		!LOOK_UP_STAGGER(stagger_slot_of, StaggerSlotOf))
 		return "The server has another version of core-stagger.patch than this library needs.";
-	return NULL;
+	return *core.stagger_hook ? "Another library has taken bulk_io_stagger_hook." : NULL;
 }
 
 bool
@@ -79,8 +79,9 @@ core_connect(void)
 				 *version, CORE_API_VERSION);
 	else if (!look_up_all())
 		strlcpy(problem, "The server has only part of core-hook.patch.", sizeof(problem));
-	else if (*core.write_hook != NULL)
-		strlcpy(problem, "Another library has taken bulk_io_hook.", sizeof(problem));
+	else if (*core.write_hook || *core.request_hook || *core.sync_hook || *core.synced_hook ||
+			 *core.done_hook || *core.victim_hook || *core.read_hook)
+		strlcpy(problem, "Another library has taken the hooks of core-hook.patch.", sizeof(problem));
 	else
 		problem[0] = '\0';
 

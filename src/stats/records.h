@@ -136,4 +136,10 @@ typedef struct Summary
 	WriteCost	paced_cost;		/* lower, as the disk works while we sleep */
 } Summary;
 
+/* Fill in "record" as for work that is all left to core. */
+extern void record_start(WriteRecord *record, const char *kind, const char *cause);
+
+/* Add a sentence to the record's account of fallbacks, once. */
+extern void record_fallback(WriteRecord *record, const char *sentence);
+
 #endif							/* BULK_IO_RECORDS_H */

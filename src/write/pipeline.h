@@ -45,12 +45,6 @@ struct Pipeline
 	Histogram	latency;
 };
 
-/* Fill in "record" as for work that is all left to core. */
-extern void record_start(WriteRecord *record, const char *kind, const char *cause);
-
-/* Add a sentence to the record's account of fallbacks, once. */
-extern void record_fallback(WriteRecord *record, const char *sentence);
-
 /*
  * The caller has set the first four fields and zeroed the rest, and likewise
  * "options" but for its engine, depth and latency.  Allocates in the current

@@ -14,7 +14,8 @@ typedef struct PoolScan
 	bool		only_unused;	/* unpinned, with a usage count of 0 */
 	RelFileLocator *relations;	/* NULL for any */
 	int			nrelations;
-	uint64		slots;			/* main forks in these stagger slots; 0 for any */
+	uint64		slots;			/* main forks in these stagger slots; 0 for
+								 * any */
 	int			next;			/* the buffer to look at next */
 	int			end;
 } PoolScan;

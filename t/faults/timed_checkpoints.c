@@ -37,7 +37,10 @@ time_out(void)
 {
 	XLogRecPtr	start = GetXLogInsertRecPtr();
 
-	/* A timed checkpoint is skipped if nothing was logged since the last ended. */
+	/*
+	 * A timed checkpoint is skipped if nothing was logged since the last
+	 * ended.
+	 */
 	for (int turn = 0; pg_atomic_read_u64(finished) < start; turn++)
 	{
 		if (turn % 200 == 0 && GetRedoRecPtr() < start)
