@@ -1,4 +1,4 @@
-"""The command line.  scripts/bench documents it, and supplies the server."""
+"""The command line.  scripts/bench documents it, and supplies the servers."""
 
 import argparse
 import signal
@@ -31,7 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--dir", type=Path, action="append", default=[])
     parser.add_argument("--output", type=Path, default=Path("bench-results"))
     parser.add_argument("--set", action="append", default=[])
-    parser.add_argument("--server", type=Path)
+    parser.add_argument("--name-servers", action="store_true")
     parser.add_argument("--work", type=Path)
     parser.add_argument("--user")
     given = parser.parse_intermixed_args()
@@ -55,7 +55,7 @@ def parse_arguments() -> argparse.Namespace:
 def list_workloads() -> None:
     for workload in WORKLOADS.values():
         note = "" if workload.by_default else " (only when named)"
-        print(f"{workload.name:20}{workload.seconds:4} s  {workload.summary}{note}")
+        print(f"{workload.name:24}{workload.seconds:4} s  {workload.summary}{note}")
     total = sum(workload.seconds for workload in WORKLOADS.values() if workload.by_default)
     print(f"\nThe default set takes about {total / 60:.0f} minutes on two cores and a disk of 700 MB/s.")
 
@@ -88,15 +88,22 @@ def publish(name: str, result: results.Result, output: Path) -> None:
     print(report.table({name: result}), flush=True)
 
 
-def run_workloads(given: argparse.Namespace) -> int:
-    options = Options(
-        Installation(given.server, given.user, sockets=given.work),
+def chosen_names(given: argparse.Namespace) -> list[str]:
+    return given.workloads or [name for name, workload in WORKLOADS.items() if workload.by_default]
+
+
+def options_for(workload: Workload, given: argparse.Namespace) -> Options:
+    return Options(
+        [Installation(given.work / name / "pg", given.user, sockets=given.work) for name in workload.servers],
         disks=[path.resolve() for path in given.dir or [given.work]],
         quick=given.quick,
         pairs=given.pairs,
         settings=dict(text.split("=", 1) for text in given.set),
     )
-    names = given.workloads or [name for name, workload in WORKLOADS.items() if workload.by_default]
+
+
+def run_workloads(given: argparse.Namespace) -> int:
+    names = chosen_names(given)
     given.output.mkdir(parents=True, exist_ok=True)
     failed = []
     for position, name in enumerate(names, 1):
@@ -104,7 +111,7 @@ def run_workloads(given: argparse.Namespace) -> int:
         duration = "" if given.quick else f" (about {workload.seconds} s)"
         say(f"== {position}/{len(names)} {name}: {workload.summary}{duration}")
         try:
-            publish(name, measure(workload, options), given.output)
+            publish(name, measure(workload, options_for(workload, given)), given.output)
         except (WorkloadError, psycopg.Error, OSError) as error:
             say(f"FAILED {name}: {error}")
             failed.append(name)
@@ -116,7 +123,9 @@ def main() -> int:
     given = parse_arguments()
     if given.list:
         list_workloads()
-    if given.list or given.server is None:
+    if given.name_servers:
+        print(*sorted({server for name in chosen_names(given) for server in WORKLOADS[name].servers}))
+    if given.list or given.work is None:
         return 0
     # Unwind, so that servers are stopped and devices unmounted.
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -4,7 +4,7 @@ import os
 import pwd
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,6 +31,7 @@ BASE_SETTINGS: Settings = {
     "max_wal_size": "64GB",
     "min_wal_size": "4GB",
     "log_checkpoints": "on",
+    "log_line_prefix": "%n [%p] ",
 }
 
 CHECKPOINT_LINE = re.compile(
@@ -46,12 +47,12 @@ class Installation:
     user: str
     sockets: Path
 
-    def command(self, program: str) -> list[str]:
-        path = str(self.prefix / "bin" / program)
+    def command(self, program: str, under: Sequence[str] = ()) -> list[str]:
+        words = [*under, str(self.prefix / "bin" / program)]
         if os.geteuid() != 0:
-            return [path]
+            return words
         group = str(pwd.getpwnam(self.user).pw_gid)
-        return ["setpriv", "--reuid", self.user, "--regid", group, "--clear-groups", path]
+        return ["setpriv", "--reuid", self.user, "--regid", group, "--clear-groups", *words]
 
     def make_folder(self, parent: Path, prefix: str) -> Path:
         folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
@@ -101,14 +102,17 @@ class Session:
 class Cluster:
     """Runs as stock or with the extension, according to the settings that start it."""
 
-    def __init__(self, installation: Installation, folder: Path) -> None:
+    def __init__(self, installation: Installation, folder: Path, wal_disk: Path | None = None) -> None:
         self.installation = installation
         self.folder = folder
         self.data = folder / "data"
         self.settings: Settings = {}
         self._socket = installation.make_folder(installation.sockets, "socket.")
         self._log = folder / "server.log"
-        self._run("initdb", "--no-sync", "--no-locale", "--encoding=UTF8", "--auth=trust", "--username=bench")
+        options = ["--no-sync", "--no-locale", "--encoding=UTF8", "--auth=trust", "--username=bench"]
+        if wal_disk is not None:
+            options.append(f"--waldir={installation.make_folder(wal_disk, 'wal.')}")
+        self._run("initdb", *options)
         with (self.data / "postgresql.conf").open("a") as file:
             file.write("include 'bench.conf'\n")
 
@@ -159,6 +163,11 @@ class Cluster:
 
     def log(self) -> str:
         return self._log.read_text(errors="replace") if self._log.exists() else ""
+
+    def logged(self, message: str) -> list[tuple[float, str]]:
+        """(Unix time, the rest of the line) for each message that begins so."""
+        lines = re.findall(rf"^([\d.]+) \S+ LOG:  {re.escape(message)}(.*)", self.log(), re.MULTILINE)
+        return [(float(at), rest) for at, rest in lines]
 
     def logged_checkpoints(self) -> list[LoggedCheckpoint]:
         return [

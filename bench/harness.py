@@ -26,11 +26,15 @@ QUICK_DIVISOR = 32
 
 @dataclass(frozen=True)
 class Options:
-    installation: Installation
+    installations: list[Installation]
     disks: list[Path]
     quick: bool
     pairs: int | None
     settings: Settings
+
+    @property
+    def installation(self) -> Installation:
+        return self.installations[0]
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class Workload:
     seconds: int
     summary: str
     by_default: bool = True
+    # Variants, as scripts/lib/build.sh names them.  Clusters run on the first.
+    servers: tuple[str, ...] = ("patched",)
 
 
 def each(subjects: Mapping[str, T], measure: Callable[[T], Sample]) -> Sides:
@@ -78,9 +84,11 @@ class Bench:
     def both(self, settings: Settings) -> dict[str, Settings]:
         return {"stock": settings, "ours": self.ours(settings)}
 
-    def cluster(self, settings: Settings) -> Cluster:
-        installation = self.options.installation
-        cluster = Cluster(installation, installation.make_folder(self.folder, "cluster."))
+    def cluster(
+        self, settings: Settings, wal_disk: Path | None = None, installation: Installation | None = None
+    ) -> Cluster:
+        installation = installation or self.options.installation
+        cluster = Cluster(installation, installation.make_folder(self.folder, "cluster."), wal_disk)
         self.clusters.append(cluster)
         self.cleanup.callback(cluster.stop, "immediate")
         cluster.start(settings)

@@ -1,5 +1,6 @@
 """pgbench, with the latency of every transaction."""
 
+import math
 import signal
 import subprocess
 import time
@@ -8,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from bench.cluster import Cluster
@@ -41,6 +43,17 @@ class Log:
     def p99_ms(self) -> float:
         ordered = sorted(taken for _, taken in self.transactions)
         return ordered[len(ordered) * 99 // 100] * 1000
+
+    def deviation_ms(self) -> float:
+        mean = fmean(taken for _, taken in self.transactions)
+        return math.sqrt(fmean((taken - mean) ** 2 for _, taken in self.transactions)) * 1000
+
+    def slowest_ms_by_second(self, start: float) -> Points:
+        slowest: dict[int, float] = {}
+        for at, taken in self.transactions:
+            second = int(at - taken - start)
+            slowest[second] = max(slowest.get(second, 0), taken)
+        return [(second + 0.5, taken * 1000) for second, taken in sorted(slowest.items())]
 
     def rate_over_time(self, step: float) -> Points:
         start = min(at for at, _ in self.transactions)

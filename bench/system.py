@@ -21,8 +21,8 @@ PAGE = 8 * KIB
 PROJECT = Path(__file__).resolve().parent.parent
 
 
-def run(*command: str | Path) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, check=False, cwd="/")
+def run(*command: str | Path, stdin: str | None = None) -> str:
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False, cwd="/")
     if done.returncode != 0:
         raise WorkloadError(f"{' '.join(map(str, command))} failed:\n{done.stderr or done.stdout}")
     return done.stdout.strip()
@@ -34,11 +34,11 @@ def timed(action: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def wait_until(condition: Callable[[], object], what: str, timeout: float = 60) -> None:
+def wait_until(condition: Callable[[], object], what: str, timeout: float = 60, pause: float = 0.01) -> None:
     deadline = time.monotonic() + timeout
     while not condition():
         verify(time.monotonic() < deadline, f"gave up waiting for {what}")
-        time.sleep(0.01)
+        time.sleep(pause)
 
 
 @contextmanager

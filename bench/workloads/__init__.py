@@ -9,11 +9,22 @@ from bench.workloads import (
     readahead,
     rings,
     scaling,
+    stagger,
+    stagger_off,
     steering,
 )
 
-WORKLOADS = {
-    workload.name: workload
-    for module in (checkpoints, flushes, load, scaling, elevators, steering, rings, cleaner, readahead)
-    for workload in module.WORKLOADS
-}
+MODULES = (
+    checkpoints,
+    flushes,
+    load,
+    scaling,
+    elevators,
+    steering,
+    rings,
+    cleaner,
+    readahead,
+    stagger,
+    stagger_off,
+)
+WORKLOADS = {workload.name: workload for module in MODULES for workload in module.WORKLOADS}

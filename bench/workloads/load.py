@@ -5,26 +5,21 @@ from collections import defaultdict
 
 from bench import pgbench, tables
 from bench.cluster import Cluster
+from bench.cycles import CHECKPOINT_TIMEOUT, wait_until_due
 from bench.errors import verify
 from bench.harness import Bench, Workload, each
 from bench.results import Chart, Sample, Target
 from bench.system import wait_until
 
-CHECKPOINT_TIMEOUT = 30
 # Past checkpoint_completion_target, and short of the next checkpoint.
 CYCLE_SECONDS = 29
 
 Logs = dict[Cluster, list[pgbench.Log]]
 
 
-def _wait_until_due(cluster: Cluster) -> None:
-    age = cluster.sql.value("SELECT extract(epoch FROM now() - checkpoint_time) FROM pg_control_checkpoint()")
-    time.sleep(max(0, CHECKPOINT_TIMEOUT + 1 - float(age)))
-
-
 def _timed_cycle(bench: Bench, cluster: Cluster, rate: str, logs: Logs) -> Sample:
     """One checkpoint interval.  Between its turns a server stands still, with its dirty pages."""
-    _wait_until_due(cluster)
+    wait_until_due(cluster)
     finished = len(cluster.logged_checkpoints())
     # Scaling the target, and not the timeout, is the only way to a shorter cycle.
     spread = bench.pick("0.9", "0.05")

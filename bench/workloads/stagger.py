@@ -1,0 +1,241 @@
+"""The rush of full-page images after each checkpoint begins, with and without staggering."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from bench import cycles, pgbench
+from bench.cluster import Cluster, Settings
+from bench.cycles import Cycles, WalRate
+from bench.errors import verify
+from bench.harness import Bench, Trials, Workload
+from bench.recovery import Crash
+from bench.results import Chart, Sample, Target
+from bench.slow_device import SlowDevice
+from bench.system import GIB, MIB, need_memory
+
+STAGGERED: Settings = {"bulk_io.elevator": "partitioned", "bulk_io.stagger_fpw": "on"}
+FIXED_RATE = 2500
+LIMIT_OVER_MEAN = 2
+# Each flush rewrites a page of WAL.  With few clients to share a flush, those
+# rewrites would take most of a limited bandwidth.
+LIMITED_CLIENTS = 32
+# More than three intervals fill.
+WAL_SEGMENTS = 48
+
+
+@dataclass(frozen=True)
+class Load:
+    name: str
+    summary: str
+    rows: int
+    fill: Callable[[Cluster, int], None]
+    script: str
+    # Counts the transactions that have committed.
+    tally: str
+
+
+def _fill_accounts(cluster: Cluster, rows: int) -> None:
+    # With room in each page the updates are heap-only from the first, as they become in time.
+    pgbench.initialize(cluster, rows // pgbench.ACCOUNTS_PER_SCALE, "--fillfactor=95")
+
+
+def _fill_events(cluster: Cluster, rows: int) -> None:
+    # An index that is built afterwards has equally full pages, which then all split together.
+    cluster.sql.run("CREATE TABLE events (id uuid PRIMARY KEY, at timestamptz DEFAULT now())")
+    cluster.sql.run(f"INSERT INTO events SELECT md5(generate_series(1, {rows})::text)::uuid")
+
+
+UPDATES = Load(
+    "updates",
+    "hot updates",
+    1_000_000,
+    _fill_accounts,
+    "\\set aid random(1, {rows})\nUPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid = :aid;",
+    "SELECT sum(abalance) FROM pgbench_accounts",
+)
+UUIDS = Load(
+    "uuids",
+    "random-UUID inserts",
+    3_000_000,
+    _fill_events,
+    "INSERT INTO events VALUES (gen_random_uuid());",
+    "SELECT count(*) - {rows} FROM events",
+)
+
+
+def _segments(cluster: Cluster) -> int:
+    return int(cluster.sql.value("SELECT count(*) FROM pg_ls_waldir()"))
+
+
+class Comparison:
+    """A stock cluster and a staggering one under the same load, and the last run of each."""
+
+    def __init__(self, bench: Bench, load: Load, wal_disk: Path | None = None) -> None:
+        self.bench = bench
+        self.rows = bench.pick(load.rows, pgbench.ACCOUNTS_PER_SCALE)
+        self.runs: dict[str, Cycles] = {}
+        script = bench.folder / "load.sql"
+        script.write_text(load.script.format(rows=self.rows))
+        self.flat_out = [f"--file={script}"]
+        self.rate = bench.pick(FIXED_RATE, 200)
+        self.steady = [*self.flat_out, f"--rate={self.rate}"]
+
+        pool: Settings = {"shared_buffers": bench.pick("1GB", "128MB")}
+        sides = {"stock": pool, "ours": bench.ours({**pool, **STAGGERED})}
+        self.clusters = {side: bench.cluster(settings, wal_disk) for side, settings in sides.items()}
+        for side, cluster in self.clusters.items():
+            bench.say(f"loading {side}")
+            load.fill(cluster, self.rows)
+            # A server in service recycles its segments.  The warm-up's checkpoint frees these.
+            while _segments(cluster) < bench.pick(WAL_SEGMENTS, 2):
+                cluster.sql.run("SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal()")
+
+    def record(self, side: str, run: Cycles) -> Sample:
+        self.runs[side] = run
+        transactions = len(run.log.transactions)
+        return {
+            "peak/mean": run.wal.peak / run.wal.mean,
+            "peak": run.wal.peak,
+            "mean": run.wal.mean,
+            "tps": transactions / len(run.wal.seconds),
+            "deviation": run.log.deviation_ms(),
+            "pages": sum(checkpoint.buffers for checkpoint in run.checkpoints),
+            "p99": run.log.p99_ms(),
+            "total": sum(run.wal.seconds),
+            "each": sum(run.wal.seconds) * MIB / transactions,
+            "checkpoints": len(run.checkpoints),
+        }
+
+    def report_peak(self, trials: Trials) -> None:
+        self.bench.report(trials, "peak/mean", ("WAL a second: peak / mean", ""), Target("value", "≤", 1.6))
+        self.bench.report(trials, "peak", ("WAL a second: peak", "MB"))
+
+    def report_work(self, trials: Trials, rate_target: Target | None) -> None:
+        report = partial(self.bench.report, trials)
+        report("mean", ("WAL a second: mean", "MB"))
+        report("tps", ("throughput", "tps"), rate_target)
+        report("total", ("total WAL", "MB"))
+        report("each", ("WAL a transaction", "bytes"), Target("ratio", "≤", 1.05))
+        report("pages", ("pages written by checkpoints", ""))
+        report("checkpoints", ("timed checkpoints, ours all staggered", ""))
+
+    def report_work_at_rate(self, trials: Trials) -> None:
+        # A server that falls behind is not at a fixed rate.
+        self.report_work(trials, Target("value", "≥", 0.99 * self.rate))
+
+    def plot_wal(self, name: str, title: str) -> None:
+        series = {side: self.runs[side].wal.points() for side in self.clusters}
+        self.bench.plot(Chart(f"{name}-wal", "seconds", "MB of WAL a second", {title: series}))
+
+
+def flat_out(load: Load, bench: Bench) -> None:
+    pair = Comparison(bench, load)
+
+    def measure(side: str) -> Sample:
+        return pair.record(side, cycles.run(bench, pair.clusters[side], pair.flat_out))
+
+    trials = bench.alternate(1, {side: partial(measure, side) for side in pair.clusters})
+    pair.report_peak(trials)
+    pair.report_work(trials, None)
+    name, title = f"stagger-{load.name}", f"{load.summary}, flat out"
+    pair.plot_wal(name, title)
+    rates = {side: run.ended_by_second() for side, run in pair.runs.items()}
+    bench.plot(Chart(f"{name}-rate", "seconds", "transactions a second", {title: rates}))
+
+
+def steady(load: Load, bench: Bench) -> None:
+    """The sides run at once: at a fixed rate, the WAL that each writes does not depend on its speed."""
+    pair = Comparison(bench, load)
+    for cluster in pair.clusters.values():
+        cycles.wait_until_due(cluster)
+    bench.say(f"running both at {pair.rate} tps")
+    with ThreadPoolExecutor() as pool:
+        try:
+            runs = list(pool.map(lambda twin: cycles.run(bench, twin, pair.steady), pair.clusters.values()))
+        except KeyboardInterrupt:
+            # The threads end when their servers do.
+            for cluster in pair.clusters.values():
+                cluster.stop("immediate")
+            raise
+    crashes = {side: Crash(cluster) for side, cluster in pair.clusters.items()}
+    trials = {side: [pair.record(side, run)] for side, run in zip(pair.clusters, runs, strict=True)}
+    pair.report_peak(trials)
+    pair.report_work_at_rate(trials)
+    pair.plot_wal(f"stagger-{load.name}-steady", f"{load.summary}, {pair.rate} a second")
+
+    def recover(side: str) -> Sample:
+        return crashes[side].recover(
+            load.tally.format(rows=pair.rows), pair.runs[side].transactions_with_warm_up
+        )
+
+    trials = bench.alternate(5, {side: partial(recover, side) for side in crashes})
+    skipped = "recovery starts from a staggered checkpoint" in pair.clusters["ours"].log()
+    verify(skipped, "our recovery did not start from a staggered checkpoint")
+    bench.report(trials, "redo", ("crash recovery: redo", "s"), Target("ratio", "≤", 1.1))
+    bench.report(trials, "outage", ("crash recovery: until connections are accepted", "s"))
+    bench.report(trials, "replayed", ("crash recovery: WAL replayed", "MB"))
+
+
+def limited(load: Load, bench: Bench) -> None:
+    wal_size = bench.pick(3 * GIB, 256 * MIB)
+    need_memory(2 * wal_size)
+    device = SlowDevice(bench, wal_size)
+    pair = Comparison(bench, load, device.path)
+    warm_ups: list[WalRate] = []
+
+    @contextmanager
+    def limit(cluster: Cluster, warm_up: WalRate) -> Iterator[None]:
+        # Stock runs first, and its first warm-up sets the limit for every run.
+        warm_ups.append(warm_up)
+        segments = _segments(cluster)
+        # A quick run has too few transactions to share their flushes.
+        with device.limited(int(LIMIT_OVER_MEAN * warm_ups[0].mean * MIB) + bench.pick(0, 4 * MIB)):
+            yield
+        verify(_segments(cluster) <= segments, "filling new WAL segments took some of the bandwidth")
+
+    def measure(side: str) -> Sample:
+        cluster, options = pair.clusters[side], [*pair.steady, f"--client={LIMITED_CLIENTS}"]
+        sample = pair.record(side, cycles.run(bench, cluster, options, partial(limit, cluster)))
+        if side == "stock":
+            sample["unlimited peak"] = warm_ups[0].peak
+        return {**sample, "limit": LIMIT_OVER_MEAN * warm_ups[0].mean}
+
+    trials = bench.alternate(1, {side: partial(measure, side) for side in pair.clusters})
+    bench.report(trials, "deviation", ("latency: standard deviation", "ms"), Target("ratio", "≤", 1 / 3))
+    bench.report(trials, "p99", ("latency: p99", "ms"))
+    bench.report(trials, "limit", ("WAL bandwidth", "MB/s"))
+    stock_alone = ("", "stock")
+    above_limit = Target("value", ">", trials["stock"][0]["limit"])
+    bench.report(
+        trials, "unlimited peak", ("WAL a second: peak before the limit", "MB"), above_limit, stock_alone
+    )
+    pair.report_work_at_rate(trials)
+    name, title = (
+        f"stagger-{load.name}-limited",
+        f"{load.summary}, {pair.rate} a second, WAL bandwidth limited",
+    )
+    pair.plot_wal(name, title)
+    slowest = {side: run.log.slowest_ms_by_second(run.start) for side, run in pair.runs.items()}
+    bench.plot(Chart(f"{name}-latency", "seconds", "greatest latency, ms", {title: slowest}))
+
+
+WORKLOADS = tuple(
+    Workload(
+        f"stagger-{load.name}{suffix}",
+        partial(mode, load),
+        seconds,
+        f"staggering: {load.summary} {summary}",
+        by_default=False,
+        servers=("stagger",),
+    )
+    for load in (UPDATES, UUIDS)
+    for suffix, mode, seconds, summary in (
+        ("", flat_out, 340, "flat out"),
+        ("-steady", steady, 210, "at a fixed rate, then a crash"),
+        ("-limited", limited, 340, "with WAL bandwidth limited"),
+    )
+)
