@@ -6,6 +6,7 @@
 
 #include "access/relation.h"
 #include "access/xlog.h"
+#include "access/xloginsert.h"
 #include "fmgr.h"
 #include "postmaster/bgwriter.h"
 #include "storage/buf_internals.h"
@@ -13,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/injection_point.h"
 #include "utils/rel.h"
+#include "varatt.h"
 
 PG_MODULE_MAGIC;
 
@@ -20,6 +22,7 @@ PG_FUNCTION_INFO_V1(probe_buffers);
 PG_FUNCTION_INFO_V1(probe_lock_then_flush);
 PG_FUNCTION_INFO_V1(probe_fill_sync_queue);
 PG_FUNCTION_INFO_V1(probe_time_out);
+PG_FUNCTION_INFO_V1(probe_log_record);
 
 static bool
 is_locked(BufferDesc *header)
@@ -104,5 +107,17 @@ Datum
 probe_time_out(PG_FUNCTION_ARGS)
 {
 	RequestCheckpoint(CHECKPOINT_CAUSE_TIME);
+	PG_RETURN_VOID();
+}
+
+/* (resource manager's ID, data): log a record of its first type. */
+Datum
+probe_log_record(PG_FUNCTION_ARGS)
+{
+	bytea	   *data = PG_GETARG_BYTEA_PP(1);
+
+	XLogBeginInsert();
+	XLogRegisterData(VARDATA_ANY(data), VARSIZE_ANY_EXHDR(data));
+	XLogFlush(XLogInsert(PG_GETARG_INT32(0), 0));
 	PG_RETURN_VOID();
 }

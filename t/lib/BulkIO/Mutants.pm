@@ -20,11 +20,11 @@ our @EXPORT_OK = qw(run_mutants);
 # Only failures go to standard error.
 sub _first_failure
 {
-	my ($name, $script) = @_;
+	my ($name, $script, $case) = @_;
 	my $failure = '';
 	local $ENV{TESTDATADIR} = PostgreSQL::Test::Utils::tempdir;
 	local $ENV{TESTLOGDIR} = "$ENV{TESTLOGDIR}/mutant_" . $name =~ s/\W+/_/gr;
-	delete local $ENV{BULK_IO_ONLY};
+	local $ENV{BULK_IO_ONLY} = defined $case ? "^\Q$case\E\$" : '';
 
 	IPC::Run::run([ $^X, '-MBulkIO::FailFast', $script ], '>' => '/dev/null', '2>' => \$failure);
 	remove_tree($ENV{TESTDATADIR});
@@ -35,6 +35,7 @@ sub _first_failure
 #   name => [file, text, replacement, ..., test, the first check in it that must fail]
 # with one or more edits as for server_variant().  A test under t/stagger runs
 # on a mutant of $BULK_IO_STAGGER, and any other on one of the default server.
+# After a space, the test may name the only one of its cases to run.
 sub run_mutants
 {
 	my (%mutants) = @_;
@@ -43,7 +44,8 @@ sub run_mutants
 	for my $name (chosen(sort keys %mutants))
 	{
 		my @words = @{ $mutants{$name} };
-		my ($test, $symptom) = splice @words, -2;
+		my $symptom = pop @words;
+		my ($test, $case) = split / /, pop @words, 2;
 		my @edits = map { [ splice @words, 0, 3 ] } 1 .. @words / 3;
 		my $script = first { -e } "t/faults/$test.pl", "t/$test.pl";
 		my $staggered = $test =~ m{^stagger/};
@@ -51,7 +53,7 @@ sub run_mutants
 		local $ENV{BULK_IO_STAGGER} = $staggered ? $prefix : $ENV{BULK_IO_STAGGER};
 		local $ENV{PATH} = $staggered ? $ENV{PATH} : "$prefix/bin:$ENV{PATH}";
 
-		like(_first_failure($name, $script), qr/Failed test '.*\Q$symptom\E/, "$name: $script catches it");
+		like(_first_failure($name, $script, $case), qr/Failed test '.*\Q$symptom\E/, "$name: $script catches it");
 		remove_tree(dirname($prefix));
 	}
 	return;

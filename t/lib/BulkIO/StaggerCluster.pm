@@ -9,7 +9,7 @@ use parent 'BulkIO::Cluster';
 use BulkIO::FaultyCluster;
 use Carp qw(croak);
 
-use constant BEFORE_RAISE => 'stagger-before-raise';
+use constant { BEFORE_RAISE => 'stagger-before-raise', BEFORE_MARKER => 'stagger-before-marker' };
 
 # A target of 0 would count as a hurry; this one leaves the groups 30 ms in all.
 sub stagger_settings
@@ -63,6 +63,25 @@ sub open_window
 	$self->attach(BEFORE_RAISE, 'wait');
 	$self->time_out;
 	$self->wait_at(BEFORE_RAISE);
+	return;
+}
+
+# Move the held checkpoint from one injection point to another.
+sub advance
+{
+	my ($self, $from, $to) = @_;
+	$self->attach($to, 'wait');
+	$self->release($from);
+	$self->wait_at($to);
+	return;
+}
+
+# Let it raise and write one group, and hold it before the next.
+sub pass_group
+{
+	my ($self) = @_;
+	$self->advance(BEFORE_RAISE, BEFORE_MARKER);
+	$self->advance(BEFORE_MARKER, BEFORE_RAISE);
 	return;
 }
 
