@@ -21,9 +21,9 @@ sub invert_wal_byte
 	my $path = $node->data_dir . "/pg_wal/$place->{file_name}";
 
 	open my $file, '+<:raw', $path or die "could not open $path: $!";
-	seek $file, $place->{file_offset}, 0;
-	read $file, my $byte, 1;
-	seek $file, $place->{file_offset}, 0;
+	seek $file, $place->{file_offset}, 0 or die "could not seek in $path: $!";
+	read $file, my $byte, 1 or die "could not read $path: $!";
+	seek $file, $place->{file_offset}, 0 or die "could not seek in $path: $!";
 	print {$file} ~$byte;
 	close $file;
 	return;

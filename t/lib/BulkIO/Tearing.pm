@@ -53,7 +53,7 @@ sub _tear_file
 
 		my $mixed = _mix($old, $new);
 		$torn++ if $mixed ne $old;
-		seek $file, $at, 0;
+		seek $file, $at, 0 or croak "could not seek in $path: $!";
 		print {$file} $mixed;
 	}
 	close $file or croak "could not write $path: $!";
