@@ -1,7 +1,9 @@
 """A load through consecutive timed checkpoints, and the WAL that it writes in each second."""
 
+import math
 import time
 from bisect import bisect
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
@@ -44,8 +46,9 @@ class WalRate:
     def mean(self) -> float:
         return fmean(self.seconds)
 
-    def points(self) -> Points:
-        return [(second + 0.5, size) for second, size in enumerate(self.seconds)]
+
+def by_second(values: Sequence[float]) -> Points:
+    return [(second + 0.5, value) for second, value in enumerate(values)]
 
 
 @dataclass
@@ -54,16 +57,10 @@ class Cycles:
 
     start: float
     wal: WalRate
-    log: pgbench.Log
+    due: pgbench.Log
+    committed: list[int]
     checkpoints: list[LoggedCheckpoint]
     transactions_with_warm_up: int
-
-    def ended_by_second(self) -> Points:
-        counts = [0] * len(self.wal.seconds)
-        for at, _ in self.log.transactions:
-            if at - self.start < len(counts):
-                counts[int(at - self.start)] += 1
-        return [(second + 0.5, count) for second, count in enumerate(counts)]
 
 
 def wait_until_due(cluster: Cluster) -> None:
@@ -102,6 +99,7 @@ def run(
     wait_until_due(cluster)
     first = len(cluster.logged("checkpoint starting:")) + bench.pick(1, 0)
     count = bench.pick(CHECKPOINTS, 1)
+    interval = bench.pick(CHECKPOINT_TIMEOUT, 4)
     position = "SELECT pg_current_wal_insert_lsn() - '0/0'"
     with (
         ExitStack() as measured,
@@ -116,15 +114,22 @@ def run(
         start = _wait_for_message(cluster, "checkpoint starting:", first)
         measured.enter_context(after_warm_up(WalRate.between(positions, begun, start)))
         last_start = _wait_for_message(cluster, "checkpoint starting:", first + count - 1)
-        _wait_for_message(cluster, "checkpoint complete:", first + count - 1)
+        finished = _wait_for_message(cluster, "checkpoint complete:", first + count - 1)
         cluster.reload({"checkpoint_timeout": "1d", "checkpoint_completion_target": 0})
-        time.sleep(max(0, last_start + bench.pick(CHECKPOINT_TIMEOUT, 4) - time.time()))
-        end = time.time()
+        # Longer only if the checkpoints overran.
+        seconds = max(count * interval, math.ceil(finished - start))
+        time.sleep(max(0, max(start + seconds, last_start + interval) - time.time()))
 
     causes = [cause.strip() for _, cause in cluster.logged("checkpoint starting:")[first : first + count]]
     verify(causes == ["time"] * count, f"not all checkpoints were timed ones: {causes}")
     if cluster.has_extension:
         _verify_staggered(cluster, start, count)
-    wal = WalRate.between(positions, start, end)
-    due = log.due_between(start, start + len(wal.seconds))
-    return Cycles(start, wal, due, cluster.logged_checkpoints()[first : first + count], len(log.transactions))
+    committed = Counter(math.floor(at - start) for at, _ in log.transactions)
+    return Cycles(
+        start,
+        WalRate.between(positions, start, start + seconds),
+        log.due_between(start, start + seconds),
+        [committed[second] for second in range(seconds)],
+        cluster.logged_checkpoints()[first : first + count],
+        len(log.transactions),
+    )

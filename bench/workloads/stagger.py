@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import cycles, pgbench
 from bench.cluster import Cluster, Settings
-from bench.cycles import Cycles, WalRate
+from bench.cycles import Cycles, WalRate, by_second
 from bench.errors import verify
 from bench.harness import Bench, Trials, Workload
 from bench.recovery import Crash
@@ -96,15 +96,15 @@ class Comparison:
 
     def record(self, side: str, run: Cycles) -> Sample:
         self.runs[side] = run
-        transactions = len(run.log.transactions)
+        transactions = sum(run.committed)
         return {
             "peak/mean": run.wal.peak / run.wal.mean,
             "peak": run.wal.peak,
             "mean": run.wal.mean,
             "tps": transactions / len(run.wal.seconds),
-            "deviation": run.log.deviation_ms(),
+            "deviation": run.due.deviation_ms(),
             "pages": sum(checkpoint.buffers for checkpoint in run.checkpoints),
-            "p99": run.log.p99_ms(),
+            "p99": run.due.p99_ms(),
             "total": sum(run.wal.seconds),
             "each": sum(run.wal.seconds) * MIB / transactions,
             "checkpoints": len(run.checkpoints),
@@ -127,9 +127,11 @@ class Comparison:
         # A server that falls behind is not at a fixed rate.
         self.report_work(trials, Target("value", "≥", 0.99 * self.rate))
 
-    def plot_wal(self, name: str, title: str) -> None:
-        series = {side: self.runs[side].wal.points() for side in self.clusters}
-        self.bench.plot(Chart(f"{name}-wal", "seconds", "MB of WAL a second", {title: series}))
+    def plot(self, name: str, title: str) -> None:
+        wal = {side: by_second(run.wal.seconds) for side, run in self.runs.items()}
+        rates = {side: by_second(run.committed) for side, run in self.runs.items()}
+        self.bench.plot(Chart(f"{name}-wal", "seconds", "MB of WAL a second", {title: wal}))
+        self.bench.plot(Chart(f"{name}-rate", "seconds", "transactions a second", {title: rates}))
 
 
 def flat_out(load: Load, bench: Bench) -> None:
@@ -141,10 +143,7 @@ def flat_out(load: Load, bench: Bench) -> None:
     trials = bench.alternate(1, {side: partial(measure, side) for side in pair.clusters})
     pair.report_peak(trials)
     pair.report_work(trials, None)
-    name, title = f"stagger-{load.name}", f"{load.summary}, flat out"
-    pair.plot_wal(name, title)
-    rates = {side: run.ended_by_second() for side, run in pair.runs.items()}
-    bench.plot(Chart(f"{name}-rate", "seconds", "transactions a second", {title: rates}))
+    pair.plot(f"stagger-{load.name}", f"{load.summary}, flat out")
 
 
 def steady(load: Load, bench: Bench) -> None:
@@ -165,7 +164,7 @@ def steady(load: Load, bench: Bench) -> None:
     trials = {side: [pair.record(side, run)] for side, run in zip(pair.clusters, runs, strict=True)}
     pair.report_peak(trials)
     pair.report_work_at_rate(trials)
-    pair.plot_wal(f"stagger-{load.name}-steady", f"{load.summary}, {pair.rate} a second")
+    pair.plot(f"stagger-{load.name}-steady", f"{load.summary}, {pair.rate} a second")
 
     def recover(side: str) -> Sample:
         return crashes[side].recover(
@@ -187,13 +186,16 @@ def limited(load: Load, bench: Bench) -> None:
     pair = Comparison(bench, load, device.path)
     warm_ups: list[WalRate] = []
 
+    def bandwidth() -> float:
+        # A quick run's warm-up has no checkpoint, and so almost no WAL.
+        return bench.pick(LIMIT_OVER_MEAN * warm_ups[0].mean, 4.0)
+
     @contextmanager
     def limit(cluster: Cluster, warm_up: WalRate) -> Iterator[None]:
         # Stock runs first, and its first warm-up sets the limit for every run.
         warm_ups.append(warm_up)
         segments = _segments(cluster)
-        # A quick run has too few transactions to share their flushes.
-        with device.limited(int(LIMIT_OVER_MEAN * warm_ups[0].mean * MIB) + bench.pick(0, 4 * MIB)):
+        with device.limited(int(bandwidth() * MIB)):
             yield
         verify(_segments(cluster) <= segments, "filling new WAL segments took some of the bandwidth")
 
@@ -202,7 +204,7 @@ def limited(load: Load, bench: Bench) -> None:
         sample = pair.record(side, cycles.run(bench, cluster, options, partial(limit, cluster)))
         if side == "stock":
             sample["unlimited peak"] = warm_ups[0].peak
-        return {**sample, "limit": LIMIT_OVER_MEAN * warm_ups[0].mean}
+        return {**sample, "limit": bandwidth()}
 
     trials = bench.alternate(1, {side: partial(measure, side) for side in pair.clusters})
     bench.report(trials, "deviation", ("latency: standard deviation", "ms"), Target("ratio", "≤", 1 / 3))
@@ -218,8 +220,8 @@ def limited(load: Load, bench: Bench) -> None:
         f"stagger-{load.name}-limited",
         f"{load.summary}, {pair.rate} a second, WAL bandwidth limited",
     )
-    pair.plot_wal(name, title)
-    slowest = {side: run.log.slowest_ms_by_second(run.start) for side, run in pair.runs.items()}
+    pair.plot(name, title)
+    slowest = {side: run.due.slowest_ms_by_second(run.start) for side, run in pair.runs.items()}
     bench.plot(Chart(f"{name}-latency", "seconds", "greatest latency, ms", {title: slowest}))
 
 
