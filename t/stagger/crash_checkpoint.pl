@@ -113,13 +113,15 @@ BulkIO::CrashCluster->run_cases(
 		$node->survives_tearing_ok;
 		$node->reached_ok($row->{buffers_written}, 0, 'there was nothing to write');
 	},
+
+	# Nothing is torn here: writing t out would save its map too.
 	'visibility map' => sub {
 		my ($node) = @_;
 
 		$node->sql('VACUUM t; CHECKPOINT');
 		my $cleared = grep { $_->{fork} == 2 } $node->references('t', sub { $node->change });
 		$node->stagger;
-		$node->survives_tearing_ok;
+		$node->survives_ok;
 		$node->reached_ok($cleared, $node->PAGES, 'its bits were cleared before the redo point');
 	},
 	'retry after an error' => sub {
