@@ -59,7 +59,7 @@ run_tap() {
 	local files=("$1") runner=(as_server_user)
 	[[ -f $1 ]] || files=("$1"/*.pl)
 	# These start with the caller's rights, to mount, and give them up themselves.
-	[[ $1 != t/power* ]] || runner=()
+	[[ $1 != t/power* && $1 != t/packages* ]] || runner=()
 	"${runner[@]}" prove --timer --jobs "$JOBS" "${files[@]}"
 }
 
