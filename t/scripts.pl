@@ -1,4 +1,4 @@
-# Getting the server's source, and regenerating the patches.
+# Getting packages and the server's source, and regenerating the patches.
 use strict;
 use warnings FATAL => 'all';
 
@@ -14,6 +14,18 @@ my @files = $patch =~ m{^\+\+\+ b/(\S+)}mg;
 
 cmp_ok(scalar(() = $patch =~ /^\+(?!\+\+ )/mg), '<=', 200, 'the patch adds at most 200 lines');
 is(scalar(() = $patch =~ /^-(?!-- )/mg), 0, 'and removes none');
+
+# A machine that has none of the packages, and a sudo that refuses.
+{
+	mkdir "$scratch/bin";
+	append_to_file("$scratch/bin/$_", "#!/bin/sh\nexit 1\n") for qw(dpkg-query sudo);
+	chmod 0755, glob "$scratch/bin/*" or die "could not make them executable: $!";
+	local $ENV{PATH} = "$scratch/bin:$ENV{PATH}";
+	my %needs = (demo => 'libaio-dev', test => 'shellcheck .*xfsprogs', lint => 'shellcheck', bench => 'fio');
+	command_fails_like(["scripts/$_"], qr/have root run:\s+apt-get install .*bison .*$needs{$_}/,
+		"$_ names all that is missing in one command")
+	  for sort keys %needs;
+}
 
 # Enough of a source tree for the patch, before and after.
 for my $tree (qw(edited postgresql-18.0))

@@ -3,17 +3,14 @@
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+# shellcheck source=scripts/lib/packages.sh
+source "$PROJECT/scripts/lib/packages.sh"
 # shellcheck source=scripts/lib/source.sh
 source "$PROJECT/scripts/lib/source.sh"
 
 # Servers that differ by a patch share most of their objects.
 export CCACHE_DIR=$CACHE/ccache CCACHE_NOHASHDIR=1
 COMPILER_PATH_WITH_CACHE=/usr/lib/ccache:$PATH
-
-need_build_packages() {
-	need_packages build-essential bison flex perl pkg-config bzip2 patch curl ca-certificates ccache \
-		libreadline-dev zlib1g-dev libicu-dev liburing-dev libaio-dev libipc-run-perl
-}
 
 # patches_for stock|patched|stagger: print the variant's patches, in order.
 patches_for() {
@@ -37,7 +34,7 @@ build_server() {
 	esac
 	mapfile -t patches < <(patches_for "$variant")
 
-	need_build_packages
+	need_packages "${BUILD_PACKAGES[@]}"
 	source=$(find_source)
 	key=$({ hash_source "$source" && cat /dev/null "${patches[@]}" && echo "${options[@]}"; } | sha256sum)
 	folder=$CACHE/server/$flavor-$variant-${key:0:12}

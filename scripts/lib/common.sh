@@ -66,14 +66,10 @@ step() {
 	rm -f "$log"
 }
 
-as_root() {
-	if ((EUID == 0)); then
-		"$@"
-	else
-		command -v sudo >/dev/null || die "this needs root, and sudo is not installed: $*"
-		sudo "$@"
-	fi
-}
+# sudo asks for its password here, in the foreground.
+can_be_root() { ((EUID == 0)) || { command -v sudo >/dev/null && sudo true; }; }
+
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
 as_server_user() {
 	if ((EUID == 0)); then
@@ -117,26 +113,4 @@ remove_work_folder() {
 	else
 		rm -rf --one-file-system "$WORK"
 	fi
-}
-
-# Install those of the Debian packages named that are missing.
-need_packages() {
-	local package missing=()
-	if ! command -v dpkg-query >/dev/null; then
-		say "This is not Debian; assuming that the equivalents of these are installed: $*"
-		return
-	fi
-	for package; do
-		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
-			missing+=("$package")
-	done
-	((${#missing[@]})) || return 0
-	as_root true # sudo asks for its password here, in the foreground
-	step "Installing ${missing[*]}" install_packages "${missing[@]}"
-}
-
-install_packages() {
-	# One unreachable third-party source fails the update, yet does no harm.
-	as_root apt-get update || true
-	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"
 }

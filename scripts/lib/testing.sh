@@ -8,8 +8,7 @@ source "$PROJECT/scripts/lib/pgvector.sh"
 # they are.
 prepare_tests() {
 	local patched stock stagger
-	need_packages git unzip strace xfsprogs e2fsprogs meson ninja-build prometheus-sql-exporter \
-		libssl-dev liblz4-dev libzstd-dev libxml2-dev uuid-dev libsystemd-dev
+	need_packages "${BUILD_PACKAGES[@]}" "${FULL_SERVER_PACKAGES[@]}" "${LINT_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
 	patched=$(build_server "$1" patched)
 	stagger=$(build_server "$1" stagger)
 	stock=$(build_server assert stock)

@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# The Debian packages that the scripts need.  A script names all of its own at
+# the start, so that a user without sudo has to ask root only once.
+
+# shellcheck disable=SC2034  # for the scripts
+declare -ra \
+	BUILD_PACKAGES=(build-essential bison flex perl pkg-config bzip2 patch curl ca-certificates ccache
+		libreadline-dev zlib1g-dev libicu-dev liburing-dev libaio-dev libipc-run-perl) \
+	FULL_SERVER_PACKAGES=(libssl-dev liblz4-dev libzstd-dev libxml2-dev uuid-dev libsystemd-dev) \
+	LINT_PACKAGES=(clang-tidy libperl-critic-perl shellcheck mypy python3-psycopg python3-venv libfuse3-dev) \
+	TEST_PACKAGES=(git unzip strace xfsprogs e2fsprogs meson ninja-build prometheus-sql-exporter) \
+	BENCH_PACKAGES=(python3 python3-psycopg python3-matplotlib fio libfuse3-dev e2fsprogs mount valgrind)
+
+# Install those of the packages named that are missing.
+need_packages() {
+	local package missing=()
+	if ! command -v dpkg-query >/dev/null; then
+		say "This is not Debian; assuming that the equivalents of these are installed: $*"
+		return
+	fi
+	for package; do
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+			missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	can_be_root || die "packages are missing, and this account cannot use sudo; have root run:
+	apt-get install --no-install-recommends ${missing[*]}"
+	step "Installing ${missing[*]}" install_packages "${missing[@]}"
+}
+
+install_packages() {
+	# One unreachable third-party source fails the update, yet does no harm.
+	as_root apt-get update || true
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"
+}
