@@ -59,6 +59,9 @@ for my $case (
 	my ($assignment, $message) = @$case;
 	like($node->messages("SET bulk_io.$assignment"), $message, "SET: $assignment is explained");
 }
+like($node->messages("$_ bulk_io_elevator.elevator = sorted"),
+	qr/ERROR: .*\nDETAIL:  "bulk_io_elevator" is a reserved prefix/, "$_ refuses the extension's name as the prefix")
+  for 'SET', 'ALTER SYSTEM SET', 'ALTER ROLE CURRENT_USER SET';
 
 # A file is read before the library is loaded, so its values take another path.
 my %files = (
@@ -87,6 +90,7 @@ for my $case (
 	[ 'bulk_io.max_write_rate = 10mb', qr/WARNING: .*"bulk_io.max_write_rate": "10mb"\n.*Valid units/ ],
 	[ q{bulk_io.elevator = '"sorted"'}, qr/WARNING: .*""sorted""\n.*\n.*Available values/ ],
 	[ 'bulk_io.elevater = sorted', qr/WARNING: .*invalid configuration parameter name "bulk_io.elevater"/ ],
+	[ 'bulk_io_elevator.elevator = sorted', qr/WARNING: .*invalid configuration parameter name "bulk_io_elevator.elevator"/ ],
 	[ 'bulk_io.max_write_rate = 10 MB', qr/syntax error in file ".*typed.conf" line 1, near token "MB"/ ],
 	[ 'bulk_io.elevator = "sorted"', qr/syntax error in file ".*typed.conf" line 1, near token """/ ],
 	[ "shared_preload_libraries = 'Bulk_IO_Elevator'", qr/could not access file "Bulk_IO_Elevator"/ ])
@@ -99,7 +103,7 @@ for my $case (
 my @strays = (
 	[ "\xEF\xBB\xBFbulk_io.elevator", 'bulk_io.elevator', qr/byte order mark/ ],
 	[ "\xC2\xA0bulk_io.engine", 'bulk_io.engine', qr/non-ASCII character/ ],
-	[ 'bulk_io_elevator.elevator', 'bulk_io_elevator.elevator', qr/begin with "bulk_io\."/ ],
+	[ 'Bulk_IO_Elevator.elevator', 'Bulk_IO_Elevator.elevator', qr/begin with "bulk_io\."/ ],
 	[ 'BULK_IO.ELEVATER', 'BULK_IO.ELEVATER', qr/pg_settings lists them/ ]);
 
 # Run the code, and test that each of these is reported, with its line.

@@ -190,6 +190,8 @@ settings_define(void)
 							PGC_POSTMASTER, 0, NULL, NULL, NULL);
 
 	MarkGUCPrefixReserved("bulk_io");
+	/* A natural guess, which would otherwise be accepted and do nothing. */
+	MarkGUCPrefixReserved("bulk_io_elevator");
 }
 
 static GucSource

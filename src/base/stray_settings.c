@@ -3,9 +3,9 @@
  *	  Lines of the configuration that were meant for us, and set nothing.
  *
  * Core keeps any dotted name for a library yet to be loaded, and objects only
- * if it begins with exactly "bulk_io.".  That lets through the extension's name
- * as the prefix, a misspelling in capitals, and a name that follows a byte order
- * mark or a no-break space, which core takes for letters.
+ * if it begins with exactly a prefix that we reserved.  That lets through a
+ * wrong name in capitals, and a name that follows a byte order mark or a
+ * no-break space, which core takes for letters.
  */
 #include "postgres.h"
 
