@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "elevator/builtin.h"
+#include "elevator/entries.h"
 
 static void
 rank_runs(BulkIOEntry *entries, size_t count, int max_run)

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "elevator/entries.h"
 #include "sql/rows.h"
 #include "stats/cost.h"
 #include "stats/history.h"

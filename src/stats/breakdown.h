@@ -5,7 +5,7 @@
 #ifndef BULK_IO_BREAKDOWN_H
 #define BULK_IO_BREAKDOWN_H
 
-#include "elevator/builtin.h"
+#include "elevator/entries.h"
 #include "stats/records.h"
 #include "storage/sync.h"
 

@@ -14,6 +14,7 @@
 
 #include "access/xlog.h"
 #include "base/clock.h"
+#include "elevator/entries.h"
 #include "executor/instrument.h"
 #include "storage/buf_internals.h"
 #include "utils/injection_point.h"

@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "elevator/builtin.h"
+#include "elevator/entries.h"
 #include "property.h"
 
 #define MAX_ENTRIES 3000
@@ -175,6 +176,21 @@ check_partitions(int count, const BulkIOOrderOptions *options)
 	}
 }
 
+/* Ranked by their slots in docs/stagger.md, to which t/stagger/format.pl holds core. */
+static void
+check_slots(void)
+{
+	const BulkIOEntry known[] = {
+		{.tablespace = 1663,.database = 5,.relfilenode = 16384,.block = 0,.rank = 55},
+		{.tablespace = 1663,.database = 5,.relfilenode = 16384,.block = 128,.rank = 26},
+		{.tablespace = 1664,.database = 0,.relfilenode = 1260,.block = 127,.rank = 44},
+		{.tablespace = 16500,.database = 16401,.relfilenode = 4000000000,.block = 131072,.rank = 52},
+	};
+
+	for (size_t i = 0; i < lengthof(known); i++)
+		REQUIRE(partition_of(&known[i], PARTITION_SLOTS) == known[i].rank);
+}
+
 void
 check_elevators(void)
 {
@@ -195,4 +211,5 @@ check_elevators(void)
 
 	order_and_check_permutation(&partitioned_elevator, count, &options);
 	check_partitions(count, &options);
+	check_slots();
 }
