@@ -102,6 +102,13 @@ sub restart_with
 	return;
 }
 
+# The feature's row of bulk_io_status(), as 'active|detail'.
+sub status
+{
+	my ($self, $feature) = @_;
+	return $self->sql("SELECT active, detail FROM bulk_io_status() WHERE feature = '$feature'");
+}
+
 sub use_engine
 {
 	my ($self, $engine) = @_;

@@ -1,0 +1,37 @@
+# Loading and configuring: what each mistake is told, and which engine runs.
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::Cluster;
+use Test::More;
+
+my $node = BulkIO::Cluster->launch('unloaded', settings => { shared_preload_libraries => '' });
+like($node->messages('DROP EXTENSION bulk_io_elevator; CREATE EXTENSION bulk_io_elevator'),
+	qr/WARNING: .*shared_preload_libraries/, 'without the preload, CREATE EXTENSION warns');
+like($node->status('core_hook'), qr/^f\|Add bulk_io_elevator to/, 'the status names the cure');
+like($node->messages("SELECT * FROM $_->{proname}()"), qr/ERROR: .*must be loaded via.*\nHINT/, "so does $_->{proname}()")
+  for $node->rows("SELECT proname FROM pg_proc WHERE proname ~ '^bulk_io_(?!status)'");
+
+$node->configure(shared_preload_libraries => 'bulk_io_elevator', 'bulk_io.elevator' => 'paternoster',
+	'bulk_io.partitions' => 65);
+$node->restart;
+ok($node->log_contains(qr/"bulk_io.elevator": "paternoster"\n.*\n.*Available values: fifo, sorted/),
+	'an unknown elevator in the file is reported at start-up');
+ok($node->log_contains(qr/65 is outside the valid range/), 'like a value out of range');
+is($node->sql('SHOW bulk_io.elevator') . ' ' . $node->checkpoint->{elevator},
+	'tablespace_rr tablespace_rr', 'the default is shown, and used');
+$node->reconfigure('bulk_io.elevator' => 'fifo');
+$node->reconfigure('bulk_io.elevator' => 'escalator');
+ok($node->log_contains(qr/"bulk_io.elevator": "escalator"/), 'a reload reports one too');
+is($node->checkpoint->{elevator}, 'fifo', 'and keeps the last good one');
+
+my $row = $node->checkpoint(engine => 'libaio');
+like("@$row{qw(engine fallback)}", qr/^vectored .*debug_io_direct/, 'libaio on buffered files falls back');
+like($node->status('libaio'), qr/^f\|.*debug_io_direct/, 'as the status explains');
+$node->configure(debug_io_direct => 'data', fsync => 'on');
+$node->restart;
+$node->create_paged_table('t', 10);
+is("@{ $node->checkpoint }{qw(engine sync_engine)}", 'libaio libaio', 'on direct files auto picks it');
+like($node->status('libaio'), qr/^t/, 'and it is active');
+
+done_testing();
