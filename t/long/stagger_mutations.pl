@@ -87,6 +87,10 @@ run_mutants(
 		$stagger, 'shared->lsn[slot] = oldRedo;', 'shared->lsn[slot] = 0;',
 		spoils(checkpoint => 'in the first staggered checkpoint')
 	],
+	'no drain before a raise' => [
+		'src/write/pipeline.c', qr/writer_drain\(\);(?=\s+record->write_time)/, '',
+		'stagger/crash_checkpoint libaio', 'no write is in flight at a raise'
+	],
 
 	'hints use the redo point' => [
 		$insert, 'StaggerThresholdOf(buffer, GetRedoRecPtr())', 'GetRedoRecPtr()', spoils(races => 'hint bits')

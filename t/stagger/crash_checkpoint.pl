@@ -114,6 +114,29 @@ BulkIO::CrashCluster->run_cases(
 		$node->reached_ok($row->{buffers_written}, 0, 'there was nothing to write');
 	},
 
+	# A raise waits for sessions, which may in turn wait for a buffer's I/O.
+	'libaio' => sub {
+		my ($node) = @_;
+		my $pinned = 0;
+
+		$node->use_engine('libaio');
+		$node->sql('CREATE EXTENSION pg_buffercache');
+		$node->extend(2000);
+		$node->change;
+		$node->open_window;
+		my $inside = $node->logged_change;
+		for (1 .. 3)
+		{
+			$node->pass_group;
+			$pinned += $node->sql(
+				"SELECT count(*) FROM pg_buffercache WHERE relfilenode = pg_relation_filenode('t') AND pinning_backends > 0");
+		}
+		is($pinned, 0, 'libaio: no write is in flight at a raise');
+		my $row = $node->close_window;
+		$node->survives_tearing_ok;
+		$node->reached_ok("$row->{engine} $inside", 'libaio plain', 'it wrote a window without images');
+	},
+
 	# Nothing is torn here: writing t out would save its map too.
 	'visibility map' => sub {
 		my ($node) = @_;
