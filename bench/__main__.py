@@ -13,6 +13,7 @@ from bench import environment, plots, report, results
 from bench.cluster import Installation
 from bench.errors import UnsupportedError, WorkloadError
 from bench.harness import Bench, Options, Workload
+from bench.system import stolen_seconds
 from bench.workloads import WORKLOADS
 
 
@@ -62,7 +63,7 @@ def list_workloads() -> None:
 
 def measure(workload: Workload, options: Options) -> results.Result:
     result = results.Result(environment.describe(options))
-    started = time.monotonic()
+    started, stolen = time.monotonic(), stolen_seconds()
     with ExitStack() as cleanup:
         bench = Bench(options, result, cleanup)
         try:
@@ -74,7 +75,9 @@ def measure(workload: Workload, options: Options) -> results.Result:
             for cluster in bench.clusters:
                 say("\n".join(["The end of a server's log:", *cluster.log().splitlines()[-8:]]))
             raise
-    result.seconds = round(time.monotonic() - started, 1)
+    elapsed = time.monotonic() - started
+    result.seconds = round(elapsed, 1)
+    result.environment["stolen_percent"] = round(100 * (stolen_seconds() - stolen) / elapsed, 1)
     return result
 
 
@@ -85,7 +88,7 @@ def publish(name: str, result: results.Result, output: Path) -> None:
     (output / "results.md").write_text(report.document(ordered))
     for chart in result.charts:
         plots.draw(chart, output)
-    print(report.table({name: result}), flush=True)
+    print(report.table({name: result}), *report.warnings({name: result}), sep="", flush=True)
 
 
 def chosen_names(given: argparse.Namespace) -> list[str]:

@@ -6,6 +6,7 @@ from statistics import median
 from bench.results import FLOOR, Figure, Result
 
 COLUMNS = ("workload", "figure", "baseline", "ours", "fio", "paired ratio", "rounds", "target", "result")
+NOISY_STOLEN_PERCENT = 2
 
 
 def number(value: float) -> str:
@@ -65,6 +66,14 @@ def table(results: dict[str, Result]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
+def warnings(results: dict[str, Result]) -> list[str]:
+    return [
+        f"The host took {stolen}% of the CPU during {name}, so its times are unreliable."
+        for name, result in results.items()
+        if (stolen := result.environment.get("stolen_percent", 0)) >= NOISY_STOLEN_PERCENT
+    ]
+
+
 def _conditions(result: Result) -> str:
     facts = result.environment
     extra = "".join(f", {name} = {value}" for name, value in facts["settings"].items())
@@ -87,4 +96,4 @@ def document(results: dict[str, Result]) -> str:
         "A ratio is ours / baseline within a round; a gain is baseline / ours."
     )
     images = [f"![{chart.name}]({chart.name}.png)" for result in results.values() for chart in result.charts]
-    return "\n\n".join([*notes, legend, table(results).rstrip(), *images]) + "\n"
+    return "\n\n".join([*notes, legend, table(results).rstrip(), *warnings(results), *images]) + "\n"

@@ -63,6 +63,12 @@ def sampling(read: Callable[[], T], interval: float = 0.01) -> Iterator[list[tup
         poller.result()
 
 
+def stolen_seconds() -> float:
+    """CPU time that the host has withheld from this virtual machine, averaged over the cores."""
+    ticks = int(Path("/proc/stat").read_text().split()[8])
+    return ticks / os.sysconf("SC_CLK_TCK") / os.sysconf("SC_NPROCESSORS_ONLN")
+
+
 def proc_number(file: str, name: str) -> int:
     """The number after "name:" in a file under /proc."""
     fields = dict(line.split(":", 1) for line in Path("/proc", file).read_text().splitlines())
