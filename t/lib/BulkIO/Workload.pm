@@ -10,6 +10,7 @@ use warnings FATAL => 'all';
 
 use Digest::MD5 qw(md5_hex);
 use IPC::Run;
+use List::Util qw(min);
 use PostgreSQL::Test::Utils;
 use Storable qw(dclone);
 
@@ -71,7 +72,7 @@ sub _churn_step
 			  . ($state->{moved} ? 'other;' : 'pg_default;');
 		},
 		sub {
-			$state->{rows} = 500;
+			$state->{rows} = min($state->{rows}, 500);
 			'DELETE FROM churn WHERE id > 500; VACUUM (BUFFER_USAGE_LIMIT 256) churn;';
 		},
 		sub {
@@ -146,9 +147,10 @@ sub _cloner
 	};
 }
 
+# Option: steps, the most that a client takes after each start().
 sub new
 {
-	my ($class, $node) = @_;
+	my ($class, $node, %options) = @_;
 	my @clients = (
 		(map { _updater("ledger$_", $_ == 1 ? 'other' : 'pg_default') } 1 .. UPDATERS),
 		_churner(), _cloner());
@@ -162,6 +164,7 @@ sub new
 	return bless {
 		node => $node,
 		clients => \@clients,
+		steps => $options{steps} // STEPS_AHEAD,
 		folder => PostgreSQL::Test::Utils::tempdir,
 	}, $class;
 }
@@ -203,7 +206,7 @@ sub start
 		my $model = dclone($client->{state});
 		$scripts{ $client->{name} } = join '',
 		  map { $client->{step}->($model, $_) . "\n\\echo $_\n" }
-		  $client->{done} + 1 .. $client->{done} + ($client->{resting} ? 0 : STEPS_AHEAD);
+		  $client->{done} + 1 .. $client->{done} + ($client->{resting} ? 0 : $self->{steps});
 	}
 	$self->_run($_, $scripts{$_}) for sort keys %scripts;
 	return;
