@@ -86,8 +86,7 @@ $node->wait_until("EXISTS (SELECT $worker AND pid <> $pid AND wait_event = 'Bulk
 pass('it comes back when terminated');
 
 $node->restart_with(max_worker_processes => 0);
-like($node->sql("SELECT detail FROM bulk_io_status() WHERE feature = 'cleaner' AND NOT active"),
-	qr/max_worker_processes/, 'the status says when it has no worker');
+like($node->status('cleaner'), qr/^f\|.*max_worker_processes/, 'the status says when it has no worker');
 $node->stop;
 
 $node = launch('stock', stock => 1);

@@ -107,7 +107,7 @@ $node->configure(debug_io_direct => 'data');
 $node->start;
 $strace = BulkIO::Strace->start($node, 'fadvise64');
 is(advice('random', $short), 0, 'there is no advice under direct I/O');
-like($node->sql("SELECT detail FROM bulk_io_status() WHERE feature = 'readahead'"), qr/direct I\/O/, 'as the status says');
+like($node->status('readahead'), qr/direct I\/O/, 'as the status says');
 $strace->stop;
 
 done_testing();

@@ -9,7 +9,7 @@ my $node = BulkIO::Cluster->launch('stock', stock => 1);
 my $cure = qr/built without core-hook.patch.*Build the server with/s;
 
 like($node->log_content, $cure, 'the log says at start-up what is missing');
-like($node->sql("SELECT detail FROM bulk_io_status() WHERE feature = '$_' AND NOT active"), $cure, "so does the status of $_")
+like($node->status($_), qr/^f\|.*$cure/, "so does the status of $_")
   for qw(core_hook overlapped_sync readahead write_behind);
 like($node->messages($_), $cure, "and: $_")
   for "SET bulk_io.elevator = 'sorted'; CHECKPOINT", "SET bulk_io.readahead = 'adaptive'",

@@ -36,7 +36,7 @@ sub declined_ok
 		"$row->{kind}: $reason");
 }
 
-is($node->sql("SELECT active FROM bulk_io_status() WHERE feature = 'core_stagger'"), 't', 'the patch is found');
+like($node->status('core_stagger'), qr/^t\|/, 'the patch is found');
 
 for my $groups (1, 5, 16, 64)
 {
