@@ -1,17 +1,42 @@
-"""A simulated slow disk: ext4, on a loop device, on the file that slow_device.c serves."""
+"""A simulated volume: ext4, on a loop device, on the file that slow_device.c serves."""
 
+import math
 import os
 import shutil
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.errors import UnsupportedError, WorkloadError
 from bench.harness import Bench
-from bench.system import MIB, PROJECT, readahead_kb, run
+from bench.system import KIB, MIB, PROJECT, readahead_kb, run
 
-SECONDS_PER_REQUEST = 100e-6
+LARGEST_REQUEST = 256 * KIB
+
+
+class Volume(NamedTuple):
+    """What a cloud volume is sold by, how long a request takes when none waits, and the credit for bursts."""
+
+    iops: float
+    mib_per_second: float
+    service_ms: float
+    burst_ms: float = 0
+
+    def __str__(self) -> str:
+        return f"{self.iops:,.0f}/{self.mib_per_second:.0f}"
+
+    def halved(self) -> "Volume":
+        return self._replace(iops=self.iops / 2, mib_per_second=self.mib_per_second / 2)
+
+
+FULL_SPEED = Volume(math.inf, math.inf, 0)
+
+
+def of_bandwidth(bytes_per_second: float) -> Volume:
+    """A local disk that only its bandwidth holds back."""
+    return Volume(10_000, bytes_per_second / MIB, 0)
 
 
 def _as_root(*command: str | Path) -> str:
@@ -36,12 +61,13 @@ class SlowDevice:
         self.path = home / "mount"
         self._limits = home / "limits"
         self._limits.touch()
+        self.set(FULL_SPEED)
         program, served = home / "slow_device", home / "fuse"
         served.mkdir()
         self.path.mkdir()
 
         flags = run("pkg-config", "--cflags", "--libs", "fuse3").split()
-        run("cc", "-O2", "-Wall", "-Werror", "-o", program, PROJECT / "bench/slow_device.c", *flags)
+        run("cc", "-O2", "-Wall", "-Werror", "-o", program, PROJECT / "bench/slow_device.c", *flags, "-lm")
         try:
             _as_root(program, str(data_size * 5 // 4 + 128 * MIB), self._limits, served)
             # Lazily, because the loop device lets go of its file in the background.
@@ -65,14 +91,16 @@ class SlowDevice:
         if like_the_disk is not None:
             _as_root("blockdev", "--setra", str(like_the_disk * 2), loop)
 
-    def _set_costs(self, per_request: float, per_byte: float) -> None:
+    def set(self, volume: Volume) -> None:
+        costs = (1 / volume.iops, 1 / (volume.mib_per_second * MIB))
+        times = (volume.service_ms / 1000, volume.burst_ms / 1000)
         with self._limits.open("r+b") as file:
-            file.write(struct.pack("dd", per_request, per_byte))
+            file.write(struct.pack("5d", *costs, *times, LARGEST_REQUEST))
 
     @contextmanager
-    def limited(self, bytes_per_second: int) -> Iterator[None]:
-        self._set_costs(SECONDS_PER_REQUEST, 1 / bytes_per_second)
+    def limited(self, volume: Volume) -> Iterator[None]:
+        self.set(volume)
         try:
             yield
         finally:
-            self._set_costs(0, 0)
+            self.set(FULL_SPEED)

@@ -10,11 +10,11 @@ from bench.cluster import DIRECT, Settings
 from bench.errors import verify
 from bench.harness import Bench, Workload, each
 from bench.results import Chart, Points, Sample, Target
-from bench.slow_device import SlowDevice
+from bench.slow_device import SlowDevice, of_bandwidth
 from bench.system import MIB, PAGE, PROJECT, run
 
 ELEVATORS = ("fifo", "sorted", "tablespace_rr", "partitioned")
-DEVICE_SPEED = 100 * MIB
+DEVICE_SPEED = of_bandwidth(100 * MIB)
 PREWARM_BLOCKS = 32
 
 
@@ -116,7 +116,7 @@ def tablespaces(bench: Bench) -> None:
             tables.dirty(cluster.sql, name)
         with devices["one"].limited(DEVICE_SPEED), devices["two"].limited(DEVICE_SPEED):
             sample = tables.checkpoint(cluster, 2 * pages)
-        verify(sample["time"] >= pages * PAGE / DEVICE_SPEED, "the devices ran above their speed")
+        verify(sample["time"] >= pages * PAGE / MIB / DEVICE_SPEED.mib_per_second, "the devices ran above their speed")
         bench.verify_engine(cluster, "libaio" if "debug_io_direct" in settings else "vectored")
         return sample
 

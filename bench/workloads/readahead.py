@@ -10,14 +10,14 @@ from bench.errors import verify
 from bench.harness import Bench, Workload, each
 from bench.pgbench import ACCOUNTS, ACCOUNTS_PER_SCALE
 from bench.results import Chart, Points, Sample, Target
-from bench.slow_device import SlowDevice
+from bench.slow_device import SlowDevice, of_bandwidth
 from bench.system import MIB, device_counts, timed, wait_until
 
 INDEX = f"{ACCOUNTS}_pkey"
 RANGE_ROWS = 200
 RANGE_QUERY = f"SELECT sum(abalance) FROM {ACCOUNTS} WHERE aid BETWEEN {{0}} AND {{0}} + {RANGE_ROWS - 1}"
 POLICIES = ("os", "adaptive", "random", "sequential")
-DEVICE_SPEED = 40 * MIB
+DEVICE_SPEED = of_bandwidth(40 * MIB)
 FULL_SPEED = Target("gain", "≥", 0.97)
 
 

@@ -14,7 +14,7 @@ from bench.errors import verify
 from bench.harness import Bench, Trials, Workload
 from bench.recovery import Crash
 from bench.results import Chart, Sample, Target
-from bench.slow_device import SlowDevice
+from bench.slow_device import SlowDevice, of_bandwidth
 from bench.system import GIB, MIB, need_memory
 
 STAGGERED: Settings = {"bulk_io.elevator": "partitioned", "bulk_io.stagger_fpw": "on"}
@@ -195,7 +195,7 @@ def limited(load: Load, bench: Bench) -> None:
         # Stock runs first, and its first warm-up sets the limit for every run.
         warm_ups.append(warm_up)
         segments = _segments(cluster)
-        with device.limited(int(bandwidth() * MIB)):
+        with device.limited(of_bandwidth(bandwidth() * MIB)):
             yield
         verify(_segments(cluster) <= segments, "filling new WAL segments took some of the bandwidth")
 
