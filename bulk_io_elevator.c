@@ -6,6 +6,9 @@
 
 #include "base/core.h"
 #include "engine/aio_queue.h"
+#include "engine/writeback.h"
+#include "pace/budget.h"
+#include "pace/clients.h"
 #include "readahead/adviser.h"
 #include "source/checkpoint.h"
 #include "source/cleaner.h"
@@ -23,7 +26,7 @@
 #error "bulk_io_elevator needs PostgreSQL 18; build with the pg_config of such a server"
 #endif
 
-PG_MODULE_MAGIC_EXT(.name = "bulk_io_elevator",.version = "1.0");
+PG_MODULE_MAGIC_EXT(.name = "bulk_io_elevator",.version = "1.1");
 
 static shmem_request_hook_type next_shmem_request_hook;
 static shmem_startup_hook_type next_shmem_startup_hook;
@@ -40,10 +43,13 @@ on_shmem_request(void)
 
 	activity_shmem_request();
 	aio_queue_shmem_request();
+	budget_shmem_request();
 	cleaner_shmem_request();
+	clients_shmem_request();
 	history_shmem_request();
 	progress_shmem_request();
 	request_shmem_request();
+	writeback_shmem_request();
 	if (core_problem() == NULL)
 		checkpoint_shmem_request();
 }
@@ -57,10 +63,13 @@ on_shmem_startup(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	activity_shmem_init();
 	aio_queue_shmem_init();
+	budget_shmem_init();
 	cleaner_shmem_init();
+	clients_shmem_init();
 	history_shmem_init();
 	progress_shmem_init();
 	request_shmem_init();
+	writeback_shmem_init();
 	if (core_problem() == NULL)
 		checkpoint_shmem_init();
 	LWLockRelease(AddinShmemInitLock);
@@ -79,10 +88,19 @@ on_bulk_io(SMgrRelation *relations, int count, int flags)
 static void
 on_victim(Buffer victim, bool dirty, BufferAccessStrategy strategy, bool from_ring)
 {
+	if (dirty)
+		budget_note_cached(1);
 	if (!from_ring)
 		cleaner_note_victim(victim, dirty);
 	else if (dirty)
 		ring_write_behind(victim, strategy);
+}
+
+static void
+on_read(const ReadBuffersOperation *operation, BlockNumber first, int count)
+{
+	clients_note_read();
+	adviser_before_read(operation, first, count);
 }
 
 void
@@ -104,7 +122,7 @@ _PG_init(void)
 		*core.synced_hook = checkpoint_file_synced;
 		*core.done_hook = checkpoint_done;
 		*core.victim_hook = on_victim;
-		*core.read_hook = adviser_before_read;
+		*core.read_hook = on_read;
 	}
 	else
 		ereport(WARNING,
@@ -118,6 +136,7 @@ _PG_init(void)
 
 	settings_define();
 	request_install_hooks();
+	clients_install_hooks();
 	cleaner_register();
 
 	next_shmem_request_hook = shmem_request_hook;

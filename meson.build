@@ -1,7 +1,7 @@
 # meson setup build -Dpg_config=/path/to/pg_config && meson install -C build && meson test -C build
 
 project('bulk_io_elevator', 'c',
-  version: '1.0',
+  version: '1.1',
   license: 'PostgreSQL',
   meson_version: '>= 0.62',
   default_options: ['buildtype=debugoptimized', 'b_lundef=false'])

@@ -18,13 +18,18 @@ system_or_bail(
 	'-o' => $program,
 	glob('t/unit/*.c'),
 	map({ "$_.c" } @elevators,
-		qw(src/write/ceiling src/stats/histogram src/readahead/policy src/source/controller)
+		qw(src/pace/ceiling src/pace/law src/stats/histogram src/readahead/policy src/source/controller)
 	),
 	"-L$libraries", qw(-lpgcommon -lpgport -lm));
 
 command_checks_all([ $program, $_, $seed, 300 ],
 	0, [], [qr/\A\z/], "$_, from seed $seed")
-  for qw(elevators ceiling histogram readahead controller);
+  for qw(elevators ceiling shared_ceiling histogram readahead controller);
+
+# Each of these cases simulates up to a minute.
+command_checks_all([ $program, "law_$_", $seed, 30 ],
+	0, [], [qr/\A\z/], "the law, $_, from seed $seed")
+  for qw(hurried pressure capacity_steps burst_credits noise idle not_our_doing touchy_clients one_budget);
 
 my ($imports) = run_command([ 'nm', '-u', map { "$_.o" } @elevators ]);
 like($imports, qr/sort_entries/, 'the elevators\' imports are listed');

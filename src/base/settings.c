@@ -59,9 +59,9 @@ static const IntSetting session_ints[] = {
 	&settings.partitions, 16, 1, PARTITION_SLOTS, 0},
 	{"bulk_io.min_write_rate", "Sets the least that a spread checkpoint writes per second; 0 keeps the server's pacing.",
 	&settings.rates.min_kb, 1024, 0, INT_MAX, GUC_UNIT_KB},
-	{"bulk_io.max_write_rate", "Sets the most that a checkpoint, a bulk_io_flush() or the cleaner writes per second; 0 is no limit.",
+	{"bulk_io.max_write_rate", "Sets the most that checkpoints, bulk_io_flush() and the cleaner together write per second; 0 is no limit.",
 	&settings.rates.max_kb, 0, 0, INT_MAX, GUC_UNIT_KB},
-	{"bulk_io.max_iops", "Sets the most writes per second of a checkpoint, a bulk_io_flush() or the cleaner; 0 is no limit.",
+	{"bulk_io.max_iops", "Sets the most writes per second of checkpoints, bulk_io_flush() and the cleaner together; 0 is no limit.",
 	&settings.rates.max_iops, 0, 0, INT_MAX, 0},
 };
 
@@ -157,6 +157,10 @@ settings_define(void)
 							 "Selects how checkpoints and flushes issue their writes.",
 							 NULL, &settings.engine, ENGINE_AUTO, engine_names,
 							 PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("bulk_io.yield",
+							 "Slows background writing down while it delays clients.",
+							 NULL, &settings.yield, true,
+							 PGC_USERSET, 0, NULL, NULL, NULL);
 
 	for (size_t i = 0; i < lengthof(session_ints); i++)
 	{
@@ -238,6 +242,12 @@ settings_session_rates(void)
 }
 
 bool
+settings_session_has_own_yield(void)
+{
+	return is_sessions_own("bulk_io.yield");
+}
+
+bool
 settings_session_has_own(void)
 {
 	for (size_t i = 0; i < lengthof(session_ints); i++)
@@ -245,5 +255,5 @@ settings_session_has_own(void)
 		if (is_sessions_own(session_ints[i].name))
 			return true;
 	}
-	return is_sessions_own(ELEVATOR_SETTING) || is_sessions_own("bulk_io.engine");
+	return is_sessions_own(ELEVATOR_SETTING) || is_sessions_own("bulk_io.engine") || settings_session_has_own_yield();
 }

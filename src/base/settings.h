@@ -47,6 +47,7 @@ typedef struct Settings
 	int			combine_limit;	/* in blocks */
 	int			queue_depth;
 	int			partitions;
+	bool		yield;
 	Rates		rates;
 } Settings;
 
@@ -66,6 +67,9 @@ extern void settings_check_elevator(void);
 
 /* This session's rates, with RATE_INHERITED for the server-wide ones. */
 extern Rates settings_session_rates(void);
+
+/* Has this session set bulk_io.yield for itself? */
+extern bool settings_session_has_own_yield(void);
 
 /* Has this session chosen anything that would govern its CHECKPOINT? */
 extern bool settings_session_has_own(void);

@@ -15,6 +15,8 @@ static const char *const names[] = {
 	[WAIT_ASYNC_WRITE] = "BulkIOWrite",
 	[WAIT_ASYNC_SYNC] = "BulkIOSync",
 	[WAIT_CLEANER_MAIN] = "BulkIOCleanerMain",
+	[WAIT_YIELD] = "BulkIOYield",
+	[WAIT_WRITEBACK] = "BulkIOWriteback",
 };
 
 uint32

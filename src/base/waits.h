@@ -12,6 +12,8 @@ typedef enum Wait
 	WAIT_ASYNC_WRITE,
 	WAIT_ASYNC_SYNC,
 	WAIT_CLEANER_MAIN,
+	WAIT_YIELD,
+	WAIT_WRITEBACK,
 } Wait;
 
 /* The first use of each in a process registers it, and can raise an error. */

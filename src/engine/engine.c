@@ -11,8 +11,8 @@
 static const char *const buffered_problem =
 "Writes to buffered files are never asynchronous; libaio needs debug_io_direct = data.";
 
-static bool
-files_are_direct(void)
+bool
+engine_files_are_direct(void)
 {
 	return (io_direct_flags & IO_DIRECT_DATA) != 0;
 }
@@ -22,7 +22,7 @@ engine_libaio_problem(void)
 {
 	const char *problem = aio_queue_problem();
 
-	return problem != NULL || files_are_direct() ? problem : buffered_problem;
+	return problem != NULL || engine_files_are_direct() ? problem : buffered_problem;
 }
 
 const Engine *
@@ -32,9 +32,9 @@ engine_choose(const Settings *chosen, const char **fallback)
 
 	if (chosen->engine == ENGINE_SINGLE)
 		return &single_engine;
-	if (chosen->engine == ENGINE_VECTORED || (chosen->engine == ENGINE_AUTO && !files_are_direct()))
+	if (chosen->engine == ENGINE_VECTORED || (chosen->engine == ENGINE_AUTO && !engine_files_are_direct()))
 		return &vectored_engine;
 
-	*fallback = files_are_direct() ? aio_queue_open(chosen->queue_depth) : buffered_problem;
+	*fallback = engine_files_are_direct() ? aio_queue_open(chosen->queue_depth) : buffered_problem;
 	return *fallback == NULL ? &libaio_engine : &vectored_engine;
 }

@@ -54,6 +54,9 @@ extern const Engine libaio_engine;
 /* Sets *fallback to a sentence if the engine is not the one that was due. */
 extern const Engine *engine_choose(const Settings *chosen, const char **fallback);
 
+/* Do writes go past the kernel's cache? */
+extern bool engine_files_are_direct(void);
+
 /* Why writes cannot be asynchronous on this server, or NULL. */
 extern const char *engine_libaio_problem(void);
 

@@ -12,8 +12,8 @@
 #include "base/waits.h"
 #include "engine/aio_queue.h"
 #include "engine/engine.h"
+#include "engine/segment.h"
 #include "storage/md.h"
-#include "storage/sync.h"
 
 static int
 gather(const Run *run, struct iovec *iov)
@@ -54,14 +54,7 @@ libaio_start(Run *run)
 static bool
 request_sync(const Run *run)
 {
-	FileTag		tag;
-
-	/* The tag is hashed whole, padding included. */
-	memset(&tag, 0, sizeof(tag));
-	tag.handler = SYNC_HANDLER_MD;
-	tag.rlocator = run->locator;
-	tag.forknum = (int16) run->fork;
-	tag.segno = run->block / RELSEG_SIZE;
+	FileTag		tag = segment_tag(run->locator, run->fork, run->block);
 
 	/* No retrying: the checkpointer may be waiting for these very buffers. */
 	return RegisterSyncRequest(&tag, SYNC_REQUEST, false);

@@ -12,18 +12,13 @@
 #include "base/waits.h"
 #include "engine/aio_queue.h"
 #include "engine/overlapped_sync.h"
+#include "engine/segment.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "storage/fd.h"
-#include "storage/md.h"
 #include "utils/injection_point.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
-
-typedef struct SegmentPath
-{
-	char		str[REL_PATH_STR_MAXLEN + sizeof(".18446744073709551615")];
-} SegmentPath;
 
 typedef struct Fsync
 {
@@ -41,23 +36,10 @@ static const ResourceOwnerDesc fsyncs_resource = {
 	.ReleaseResource = release_fsyncs,
 };
 
-static SegmentPath
-path_of(const FileTag *tag)
-{
-	RelPathStr	fork = relpathperm(tag->rlocator, tag->forknum);
-	SegmentPath path;
-
-	if (tag->segno == 0)
-		strlcpy(path.str, fork.str, sizeof(path.str));
-	else
-		snprintf(path.str, sizeof(path.str), "%s." UINT64_FORMAT, fork.str, tag->segno);
-	return path;
-}
-
 static void
 report_failure(int level, const AioResult *done)
 {
-	SegmentPath path = path_of(&((const Fsync *) done->tag)->tag);
+	SegmentPath path = segment_path(&((const Fsync *) done->tag)->tag);
 
 	errno = (int) -done->result;
 	ereport(data_sync_elevel(level),
@@ -79,35 +61,21 @@ release_fsyncs(Datum arg)
 	pfree(DatumGetPointer(arg));
 }
 
-/*
- * As in mdsyncfiletag(), prefer a descriptor that is open already: it reports
- * errors that another process has seen since, and a new one would not.
- */
 static bool
 submit(Fsync *request)
 {
-	const FileTag *tag = &request->tag;
-	SMgrRelation relation = smgropen(tag->rlocator, INVALID_PROC_NUMBER);
-	uint32		offset;
-	int			fd;
+	Segment		segment;
 	bool		submitted;
 
-	if (tag->segno < (uint64) relation->md_num_open_segs[tag->forknum])
-	{
-		fd = mdfd(relation, tag->forknum, tag->segno * RELSEG_SIZE, &offset);
-		return fd >= 0 && aio_queue_fsync(fd, request);
-	}
-
-	fd = OpenTransientFile(path_of(tag).str, O_RDWR | PG_BINARY);
-	if (fd < 0)
+	if (!segment_open(&segment, &request->tag))
 		return false;
-	submitted = aio_queue_fsync(fd, request);
+	submitted = aio_queue_fsync(segment.fd, request);
 
-	/* On NFS it is close() that may get to report a lost write. */
-	if (CloseTransientFile(fd) != 0)
+	errno = segment_close(&segment);
+	if (errno != 0)
 		ereport(data_sync_elevel(ERROR),
 				errcode_for_file_access(),
-				errmsg("could not close file \"%s\": %m", path_of(tag).str));
+				errmsg("could not close file \"%s\": %m", segment_path(&request->tag).str));
 	return submitted;
 }
 
@@ -130,14 +98,15 @@ reap(bool wait, SyncedCallback synced)
 
 	*request->usecs = (int64) ((clock_ms() - request->started) * 1000);
 	pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_FSYNC, io_start, 1, 0);
-	synced(&request->tag, path_of(&request->tag).str, *request->usecs);
+	synced(&request->tag, segment_path(&request->tag).str, *request->usecs);
 	return true;
 }
 
 void
-overlapped_sync(const FileTag *tags, int64 *usecs, int count, int depth, SyncedCallback synced)
+overlapped_sync(const FileTag *tags, int64 *usecs, int count, AdmitCallback admit, SyncedCallback synced)
 {
 	Fsync	   *requests;
+	double		waited = 0;
 
 	ResourceOwnerEnlarge(CurrentResourceOwner);
 	requests = MemoryContextAlloc(TopMemoryContext, count * sizeof(Fsync));
@@ -145,11 +114,17 @@ overlapped_sync(const FileTag *tags, int64 *usecs, int count, int depth, SyncedC
 
 	for (int i = 0; i < count; i++)
 	{
+		int			depth;
+		double		start;
+
 		if (tags[i].handler != SYNC_HANDLER_MD)
 			continue;
 
-		while (reap(aio_queue_in_flight() == depth, synced))
+		depth = admit(waited);
+		start = clock_ms();
+		while (reap(aio_queue_in_flight() >= depth, synced))
 			continue;
+		waited = clock_ms() - start;
 
 		requests[i].tag = tags[i];
 		requests[i].usecs = &usecs[i];

@@ -1,27 +1,53 @@
 /*
  * checkpoint.c
  *	  Checkpoints and restartpoints, from the first write to the finished record.
+ *
+ * Core calls in four times: to write the buffers, with each batch of files to
+ * sync, after each fsync of its own, and when all is done.  One pacer lasts
+ * through all of that.  It first governs the pipeline, then for each batch the
+ * drain, and then how many of the batch's fsyncs overlap.
  */
 #include "postgres.h"
 
 #include "access/xlog_internal.h"
+#include "base/clock.h"
 #include "engine/aio_queue.h"
 #include "engine/overlapped_sync.h"
+#include "engine/writeback.h"
+#include "pace/clients.h"
 #include "source/checkpoint.h"
-#include "source/schedule.h"
+#include "source/forecast.h"
 #include "source/stagger.h"
 #include "stats/history.h"
 #include "utils/injection_point.h"
 #include "utils/timestamp.h"
+#include "write/drain.h"
+
+/* The entries being written, and their part of the writing, out of 0 to 1. */
+typedef struct Pass
+{
+	int64		first;
+	int			count;
+	double		from;
+	double		to;
+	bool		is_written;
+} Pass;
 
 typedef struct Checkpoint
 {
 	MemoryContext memory;
 	int			flags;
 	Request		request;
-	Progress	progress;
+	Timetable	timetable;
+	Forecast	forecast;
+	Pacer		pacer;
+	Pipeline	pipeline;
+	Pass		pass;
+	Drain		drain;
+	bool		in_fsyncs;		/* so no sync request may be absorbed */
 	Breakdown  *breakdown;
 	CheckpointRecord record;
+	Waits		commits;		/* as this checkpoint began */
 
 	/* pg_stat_wal as this checkpoint began. */
 	int64		wal_fpi;
@@ -37,6 +63,7 @@ static Checkpoint *running;
 /* Of the last checkpoint that this process completed. */
 static int64 last_wal_fpi = NOT_OBSERVED;
 static TimestampTz last_wal_stats_reset;
+static Waits last_commits;
 
 static void release_failed(Datum arg);
 
@@ -139,6 +166,64 @@ measure_wal(void)
 		record->wal_fpi = running->wal_fpi - last_wal_fpi;
 }
 
+static double
+mean_latency(const Waits *from, const Waits *to)
+{
+	return to->ended > from->ended ? (to->time - from->time) / (to->ended - from->ended) : NOT_OBSERVED;
+}
+
+static Position
+position_now(void)
+{
+	const Pass *pass = &running->pass;
+	Position	position = {.buffers = running->pipeline.done,.written = pass->to};
+
+	position.is_syncing = running->forecast.progress.phase == PHASE_SYNCING;
+	if (position.is_syncing)
+		position.drained = running->drain.share_done;
+	else if (pass->is_written)
+		position.between_groups = true;
+	else
+		position.written = pass->from + (pass->to - pass->from) * (double) (position.buffers - pass->first) / Max(pass->count, 1);
+	return position;
+}
+
+static double
+steer(Pacer *pacer, bool throttled)
+{
+	Forecast   *forecast = &running->forecast;
+	Position	position = position_now();
+	double		delay = timetable_steer(&running->timetable, pacer, &position, throttled);
+	double		now = clock_ms();
+
+	throttled &= !pacer->exceeds_ceilings;
+	if (!throttled && delay == 0 && position.buffers > 0 && !forecast_is_due(forecast, now))
+		return 0;
+
+	if (throttled)
+		forecast->progress.limited_by = BRAKE_CEILING;
+	else
+		forecast->progress.limited_by = delay > 0 ? BRAKE_SCHEDULE : pacer_brake(pacer, now);
+	if (!position.is_syncing)
+	{
+		forecast->progress.buffers_done = position.buffers;
+		forecast_estimate(forecast, &running->pipeline, position.written, running->pass.to < 1);
+	}
+	forecast_publish(forecast);
+	return delay;
+}
+
+static void
+chores(Pacer *pacer, bool slept)
+{
+	Position	position = position_now();
+
+	if (!running->in_fsyncs)
+		timetable_chores(&running->timetable, pacer, &position, slept);
+}
+
+static const PacerSource checkpoint_source = {.steer = steer,.chores = chores};
+
 /* Leaves the checkpoint's memory context current. */
 static void
 begin(int planned, int flags)
@@ -158,7 +243,7 @@ begin(int planned, int flags)
 	running->request = request_lookup(flags);
 	running->breakdown = breakdown_create();
 
-	progress = &running->progress;
+	progress = &running->forecast.progress;
 	progress->kind = kind_of(flags, RecoveryInProgress() && !(flags & CHECKPOINT_END_OF_RECOVERY));
 	progress->cause = cause_of(flags, &running->request);
 	progress->elevator = ELEVATOR_OFF;
@@ -176,7 +261,14 @@ begin(int planned, int flags)
 		strlcpy(running->record.not_staggered, stagger_objection(), sizeof(running->record.not_staggered));
 
 	measure_wal();
-	schedule_begin(flags, &running->request, progress);
+	running->commits = clients_commits();
+	(void) clients_take_longest_commit();
+	running->record.pace = unobserved_pace;
+	running->record.pace.commit_latency_before = mean_latency(&last_commits, &running->commits);
+
+	running->pacer.source = &checkpoint_source;
+	timetable_begin(&running->timetable, &running->pacer, flags, progress->kind, &running->request);
+	forecast_begin(&running->forecast, &running->timetable);
 }
 
 /* Write the marked buffers of these slots, or of all, in this part of the schedule. */
@@ -184,17 +276,19 @@ static void
 write_pass(Pipeline *pipeline, uint64 slots, double from, double to)
 {
 	PoolScan	scan = scan_pool(BM_CHECKPOINT_NEEDED);
+	Progress   *progress = &running->forecast.progress;
 	int			marked = slots != 0 ? scan_count(&scan) : 0;
 	int			count;
 
 	scan.slots = slots;
-	schedule_enter(PHASE_SORTING);
+	forecast_enter(&running->forecast, PHASE_SORTING);
 	count = pipeline_plan(pipeline, &scan, entries, NBuffers);
 
-	running->progress.elevator = pipeline->settings.elevator->name;
-	running->progress.buffers_total = pipeline->done + Max(count, marked);
-	schedule_pass(pipeline, count, from, to);
-	schedule_enter(PHASE_WRITING);
+	progress->elevator = pipeline->settings.elevator->name;
+	progress->buffers_done = pipeline->done;
+	progress->buffers_total = pipeline->done + Max(count, marked);
+	running->pass = (Pass) {pipeline->done, count, from, to};
+	forecast_enter(&running->forecast, PHASE_WRITING);
 	INJECTION_POINT("bulk-io-checkpoint-planned", NULL);
 	pipeline_write(pipeline, entries, count);
 
@@ -212,27 +306,35 @@ write_in_groups(Pipeline *pipeline)
 
 	for (;;)
 	{
-		stagger_raise_next(&group, pipeline->settings.partitions, schedule_is_hurried());
+		stagger_raise_next(&group, pipeline->settings.partitions, timetable_is_hurried(&running->timetable));
 		running->record.stagger_groups++;
 		if (stagger_is_last(&group))
 			break;
 		write_pass(pipeline, group.slots, group.from, group.to);
-		schedule_finish_pass(pipeline);
+
+		/* Sleep out the rest of the group's part, whatever the floor says. */
+		running->pass.is_written = true;
+		pacer_wait(&running->pacer);
 	}
 
 	/* This takes in the other forks too. */
 	write_pass(pipeline, 0, group.from, group.to);
 }
 
+/* Not for staggered checkpoints, whose groups must cover the whole interval. */
 static void
-write_marked_buffers(void)
+leave_time_to_yield(int64 planned, int64 cached)
 {
-	Pipeline	pipeline = {
-		.settings = running->request.settings,
-		.pacer = &checkpoint_pacer,
-		.record = &running->record.write,
-		.breakdown = running->breakdown,
-	};
+	if (checkpoint_flush_after == 0)
+		cached += planned;
+	if (enableFsync && (running->pacer.yields || has_ceiling(&running->pacer.rates)))
+		timetable_end_early(&running->timetable, planned, engine_files_are_direct() ? 0 : cached);
+}
+
+static void
+write_marked_buffers(int64 cached)
+{
+	Pipeline   *pipeline = &running->pipeline;
 	WriterOptions options = {
 		.max_pins = writer_background_pins(),
 		.for_checkpoint = true,
@@ -240,74 +342,85 @@ write_marked_buffers(void)
 		.flush_after = &checkpoint_flush_after,
 	};
 
+	pipeline->settings = running->request.settings;
+	pipeline->pacer = running->drain.pacer = &running->pacer;
+	pipeline->record = &running->record.write;
+	pipeline->breakdown = running->breakdown;
+
 	/*
 	 * Here a plug-in's error would be fatal, or keep the server from
 	 * starting.
 	 */
-	if (CHECKPOINT_IS_OFFLINE(running->flags) && !elevator_is_builtin(pipeline.settings.elevator))
+	if (CHECKPOINT_IS_OFFLINE(running->flags) && !elevator_is_builtin(pipeline->settings.elevator))
 	{
-		pipeline.settings.elevator = DEFAULT_ELEVATOR;
-		record_fallback(pipeline.record, "Only built-in elevators run at shutdown and at the end of recovery.");
+		pipeline->settings.elevator = DEFAULT_ELEVATOR;
+		record_fallback(pipeline->record, "Only built-in elevators run at shutdown and at the end of recovery.");
 	}
-	pipeline.settings.rates = schedule_rates();
 
-	running->progress.elevator = pipeline.settings.elevator->name;
-	pipeline_begin(&pipeline, options);
+	running->forecast.progress.elevator = pipeline->settings.elevator->name;
+	pipeline_begin(pipeline, options);
 	if (stagger_objection() == NULL)
-		write_in_groups(&pipeline);
+		write_in_groups(pipeline);
 	else
-		write_pass(&pipeline, 0, 0, 1);
-	pipeline_end(&pipeline);
-	schedule_enter(PHASE_SYNCING);
+	{
+		leave_time_to_yield(pipeline->record->buffers_planned, cached);
+		write_pass(pipeline, 0, 0, 1);
+	}
+	pipeline_end(pipeline);
+	running->forecast.progress.limited_by = BRAKE_DISK;
+	forecast_enter(&running->forecast, PHASE_SYNCING);
 }
 
 bool
 checkpoint_write(int planned, int flags)
 {
 	MemoryContext caller = CurrentMemoryContext;
+	int64		cached;
 	bool		ours;
 
 	INJECTION_POINT("bulk-io-checkpoint-begin", NULL);
 	begin(planned, flags);
+	cached = budget_take_cached();
 
 	ours = running->request.settings.elevator != NULL;
 	if (ours)
-		write_marked_buffers();
+		write_marked_buffers(cached);
 	else
 	{
-		running->progress.buffers_done = NOT_OBSERVED;
-		schedule_enter(PHASE_WRITING);
+		running->forecast.progress.buffers_done = NOT_OBSERVED;
+		forecast_enter(&running->forecast, PHASE_WRITING);
 	}
 
 	MemoryContextSwitchTo(caller);
 	return ours;
 }
 
-void
-checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
+static int
+admit_fsync(double waited)
 {
-	const Settings *chosen;
-	CheckpointRecord *record;
-	const char *problem;
+	pacer_note_sent(&running->pacer, 1, waited);
+	pacer_wait(&running->pacer);
+	return (int) Min(Max(running->pacer.depth, 1), running->request.settings.queue_depth);
+}
 
-	if (running == NULL)
-		return;
-	chosen = &running->request.settings;
-	record = &running->record;
+static void
+overlap_fsyncs(const FileTag *tags, int64 *usecs, int count)
+{
+	CheckpointRecord *record = &running->record;
+	const char *problem = aio_queue_open(running->request.settings.queue_depth);
 
-	if (running->progress.phase != PHASE_SYNCING)
-		schedule_enter(PHASE_SYNCING);
-	INJECTION_POINT("bulk-io-before-sync", NULL);
-
-	if (chosen->elevator == NULL || (chosen->engine != ENGINE_AUTO && chosen->engine != ENGINE_LIBAIO))
-		return;
-
-	problem = aio_queue_open(chosen->queue_depth);
 	record_fallback(&record->write, problem);
 	if (problem != NULL)
 		return;
 
-	overlapped_sync(tags, usecs, count, chosen->queue_depth, checkpoint_file_synced);
+	/*
+	 * Core will cancel the request of each file that we sync.  One absorbed
+	 * after that file's fsync would be cancelled with it, and never served.
+	 */
+	running->in_fsyncs = true;
+	overlapped_sync(tags, usecs, count, admit_fsync, checkpoint_file_synced);
+	running->in_fsyncs = false;
+
 	for (int i = 0; i < count; i++)
 	{
 		if (usecs[i] >= 0)
@@ -317,12 +430,63 @@ checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
 }
 
 void
+checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
+{
+	const Settings *chosen;
+
+	if (running == NULL)
+		return;
+	chosen = &running->request.settings;
+
+	if (running->forecast.progress.phase != PHASE_SYNCING)
+		forecast_enter(&running->forecast, PHASE_SYNCING);
+	INJECTION_POINT("bulk-io-before-sync", NULL);
+	if (chosen->elevator == NULL)
+		return;
+
+	if (!engine_files_are_direct())
+		drain_files(&running->drain, tags, count);
+
+	/* A checkpoint that is stuck in an fsync cannot say so. */
+	running->forecast.progress.limited_by = BRAKE_DISK;
+	forecast_publish(&running->forecast);
+
+	if (chosen->engine == ENGINE_AUTO || chosen->engine == ENGINE_LIBAIO)
+		overlap_fsyncs(tags, usecs, count);
+}
+
+void
 checkpoint_file_synced(const FileTag *tag, const char *path, uint64 usecs)
 {
+	writeback_confirm_sync(tag);
 	if (running == NULL)
 		return;
 	breakdown_add_sync(running->breakdown, tag, path, (double) usecs / 1000);
-	schedule_file_synced();
+	running->forecast.progress.files_synced++;
+	forecast_publish(&running->forecast);
+}
+
+/* Sleeps in the sync phase move from sync_time to sleep_time, so that the times add up. */
+static void
+record_pace(CheckpointRecord *record)
+{
+	PaceRecord *pace = &record->pace;
+
+	last_commits = clients_commits();
+	pace->commit_latency_during = mean_latency(&running->commits, &last_commits);
+	if (pace->commit_latency_during != NOT_OBSERVED)
+		pace->commit_latency_max = clients_take_longest_commit();
+	if (running->request.settings.elevator == NULL)
+		return;
+
+	pacer_end(&running->pacer, &pace->waits);
+	record->sync_time = Max(record->sync_time - (pacer_sleep_time(&running->pacer) - record->write.sleep_time), 0);
+	record->write.sleep_time = pacer_sleep_time(&running->pacer);
+
+	if (!running->drain.is_blind)
+		pace->bytes_drained = running->drain.blocks * BLCKSZ;
+	if (running->timetable.ceiling_exceeded != NULL)
+		strlcpy(pace->ceiling_exceeded, running->timetable.ceiling_exceeded, sizeof(pace->ceiling_exceeded));
 }
 
 void
@@ -339,6 +503,7 @@ checkpoint_done(bool restartpoint)
 	record->write.finished_at = CheckpointStats.ckpt_end_t;
 	record->sync_time = (double) (CheckpointStats.ckpt_sync_end_t - CheckpointStats.ckpt_sync_t) / 1000;
 	record->files_synced = CheckpointStats.ckpt_sync_rels;
+	record_pace(record);
 	history_add_checkpoint(record, breakdown_finish(running->breakdown, record));
 
 	last_wal_fpi = running->wal_fpi;

@@ -5,11 +5,19 @@
  * The clock hand evicts the first buffer that is unpinned and unused, and only
  * the hand lowers usage counts.  So once a stretch ahead of it has been
  * cleaned, it holds no dirty victim until the hand has passed.  The cleaner
- * extends that stretch to the controller's lead, and sleeps until a process
- * takes a victim a little way in.  Without the core patch, it polls.
+ * extends that stretch to the controller's lead, and sleeps.
+ *
+ * It must cost the clients less than writing for themselves would.  So like
+ * them it starts no writeback: an evicted page is often read and dirtied again
+ * before the kernel would have written it.  While the hand moves it wakes by
+ * the clock, because a session that wakes it is apt to lose its CPU to it in
+ * mid-transaction.  Only from idle, or if the hand gets halfway through the
+ * clean stretch, does an eviction wake it; that needs the core patch.  After a
+ * stall it makes up its lead in small batches, with a rest after each.
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "base/clock.h"
 #include "base/core.h"
 #include "base/stray_settings.h"
@@ -28,7 +36,8 @@
 #include "write/pipeline.h"
 
 /* Ordered at a time.  More would put off the buffers that are due first. */
-#define BATCH_BUFFERS 2048
+#define BATCH_BUFFERS 512
+#define BATCH_REST_MS 1
 
 /* Even with nothing to do, it must report and close dropped files. */
 #define IDLE_SLEEP_MS 2000
@@ -58,7 +67,8 @@ typedef struct Sweep
 {
 	int64		hand;
 	int64		cleaned_to;
-	double		observed;
+	int64		sampled_hand;
+	double		sampled;
 	double		demand;
 	int			lead;
 } Sweep;
@@ -161,22 +171,26 @@ static bool
 observe(Sweep *sweep)
 {
 	int64		hand = hand_position();
-	int64		moved = hand - sweep->hand;
+	bool		moved = hand != sweep->hand;
 	double		now = clock_ms();
 
 	/* The count of passes has 32 bits. */
-	if (moved < 0)
-		moved = sweep->cleaned_to = 0;
+	if (hand < sweep->hand)
+		sweep->sampled_hand = sweep->cleaned_to = hand;
 
-	sweep->demand = controller_demand(sweep->demand, moved, now - sweep->observed);
+	if (now - sweep->sampled >= DEMAND_SAMPLE_MS)
+	{
+		sweep->demand = controller_demand(sweep->demand, hand - sweep->sampled_hand, now - sweep->sampled);
+		sweep->sampled_hand = hand;
+		sweep->sampled = now;
+	}
 	sweep->lead = controller_lead(sweep->demand, NBuffers);
 	sweep->cleaned_to = Max(sweep->cleaned_to, hand);
 	sweep->hand = hand;
-	sweep->observed = now;
 
 	pg_atomic_write_u64(&shared->demand, (uint64) sweep->demand);
 	pg_atomic_write_u32(&shared->lead, sweep->lead);
-	return moved > 0;
+	return moved;
 }
 
 static void
@@ -193,6 +207,7 @@ clean_batch(Pipeline *pipeline, Sweep *sweep, int buffers)
 
 	pipeline_write(pipeline, entries, pipeline_plan(pipeline, &scan, entries, BATCH_BUFFERS));
 	activity_count_cleaner(CLEANER_PAGES, pipeline->order.counts.buffers - before.buffers);
+	budget_note_cached((int) (pipeline->order.counts.buffers - before.buffers));
 	activity_count_cleaner(CLEANER_WRITES, pipeline->order.counts.writes - before.writes);
 }
 
@@ -230,29 +245,28 @@ do_chores(void)
 }
 
 static void
-cleaner_pause(Pipeline *pipeline, double ms)
+pacer_chores(Pacer *pacer, bool slept)
 {
-	if (ms > 0)
-		sleep_on_latch(ms, wait_event_for(WAIT_THROTTLE));
 	do_chores();
-	pipeline->stopped = ConfigReloadPending;
+	pacer->stopped = ConfigReloadPending;
 }
 
 static void
 rest(const Sweep *sweep, bool hand_moved)
 {
 	uint32		event = wait_event_for(WAIT_CLEANER_MAIN);
+	double		interval = controller_poll_interval(sweep->demand, sweep->lead);
 
 	if (core_problem() != NULL)
-		sleep_on_latch(controller_poll_interval(sweep->demand, sweep->lead), event);
+		sleep_on_latch(interval, event);
 	else
 	{
 		if (!hand_moved && have_free_buffer())
 			pg_usleep(FALSE_ALARM_SLEEP_MS * 1000L);
 
 		pg_atomic_write_u32(&shared->alarm_hand, sweep->hand % NBuffers);
-		pg_atomic_write_membarrier_u32(&shared->alarm_distance, Max(sweep->lead / 16, 1));
-		sleep_on_latch(IDLE_SLEEP_MS, event);
+		pg_atomic_write_membarrier_u32(&shared->alarm_distance, Max(sweep->lead / (hand_moved ? 2 : 16), 1));
+		sleep_on_latch(hand_moved ? interval : IDLE_SLEEP_MS, event);
 		pg_atomic_write_u32(&shared->alarm_distance, 0);
 	}
 	activity_count_cleaner(CLEANER_WAKEUPS, 1);
@@ -261,21 +275,25 @@ rest(const Sweep *sweep, bool hand_moved)
 static void
 clean_until_reload(void)
 {
-	static const Pacer pacer = {.pause = cleaner_pause};
+	static const PacerSource source = {.chores = pacer_chores};
 	WriteRecord record;
+
+	/* Into the kernel's cache it puts only what the clients would have. */
+	Pacer		pacer = {&source, settings.rates,.yields = settings.yield && enableFsync && engine_files_are_direct()};
 	Pipeline	pipeline = {.settings = settings,.pacer = &pacer,.record = &record};
 	WriterOptions options = {
 		.max_pins = writer_background_pins(),
 		.only_unused = true,
 		.io_context = IOCONTEXT_NORMAL,
-		.flush_after = &bgwriter_flush_after,
 	};
-	Sweep		sweep = {.hand = hand_position(),.observed = clock_ms()};
+	Sweep		sweep = {.hand = hand_position(),.sampled = clock_ms()};
 	bool		hand_moved = false;
 
 	if (pipeline.settings.elevator == NULL)
 		pipeline.settings.elevator = DEFAULT_ELEVATOR;
 	record_start(&record, "cleaner", "");
+	sweep.sampled_hand = sweep.hand;
+	pacer_begin(&pacer, 0);
 	pipeline_begin(&pipeline, options);
 	(void) bgwriter_writes();
 	pg_atomic_write_membarrier_u32(&shared->active, true);
@@ -290,7 +308,11 @@ clean_until_reload(void)
 
 		/* Topping up by a few buffers would mean never sleeping. */
 		if (missing > sweep.lead / 32)
+		{
 			clean_batch(&pipeline, &sweep, missing);
+			if (missing > BATCH_BUFFERS && missing < sweep.lead * 3 / 4)
+				sleep_on_latch(BATCH_REST_MS, wait_event_for(WAIT_CLEANER_MAIN));
+		}
 		else
 		{
 			rest(&sweep, hand_moved);
@@ -335,6 +357,7 @@ bulk_io_cleaner_main(Datum arg)
 	for (;;)
 	{
 		MemoryContextSwitchTo(memory);
+		budget_publish_ceilings();
 		if (cleaner_enabled)
 			clean_until_reload();
 		else

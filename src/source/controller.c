@@ -14,9 +14,6 @@
 
 #define DECAY_MS 2000.0
 
-/* Over less time than this, a few evictions would look like a flood. */
-#define SHORTEST_SAMPLE_MS 10.0
-
 /* The lead must outlast the wait for a CPU and for a slow write. */
 #define LEAD_MS 200
 
@@ -26,7 +23,7 @@
 double
 controller_demand(double demand, int64 moved, double elapsed)
 {
-	double		rate = (double) moved * 1000 / Max(elapsed, SHORTEST_SAMPLE_MS);
+	double		rate = (double) moved * 1000 / Max(elapsed, DEMAND_SAMPLE_MS);
 
 	return rate >= demand ? rate : rate + (demand - rate) * exp(-elapsed / DECAY_MS);
 }
@@ -42,7 +39,7 @@ controller_lead(double demand, int pool_size)
 double
 controller_poll_interval(double demand, int lead)
 {
-	double		quarter_of_lead = lead / 4.0 * 1000 / Max(demand, 1);
+	double		part_of_lead = lead / 16.0 * 1000 / Max(demand, 1);
 
-	return Min(Max(quarter_of_lead, 5), 50);
+	return Min(Max(part_of_lead, 5), 50);
 }

@@ -7,13 +7,16 @@
 #ifndef BULK_IO_CONTROLLER_H
 #define BULK_IO_CONTROLLER_H
 
+/* Over less time than this, clients catching up after a stall look like a flood. */
+#define DEMAND_SAMPLE_MS 100.0
+
 /* The new demand, after the hand has moved so far in so many milliseconds. */
 extern double controller_demand(double demand, int64 moved, double elapsed);
 
 /* How many buffers ahead of the hand to keep clean. */
 extern int	controller_lead(double demand, int pool_size);
 
-/* How long to sleep where nobody can wake us. */
+/* How long to sleep while the hand moves, and where nobody can wake us. */
 extern double controller_poll_interval(double demand, int lead);
 
 #endif							/* BULK_IO_CONTROLLER_H */

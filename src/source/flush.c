@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "base/core.h"
-#include "base/waits.h"
 #include "source/flush.h"
 #include "stats/history.h"
 #include "utils/timestamp.h"
@@ -15,14 +15,12 @@
 #define MAX_ENTRIES (512 * 1024)
 
 static void
-session_pause(Pipeline *pipeline, double ms)
+session_chores(Pacer *pacer, bool slept)
 {
-	if (ms > 0)
-		sleep_on_latch(ms, wait_event_for(WAIT_THROTTLE));
 	CHECK_FOR_INTERRUPTS();
 }
 
-static const Pacer session_pacer = {.pause = session_pause};
+static const PacerSource session_source = {.chores = session_chores};
 
 static void
 begin(FlushRecord *record, PoolScan *scan, const char *cause, RelFileLocator *locators, int count)
@@ -30,6 +28,7 @@ begin(FlushRecord *record, PoolScan *scan, const char *cause, RelFileLocator *lo
 	memset(record, 0, sizeof(*record));
 	record_start(&record->write, "flush", cause);
 	record->write.requested_by = MyProcPid;
+	record->waits = unobserved_waits;
 	record->relations = locators != NULL ? count : NOT_OBSERVED;
 
 	*scan = scan_pool(0);
@@ -44,12 +43,14 @@ begin(FlushRecord *record, PoolScan *scan, const char *cause, RelFileLocator *lo
 }
 
 static void
-write_scan(WriteRecord *record, PoolScan *scan, const Settings *chosen, bool core_follows)
+write_scan(FlushRecord *flush, PoolScan *scan, const Settings *chosen, bool core_follows)
 {
 	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "bulk_io flush",
 												 ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	Pipeline	pipeline = {.settings = *chosen,.pacer = &session_pacer,.record = record};
+	WriteRecord *record = &flush->write;
+	Pacer		pacer = {.source = &session_source,.pressure = PRESSURE_HURRIED};
+	Pipeline	pipeline = {.settings = *chosen,.pacer = &pacer,.record = record};
 	WriterOptions options = {
 		.max_pins = writer_session_pins(),
 		.io_context = IOCONTEXT_NORMAL,
@@ -60,6 +61,13 @@ write_scan(WriteRecord *record, PoolScan *scan, const Settings *chosen, bool cor
 	int			capacity = Min(NBuffers, MAX_ENTRIES);
 	BulkIOEntry *entries = palloc_array(BulkIOEntry, capacity);
 
+	/* Core's caller holds locks that others are waiting for. */
+	if (!core_follows)
+	{
+		pacer.rates = chosen->rates;
+		pacer.yields = chosen->yield && enableFsync;
+	}
+	pacer_begin(&pacer, MyProcPid);
 	pipeline_begin(&pipeline, options);
 	while (scan->next < scan->end)
 	{
@@ -71,6 +79,7 @@ write_scan(WriteRecord *record, PoolScan *scan, const Settings *chosen, bool cor
 			record->buffers_left_to_core += scan_recount(scan, entries, count);
 	}
 	pipeline_end(&pipeline);
+	pacer_end(&pacer, &flush->waits);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
@@ -80,7 +89,6 @@ void
 flush_for_core(SMgrRelation *relations, int count)
 {
 	RelFileLocator *locators = palloc_array(RelFileLocator, count);
-	Settings	unthrottled = settings;
 	FlushRecord record;
 	PoolScan	scan;
 
@@ -88,10 +96,8 @@ flush_for_core(SMgrRelation *relations, int count)
 		locators[i] = relations[i]->smgr_rlocator.locator;
 	begin(&record, &scan, "core", locators, count);
 
-	/* The caller holds locks that others are waiting for. */
-	memset(&unthrottled.rates, 0, sizeof(Rates));
 	if (settings.elevator != NULL)
-		write_scan(&record.write, &scan, &unthrottled, true);
+		write_scan(&record, &scan, &settings, true);
 	else
 		record.write.buffers_planned = record.write.buffers_left_to_core = NOT_OBSERVED;
 
@@ -113,7 +119,7 @@ flush_on_demand(RelFileLocator *locators, int count)
 		chosen.elevator = DEFAULT_ELEVATOR;
 		record_fallback(&record.write, "Core has no flush to leave the writing to.");
 	}
-	write_scan(&record.write, &scan, &chosen, false);
+	write_scan(&record, &scan, &chosen, false);
 	record.write.finished_at = GetCurrentTimestamp();
 
 	/* Without the hooks, this is the only write that we ever get to measure. */

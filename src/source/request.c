@@ -35,6 +35,7 @@ typedef struct SharedRequests
 	int			holder;			/* a pid, or 0 */
 	int			ticket;			/* the holder's, as a flag */
 	Settings	settings;		/* the holder's */
+	bool		has_own_yield;
 
 	uint64		statements;		/* tickets issued so far */
 	uint64		others;
@@ -80,6 +81,7 @@ static int
 take_slot(void)
 {
 	Settings	mine = settings;
+	bool		has_own_yield = settings_session_has_own_yield();
 	int			ticket = 0;
 
 	mine.rates = settings_session_rates();
@@ -91,6 +93,7 @@ take_slot(void)
 			ticket = shared->ticket = issue_ticket(&shared->statements, FIRST_STATEMENT_BIT);
 			shared->holder = MyProcPid;
 			shared->settings = mine;
+			shared->has_own_yield = has_own_yield;
 		}
 		SpinLockRelease(&shared->mutex);
 
@@ -192,6 +195,7 @@ request_lookup(int flags)
 			request.serial = shared->statements;
 		request.pid = shared->holder;
 		request.settings = shared->settings;
+		request.has_own_yield = shared->has_own_yield;
 	}
 	else if (tickets != 0)
 		request.pid = shared->pid_by_bit[pg_rightmost_one_pos32(tickets)];
@@ -206,24 +210,27 @@ own_or(int own, int servers)
 	return own != RATE_INHERITED ? own : servers;
 }
 
-Rates
-request_rates(const Request *request)
+Settings
+request_current_settings(const Request *request)
 {
 	const Rates *own = &request->settings.rates;
-	Rates		rates = settings.rates;
+	Settings	current = request->settings;
 	bool		waiting;
 
 	SpinLockAcquire(&shared->mutex);
 	waiting = shared->holder != 0 && shared->statements == request->serial;
 	SpinLockRelease(&shared->mutex);
 
+	current.rates = settings.rates;
 	if (waiting)
 	{
-		rates.min_kb = own_or(own->min_kb, rates.min_kb);
-		rates.max_kb = own_or(own->max_kb, rates.max_kb);
-		rates.max_iops = own_or(own->max_iops, rates.max_iops);
+		current.rates.min_kb = own_or(own->min_kb, current.rates.min_kb);
+		current.rates.max_kb = own_or(own->max_kb, current.rates.max_kb);
+		current.rates.max_iops = own_or(own->max_iops, current.rates.max_iops);
 	}
-	return rates;
+	if (!waiting || !request->has_own_yield)
+		current.yield = settings.yield;
+	return current;
 }
 
 bool

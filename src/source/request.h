@@ -13,6 +13,7 @@ typedef struct Request
 	int			pid;			/* 0 if unknown */
 	uint64		serial;			/* 0 unless a session's rates apply */
 	Settings	settings;
+	bool		has_own_yield;
 } Request;
 
 extern void request_shmem_request(void);
@@ -22,8 +23,8 @@ extern void request_install_hooks(void);
 /* Who asked for the checkpoint that has these flags, and what governs it? */
 extern Request request_lookup(int flags);
 
-/* The rates now: the session's own while it waits, else the server's. */
-extern Rates request_rates(const Request *request);
+/* Its settings now.  The rates and "yield" are the session's own only while it waits. */
+extern Settings request_current_settings(const Request *request);
 
 /* Is an end-of-recovery checkpoint queued behind the running one? */
 extern bool request_ends_recovery(void);

@@ -105,7 +105,6 @@ gather(Buffer victim, BulkIOEntry *entries, int limit)
 void
 ring_write_behind(Buffer victim, BufferAccessStrategy strategy)
 {
-	Settings	chosen = settings;
 	BulkIOEntry entries[MAX_RUN_BLOCKS];
 	int			count;
 
@@ -120,15 +119,17 @@ ring_write_behind(Buffer victim, BufferAccessStrategy strategy)
 		.flush_after = &backend_flush_after,
 	};
 
-	if (!write_behind || chosen.elevator == NULL)
+	if (!write_behind || settings.elevator == NULL)
 		return;
 
-	memset(&chosen.rates, 0, sizeof(Rates));
-	count = gather(victim, entries, pipeline_max_run(&chosen, options.max_pins));
+	count = gather(victim, entries, pipeline_max_run(&settings, NULL, options.max_pins));
 	if (count == 1)
 		return;
 
 	writer_begin(&options);
-	(void) writer_write(entries, count);
+	count = writer_write(entries, count);
 	writer_end();
+
+	/* The victim has been counted. */
+	budget_note_cached(Max(count - 1, 0));
 }

@@ -26,6 +26,13 @@ put_latency(Rows *rows, const Latency *latency)
 	put_double(rows, latency->max);
 }
 
+static void
+put_waits(Rows *rows, const WaitTimes *waits)
+{
+	put_double(rows, waits->yield_time);
+	put_double(rows, waits->throttle_time);
+}
+
 /* The columns that checkpoints and flushes share. */
 static void
 put_common(Rows *rows, const WriteRecord *record, double sync_time, int64 files_synced)
@@ -84,6 +91,12 @@ emit_checkpoint(Rows *rows, const CheckpointRecord *record)
 	put_bool(rows, record->stagger_groups > 0);
 	put_integer(rows, record->stagger_groups > 0 ? record->stagger_groups : NOT_OBSERVED);
 	put_text(rows, record->not_staggered);
+	put_double(rows, record->pace.commit_latency_before);
+	put_double(rows, record->pace.commit_latency_during);
+	put_waits(rows, &record->pace.waits);
+	put_text(rows, record->pace.ceiling_exceeded);
+	put_double(rows, record->pace.commit_latency_max);
+	put_bigint(rows, record->pace.bytes_drained);
 	rows_emit(rows);
 }
 
@@ -181,6 +194,7 @@ bulk_io_flushes(PG_FUNCTION_ARGS)
 		put_common(&rows, &record.write, NOT_OBSERVED, NOT_OBSERVED);
 		put_integer(&rows, record.relations);
 		put_relation(&rows, record.tablespace, record.database, record.relfilenode);
+		put_waits(&rows, &record.waits);
 		rows_emit(&rows);
 	}
 	PG_RETURN_VOID();

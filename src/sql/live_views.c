@@ -23,6 +23,13 @@ static const char *const phase_names[] = {
 	[PHASE_SYNCING] = "syncing",
 };
 
+static const char *const brake_names[BRAKES] = {
+	[BRAKE_SCHEDULE] = "schedule",
+	[BRAKE_CLIENTS] = "clients",
+	[BRAKE_CEILING] = "ceiling",
+	[BRAKE_DISK] = "disk",
+};
+
 Datum
 bulk_io_progress(PG_FUNCTION_ARGS)
 {
@@ -49,6 +56,7 @@ bulk_io_progress(PG_FUNCTION_ARGS)
 	/* Worked out here, so that they move on while the checkpointer is stuck. */
 	put_double(&rows, progress.due_at != 0 ? (double) Max(now - progress.due_at, 0) / 1000 : NOT_OBSERVED);
 	put_time(&rows, progress.estimated_finish != 0 ? Max(progress.estimated_finish, now) : 0);
+	put_text(&rows, brake_names[progress.limited_by]);
 	rows_emit(&rows);
 	PG_RETURN_VOID();
 }
@@ -117,7 +125,7 @@ bulk_io_plan(PG_FUNCTION_ARGS)
 	BulkIOEntry *ordered;
 
 	require_preload();
-	options.max_run = pipeline_max_run(&settings, writer_background_pins());
+	options.max_run = pipeline_max_run(&settings, &settings.rates, writer_background_pins());
 	options.partitions = settings.partitions;
 
 	/* One snapshot for all elevators, so that their rows can be compared. */

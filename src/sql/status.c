@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "base/core.h"
 #include "engine/aio_queue.h"
 #include "engine/engine.h"
@@ -68,6 +69,14 @@ readahead_problem(void)
 }
 
 static const char *
+yield_problem(void)
+{
+	if (!settings.yield)
+		return "Set bulk_io.yield to on.";
+	return enableFsync ? NULL : "With fsync off, commits do not wait for the disk.";
+}
+
+static const char *
 stagger_problem(void)
 {
 	if (core_stagger_problem() == NULL)
@@ -103,5 +112,8 @@ bulk_io_status(PG_FUNCTION_ARGS)
 	emit_feature(&rows, "cleaner", unloaded ? unloaded : cleaner_problem(),
 				 unhooked ? "The cleaner polls, as the server lacks the hook that wakes it." :
 				 "Evictions wake the cleaner.");
+	emit_feature(&rows, "yield", unloaded ? unloaded : yield_problem(),
+				 unhooked ? "Flushes give way to clients; checkpoints need core-hook.patch for that." :
+				 "Background writing gives way to clients.");
 	PG_RETURN_VOID();
 }

@@ -12,11 +12,13 @@
 /* How much of the past survives each new measurement. */
 #define DECAY 0.5
 
+/* Yielding counts as work: most of it is waiting for the disk, and the next one will yield too. */
 void
-cost_learn(Summary *summary, const WriteRecord *record)
+cost_learn(Summary *summary, const WriteRecord *record, const WaitTimes *waits)
 {
-	WriteCost  *cost = record->sleep_time > 0 ? &summary->paced_cost : &summary->full_speed_cost;
-	double		working = record->sort_time + record->write_time;
+	double		idle = record->sleep_time - waits->yield_time;
+	WriteCost  *cost = idle > 0 ? &summary->paced_cost : &summary->full_speed_cost;
+	double		working = record->sort_time + record->write_time + waits->yield_time;
 	double		total = (double) (record->finished_at - record->started_at) / 1000;
 
 	if (record->counts.buffers < MIN_MEASURED_BUFFERS)
@@ -25,7 +27,7 @@ cost_learn(Summary *summary, const WriteRecord *record)
 	cost->buffers = cost->buffers * DECAY + (double) record->counts.buffers;
 	cost->writes = cost->writes * DECAY + (double) record->counts.writes;
 	cost->write_time = cost->write_time * DECAY + working;
-	cost->sync_time = cost->sync_time * DECAY + Max(total - working - record->sleep_time, 0);
+	cost->sync_time = cost->sync_time * DECAY + Max(total - working - idle, 0);
 }
 
 WriteCost

@@ -8,7 +8,7 @@
 #include "base/settings.h"
 #include "stats/records.h"
 
-extern void cost_learn(Summary *summary, const WriteRecord *record);
+extern void cost_learn(Summary *summary, const WriteRecord *record, const WaitTimes *waits);
 
 /* The best measurement at hand; its "buffers" is 0 if there is none. */
 extern WriteCost cost_best(const Summary *summary);

@@ -2,10 +2,10 @@
  * history_file.c
  *	  The history on disk.
  *
- * Format 2, in the machine's byte order: FileHeader, the CheckpointRecords
+ * Format 3, in the machine's byte order: FileHeader, the CheckpointRecords
  * and then the FlushRecords of the header's id ranges, oldest first, and a
  * CRC-32C of all that.  Every format starts with the magic and the version.
- * Format 1 differs only in that its CheckpointRecords end earlier.
+ * The older formats differ only in that their records end earlier.
  */
 #include "postgres.h"
 
@@ -22,7 +22,7 @@
 #define REJECTED_NAME FILE_NAME ".rejected"
 
 #define FILE_MAGIC 0x4F494B42
-#define FILE_VERSION 2
+#define FILE_VERSION 3
 
 /* Far more than the largest bulk_io.history_size needs. */
 #define MAX_FILE_SIZE ((off_t) 64 * 1024 * 1024)
@@ -34,9 +34,10 @@ typedef struct FileHeader
 	Summary		summary;
 } FileHeader;
 
-StaticAssertDecl(sizeof(FileHeader) == 208 && sizeof(CheckpointRecord) == 2888 &&
+StaticAssertDecl(sizeof(FileHeader) == 208 && sizeof(CheckpointRecord) == 3000 &&
 				 offsetof(CheckpointRecord, stagger_groups) == 2816 &&
-				 sizeof(FlushRecord) == 536,
+				 offsetof(CheckpointRecord, pace) == 2888 &&
+				 sizeof(FlushRecord) == 552 && offsetof(FlushRecord, waits) == 536,
 				 "the stored records have changed: raise FILE_VERSION, and keep reading the old");
 
 static int64
@@ -54,14 +55,22 @@ is_plausible(IdRange ids)
 static size_t
 checkpoint_size_in(const FileHeader *header)
 {
-	return header->version == 1 ? offsetof(CheckpointRecord, stagger_groups) : sizeof(CheckpointRecord);
+	if (header->version == 1)
+		return offsetof(CheckpointRecord, stagger_groups);
+	return header->version == 2 ? offsetof(CheckpointRecord, pace) : sizeof(CheckpointRecord);
+}
+
+static size_t
+flush_size_in(const FileHeader *header)
+{
+	return header->version < 3 ? offsetof(FlushRecord, waits) : sizeof(FlushRecord);
 }
 
 static size_t
 file_size_for(const FileHeader *header)
 {
 	return sizeof(FileHeader) + length_of(header->summary.checkpoints) * checkpoint_size_in(header) +
-		length_of(header->summary.flushes) * sizeof(FlushRecord) + sizeof(pg_crc32c);
+		length_of(header->summary.flushes) * flush_size_in(header) + sizeof(pg_crc32c);
 }
 
 static pg_crc32c
@@ -101,15 +110,18 @@ objection_to(const char *image, size_t size)
 	return NULL;
 }
 
-/* Newer records overwrite older ones if bulk_io.history_size has shrunk. */
+/*
+ * What an older format lacks comes from "blank".  Newer records overwrite older
+ * ones if bulk_io.history_size has shrunk.
+ */
 static const char *
-unpack_ring(const char *from, size_t stored_size, void *ring, size_t record_size, int ring_size, IdRange *ids)
+unpack_ring(const char *from, size_t stored_size, const void *blank, void *ring, size_t record_size, int ring_size, IdRange *ids)
 {
 	for (int64 id = ids->first; id < ids->next; id++, from += stored_size)
 	{
 		char	   *record = (char *) ring + id % ring_size * record_size;
 
-		memset(record, 0, record_size);
+		memcpy(record, blank, record_size);
 		memcpy(record, from, stored_size);
 	}
 	ids->first = Max(ids->first, ids->next - ring_size);
@@ -130,11 +142,13 @@ unpack(const char *image, History *history)
 	const FileHeader *header = (const FileHeader *) image;
 	Summary    *summary = &history->summary;
 	const char *next = image + sizeof(FileHeader);
+	CheckpointRecord checkpoint = {.pace = unobserved_pace};
+	FlushRecord flush = {.waits = unobserved_waits};
 
 	*summary = header->summary;
-	next = unpack_ring(next, checkpoint_size_in(header), history->checkpoints, sizeof(CheckpointRecord),
+	next = unpack_ring(next, checkpoint_size_in(header), &checkpoint, history->checkpoints, sizeof(CheckpointRecord),
 					   history->size, &summary->checkpoints);
-	unpack_ring(next, sizeof(FlushRecord), history->flushes, sizeof(FlushRecord),
+	unpack_ring(next, flush_size_in(header), &flush, history->flushes, sizeof(FlushRecord),
 				history->size, &summary->flushes);
 }
 

@@ -15,6 +15,17 @@ typedef enum Phase
 	PHASE_SYNCING,
 } Phase;
 
+/* What sets the pace. */
+typedef enum Brake
+{
+	BRAKE_UNKNOWN,
+	BRAKE_SCHEDULE,
+	BRAKE_CLIENTS,
+	BRAKE_CEILING,
+	BRAKE_DISK,
+	BRAKES,
+} Brake;
+
 /* The strings are static, so they mean the same in every process. */
 typedef struct Progress
 {
@@ -30,6 +41,7 @@ typedef struct Progress
 	TimestampTz due_at;			/* when buffers_done falls due; 0 if no
 								 * schedule */
 	TimestampTz estimated_finish;	/* 0 if unknown */
+	Brake		limited_by;
 } Progress;
 
 extern void progress_shmem_request(void);

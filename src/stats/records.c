@@ -9,6 +9,9 @@
 #include "stats/records.h"
 #include "utils/timestamp.h"
 
+const WaitTimes unobserved_waits = {NOT_OBSERVED, NOT_OBSERVED};
+const PaceRecord unobserved_pace = {{NOT_OBSERVED, NOT_OBSERVED}, NOT_OBSERVED, NOT_OBSERVED, NOT_OBSERVED, NOT_OBSERVED};
+
 void
 record_start(WriteRecord *record, const char *kind, const char *cause)
 {

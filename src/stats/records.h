@@ -55,6 +55,24 @@ typedef struct WriteRecord
 	Latency		write_latency;
 } WriteRecord;
 
+/* Parts of a WriteRecord's sleep_time. */
+typedef struct WaitTimes
+{
+	double		yield_time;
+	double		throttle_time;
+} WaitTimes;
+
+/* How a checkpoint was paced, and what the clients felt of it. */
+typedef struct PaceRecord
+{
+	WaitTimes	waits;
+	double		commit_latency_before;
+	double		commit_latency_during;
+	double		commit_latency_max;
+	int64		bytes_drained;
+	char		ceiling_exceeded[64];	/* why; empty if it was not */
+} PaceRecord;
+
 /* The share of one tablespace, or of one relation. */
 typedef struct Share
 {
@@ -83,6 +101,7 @@ typedef struct CheckpointRecord
 	Share		relations[KEPT_RELATIONS];
 	int64		stagger_groups; /* 0 if not staggered; from format 2 on */
 	char		not_staggered[64];	/* why */
+	PaceRecord	pace;			/* from format 3 on */
 } CheckpointRecord;
 
 typedef struct FlushRecord
@@ -92,6 +111,7 @@ typedef struct FlushRecord
 	Oid			tablespace;		/* these three only for a single relation */
 	Oid			database;
 	Oid			relfilenode;
+	WaitTimes	waits;			/* from format 3 on */
 } FlushRecord;
 
 typedef struct Totals
@@ -135,6 +155,9 @@ typedef struct Summary
 	WriteCost	full_speed_cost;
 	WriteCost	paced_cost;		/* lower, as the disk works while we sleep */
 } Summary;
+
+extern const WaitTimes unobserved_waits;
+extern const PaceRecord unobserved_pace;
 
 /* Fill in "record" as for work that is all left to core. */
 extern void record_start(WriteRecord *record, const char *kind, const char *cause);

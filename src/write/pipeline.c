@@ -1,21 +1,28 @@
 /*
  * pipeline.c
  *	  Collect, order, merge, pace, write and count: what every source shares.
+ *
+ * With the disk to itself, a source's writeback is left to the writer, which
+ * starts it in batches and never waits.  While the pacer is binding, each run's
+ * is started here instead, so that the pacer knows what is in flight.
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "base/clock.h"
+#include "engine/segment.h"
+#include "engine/writeback.h"
+#include "storage/bufmgr.h"
 #include "write/pipeline.h"
 
-/* The longest sleep, and the longest stretch without a pause. */
-#define PAUSE_INTERVAL_MS 100
-
 int
-pipeline_max_run(const Settings *chosen, int max_pins)
+pipeline_max_run(const Settings *chosen, const Rates *rates, int max_pins)
 {
+	int			limit = Min(chosen->combine_limit, max_pins);
+
 	if (chosen->engine == ENGINE_SINGLE)
 		return single_engine.max_run;
-	return Min(Min(chosen->combine_limit, max_pins), ceiling_max_run(&chosen->rates));
+	return rates != NULL ? Min(limit, ceiling_max_run(rates)) : limit;
 }
 
 void
@@ -27,13 +34,14 @@ pipeline_begin(Pipeline *pipeline, WriterOptions options)
 	options.engine = engine_choose(&pipeline->settings, &fallback);
 	options.queue_depth = pipeline->settings.queue_depth;
 	options.latency = &pipeline->latency;
+	pipeline->flush_after = options.flush_after;
+	options.flush_after = &pipeline->writers_flush_after;
 
 	strlcpy(record->engine, options.engine->name, sizeof(record->engine));
 	record_fallback(record, fallback);
 	record->sort_time = record->write_time = record->sleep_time = 0;
 
 	pipeline->max_pins = options.max_pins;
-	pipeline->paused_at = clock_ms();
 	order_counter_init(&pipeline->order);
 	writer_begin(&options);
 }
@@ -42,7 +50,7 @@ int
 pipeline_plan(Pipeline *pipeline, PoolScan *scan, BulkIOEntry *entries, int capacity)
 {
 	Settings   *chosen = &pipeline->settings;
-	BulkIOOrderOptions options = {pipeline_max_run(chosen, pipeline->max_pins), chosen->partitions};
+	BulkIOOrderOptions options = {pipeline_max_run(chosen, &pipeline->pacer->rates, pipeline->max_pins), chosen->partitions};
 	double		start = clock_ms();
 	int			first = scan->next;
 	int			count = scan_collect(scan, entries, capacity);
@@ -61,51 +69,70 @@ pipeline_plan(Pipeline *pipeline, PoolScan *scan, BulkIOEntry *entries, int capa
 	return count;
 }
 
-void
-pipeline_pace(Pipeline *pipeline)
+static void
+start_writeback(Pacer *pacer, const BulkIOEntry *first, int blocks)
 {
-	while (!pipeline->stopped)
+	Range		range = {segment_tag(locator_of(first), first->fork, first->block), (int) (first->block % RELSEG_SIZE), blocks};
+	double		units = law_units(1, blocks * BLCKSZ);
+	instr_time	io_start = pgstat_prepare_io_time(track_io_timing);
+
+	if (!writeback_start(&range))
+		return;
+	pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_WRITEBACK, io_start, blocks, 0);
+	writeback_track(&range, units);
+	pacer_note_sent(pacer, units, 0);
+}
+
+/* As writer_write(), within what the pacer allows, and telling it of the write. */
+static int
+write_paced(Pipeline *pipeline, const BulkIOEntry *entries, int count)
+{
+	Pacer	   *pacer = pipeline->pacer;
+	int			flush_after = pipeline->flush_after != NULL ? *pipeline->flush_after : 0;
+	bool		direct = engine_files_are_direct();
+	bool		tracked = pacer_is_binding(pacer) && (direct || (enableFsync && flush_after > 0));
+	int			limit = pipeline_max_run(&pipeline->settings, &pacer->rates, pipeline->max_pins);
+	double		start = tracked ? clock_ms() : 0;
+	int			written;
+
+	if (tracked)
+		limit = (int) Min(limit, pacer_max_units(pacer) * UNIT_BYTES / BLCKSZ);
+	pipeline->writers_flush_after = tracked ? 0 : flush_after;
+
+	written = writer_write(entries, Min(count, limit));
+	if (written == 0)
+		return 0;
+
+	pacer_charge(pacer, written, 1);
+	if (direct)
 	{
-		double		now = clock_ms();
-		double		delay = ceiling_delay(&pipeline->ceiling, &pipeline->settings.rates, now);
+		/* A synchronous write has been waited for already. */
+		double		waited = tracked && writer_in_flight() == 0 ? clock_ms() - start : 0;
 
-		if (pipeline->pacer->delay != NULL)
-			delay = pipeline->pacer->delay(pipeline, delay);
-		if (delay <= 0 && now - pipeline->paused_at < PAUSE_INTERVAL_MS)
-			return;
-
-		/* The wait for writes in flight counts towards the delay. */
-		writer_drain();
-		pipeline->paused_at = clock_ms();
-		delay = Min(delay - (pipeline->paused_at - now), PAUSE_INTERVAL_MS);
-		pipeline->pacer->pause(pipeline, delay >= 1 ? delay : 0);
-		if (delay >= 1)
-			pipeline->record->sleep_time += clock_ms() - pipeline->paused_at;
-		pipeline->paused_at = clock_ms();
+		pacer_note_sent(pacer, law_units(1, written * BLCKSZ), waited);
 	}
+	else if (tracked)
+		start_writeback(pacer, entries, written);
+	return written;
 }
 
 void
 pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 {
-	WriteRecord *record = pipeline->record;
 	double		start = clock_ms();
-	double		slept = record->sleep_time;
+	double		slept = pacer_sleep_time(pipeline->pacer);
 
 	for (const BulkIOEntry *next = entries; next < entries + count;)
 	{
-		int			limit;
 		int			written;
 
-		pipeline_pace(pipeline);
-		if (pipeline->stopped)
+		pacer_wait(pipeline->pacer);
+		if (pipeline->pacer->stopped)
 			break;
 
-		limit = pipeline_max_run(&pipeline->settings, pipeline->max_pins);
-		written = writer_write(next, (int) Min(entries + count - next, limit));
+		written = write_paced(pipeline, next, (int) (entries + count - next));
 		if (written > 0)
 		{
-			ceiling_charge(&pipeline->ceiling, &pipeline->settings.rates, clock_ms(), written);
 			order_counter_add(&pipeline->order, next, written);
 			if (pipeline->breakdown != NULL)
 				breakdown_add_write(pipeline->breakdown, next, written);
@@ -115,7 +142,7 @@ pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 	}
 
 	writer_drain();
-	record->write_time += clock_ms() - start - (record->sleep_time - slept);
+	pipeline->record->write_time += clock_ms() - start - (pacer_sleep_time(pipeline->pacer) - slept);
 }
 
 void
@@ -123,9 +150,12 @@ pipeline_end(Pipeline *pipeline)
 {
 	WriteRecord *record = pipeline->record;
 	double		start = clock_ms();
+	double		slept = pacer_sleep_time(pipeline->pacer);
 
 	writer_end();
-	record->write_time += clock_ms() - start;
+	pacer_finish_all(pipeline->pacer);
+	record->sleep_time = pacer_sleep_time(pipeline->pacer);
+	record->write_time += clock_ms() - start - (record->sleep_time - slept);
 	record->counts = pipeline->order.counts;
 	record->write_latency = histogram_summarize(&pipeline->latency);
 	strlcpy(record->elevator, pipeline->settings.elevator->name, sizeof(record->elevator));

@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "elevator/entries.h"
 #include "executor/instrument.h"
+#include "pace/law.h"
 #include "storage/buf_internals.h"
 #include "utils/injection_point.h"
 #include "write/checksum.h"
@@ -51,6 +52,7 @@ static struct
 	Run		   *free_runs[MAX_QUEUE_DEPTH];
 	int			nfree_runs;
 	int			in_flight;
+	double		units_in_flight;
 
 	WritebackContext writeback;
 }			writer;
@@ -125,7 +127,6 @@ writer_begin(const WriterOptions *options)
 
 	writer.active = true;
 	writer.options = *options;
-	writer.in_flight = 0;
 	WritebackContextInit(&writer.writeback, &max_pending);
 }
 
@@ -143,6 +144,8 @@ release_writer(Datum arg)
 	ResourceOwnerReleaseAllOfKind(writer.owner, &buffer_io_resowner_desc);
 	ResourceOwnerReleaseAllOfKind(writer.owner, &buffer_pin_resowner_desc);
 	writer.active = false;
+	writer.in_flight = 0;
+	writer.units_in_flight = 0;
 }
 
 void
@@ -227,6 +230,7 @@ finish_one(bool wait)
 	pgstat_count_io_op_time(IOOBJECT_RELATION, writer.options.io_context, IOOP_WRITE, io_start, 0, 0);
 
 	writer.in_flight--;
+	writer.units_in_flight -= law_units(1, run->count * BLCKSZ);
 	complete(run);
 	return true;
 }
@@ -389,12 +393,16 @@ write_run(const BulkIOEntry *entries, int count)
 	else
 	{
 		writer.in_flight++;
+		writer.units_in_flight += law_units(1, count * BLCKSZ);
 		INJECTION_POINT("bulk-io-run-submitted", NULL);
 	}
 	return count;
 }
 
-/* Write a run or, given no entries, drain; under our own resource owner. */
+/*
+ * Under our own resource owner: write a run or, given no entries, finish so
+ * many of the writes in flight.
+ */
 static int
 as_owner(const BulkIOEntry *entries, int count)
 {
@@ -404,10 +412,10 @@ as_owner(const BulkIOEntry *entries, int count)
 	CurrentResourceOwner = writer.owner;
 	PG_TRY();
 	{
-		if (count > 0)
+		if (entries != NULL)
 			written = write_run(entries, count);
-		else
-			drain();
+		for (int i = 0; entries == NULL && i < count; i++)
+			(void) finish_one(true);
 	}
 	PG_FINALLY();
 	{
@@ -426,5 +434,17 @@ writer_write(const BulkIOEntry *entries, int count)
 void
 writer_drain(void)
 {
-	(void) as_owner(NULL, 0);
+	(void) as_owner(NULL, writer.in_flight);
+}
+
+double
+writer_in_flight(void)
+{
+	return writer.in_flight > 0 ? writer.units_in_flight : 0;
+}
+
+void
+writer_finish_one(void)
+{
+	(void) as_owner(NULL, 1);
 }

@@ -36,6 +36,10 @@ extern int	writer_write(const BulkIOEntry *entries, int count);
 /* Finish all writes.  Required before sleeping or processing interrupts. */
 extern void writer_drain(void);
 
+/* The law's units of the writes that have not finished, and waiting for any one. */
+extern double writer_in_flight(void);
+extern void writer_finish_one(void);
+
 extern void writer_end(void);
 
 /* Pins for a session, and for a process of which there is only one. */

@@ -17,6 +17,16 @@ static const struct
 	{"histogram", check_histogram},
 	{"readahead", check_readahead},
 	{"controller", check_controller},
+	{"shared_ceiling", check_shared_ceiling},
+	{"law_hurried", check_law_hurried},
+	{"law_pressure", check_law_pressure},
+	{"law_capacity_steps", check_law_capacity_steps},
+	{"law_burst_credits", check_law_burst_credits},
+	{"law_noise", check_law_noise},
+	{"law_idle", check_law_idle},
+	{"law_not_our_doing", check_law_not_our_doing},
+	{"law_touchy_clients", check_law_touchy_clients},
+	{"law_one_budget", check_law_one_budget},
 };
 
 static pg_prng_state generator;
@@ -34,6 +44,12 @@ int
 random_between(int low, int high)
 {
 	return (int) pg_prng_int64_range(&generator, low, high);
+}
+
+int
+compare_times(const void *a, const void *b)
+{
+	return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
 }
 
 int

@@ -10,11 +10,24 @@
 
 extern int	random_between(int low, int high);
 
+/* For qsort() of doubles. */
+extern int	compare_times(const void *a, const void *b);
+
 /* Each checks one random case. */
 extern void check_elevators(void);
 extern void check_ceiling(void);
 extern void check_histogram(void);
 extern void check_readahead(void);
 extern void check_controller(void);
+extern void check_shared_ceiling(void);
+extern void check_law_hurried(void);
+extern void check_law_pressure(void);
+extern void check_law_capacity_steps(void);
+extern void check_law_burst_credits(void);
+extern void check_law_noise(void);
+extern void check_law_idle(void);
+extern void check_law_not_our_doing(void);
+extern void check_law_touchy_clients(void);
+extern void check_law_one_budget(void);
 
 #endif							/* BULK_IO_PROPERTY_H */

@@ -7,10 +7,10 @@
 
 #include <math.h>
 
+#include "pace/ceiling.h"
 #include "property.h"
 #include "source/controller.h"
 #include "stats/histogram.h"
-#include "write/ceiling.h"
 
 #define MAX_WRITES 4000
 #define WINDOW_MS 2000.0
@@ -31,14 +31,14 @@ check_ceiling(void)
 
 	for (int i = 0; i < MAX_WRITES; i++)
 	{
-		double		delay = ceiling_delay(&ceiling, &rates, now);
+		double		delay = ceiling_delay(&ceiling, &rates, now, ceiling.charged);
 
 		/* Sleeps overrun, and a stall must not buy a burst. */
 		now += delay > 0 ? delay + random_between(0, 3) : 0;
 		now += stalls && random_between(0, 300) == 0 ? 5000 : 0;
 		times[i] = now;
 		sizes[i] = random_between(1, ceiling_max_run(&rates)) * (BLCKSZ / 1024);
-		ceiling_charge(&ceiling, &rates, now, sizes[i] / (BLCKSZ / 1024));
+		ceiling_charge(&ceiling, &rates, now, (Amount) {sizes[i], 1});
 		busy += Max(rates.max_kb ? sizes[i] * 1000.0 / rates.max_kb : 0,
 					rates.max_iops ? 1000.0 / rates.max_iops : 0);
 
@@ -52,13 +52,45 @@ check_ceiling(void)
 	REQUIRE(stalls || now <= busy * 1.01);
 
 	rates.max_kb = rates.max_iops = 0;
-	REQUIRE(ceiling_delay(&ceiling, &rates, now) == 0);
+	REQUIRE(ceiling_delay(&ceiling, &rates, now, ceiling.charged) == 0);
 }
 
-static int
-compare_times(const void *a, const void *b)
+/* Writers that share a ceiling keep under it together, and none starves. */
+void
+check_shared_ceiling(void)
 {
-	return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
+	Rates		rates = {0, 1024 << random_between(0, 7), 0};
+	int			writers = random_between(2, 4);
+	Ceiling		ceiling = {0};
+	Amount		tickets[4] = {0};
+	double		wakes[4] = {0};
+	double		kb[4] = {0};
+	double		now = 0;
+
+	while (now < 10 * WINDOW_MS)
+	{
+		int			next = 0;
+		double		delay;
+
+		for (int i = 1; i < writers; i++)
+			next = wakes[i] < wakes[next] ? i : next;
+		now = wakes[next];
+
+		delay = ceiling_delay(&ceiling, &rates, now, tickets[next]);
+		wakes[next] = now + (delay > 0 ? delay + random_between(0, 3) : 0.01);
+		if (delay == 0)
+		{
+			Amount		amount = {random_between(1, ceiling_max_run(&rates)) * (BLCKSZ / 1024.0), 1};
+
+			ceiling_charge(&ceiling, &rates, now, amount);
+			tickets[next] = ceiling.charged;
+			kb[next] += amount.kb;
+		}
+	}
+
+	REQUIRE(fabs(ceiling.charged.kb / (rates.max_kb * now / 1000) - 1) < 0.02);
+	for (int i = 0; i < writers; i++)
+		REQUIRE(kb[i] > ceiling.charged.kb / writers / 2);
 }
 
 static bool
@@ -97,7 +129,7 @@ void
 check_controller(void)
 {
 	int			pool = 16 << random_between(0, 20);
-	int			tick = random_between(10, 100);
+	int			tick = random_between(100, 120);
 	int			moved = random_between(1, 5000);
 	int			burst = moved * random_between(2, 20);
 	double		steady = moved * 1000.0 / tick;
@@ -130,5 +162,5 @@ check_controller(void)
 			controller_poll_interval(steady, controller_lead(steady, pool)));
 
 	/* Two readings at the same instant are no flood. */
-	REQUIRE(controller_demand(0, 1, 0) <= 100);
+	REQUIRE(controller_demand(0, 1, 0) <= 10);
 }

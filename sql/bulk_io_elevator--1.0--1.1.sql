@@ -1,0 +1,22 @@
+\echo Use "ALTER EXTENSION bulk_io_elevator UPDATE TO '1.1'" to load this file. \quit
+
+-- No command adds an output column to a function.  Dropping and creating it
+-- would lose the users' grants, and fail on their views, so the catalog is
+-- changed in place.  The types are built in, and need no dependencies.
+UPDATE pg_catalog.pg_proc
+SET proargnames = proargnames || added.names,
+    proallargtypes = proallargtypes || added.types::pg_catalog.oid[],
+    proargmodes = proargmodes || pg_catalog.array_fill('o'::"char", ARRAY[pg_catalog.cardinality(added.names)])
+FROM (VALUES
+    ('bulk_io_checkpoints()'::pg_catalog.regprocedure,
+     '{commit_latency_before, commit_latency_during, yield_time, throttle_time,
+       ceiling_exceeded, commit_latency_max, bytes_drained}'::pg_catalog.text[],
+     '{float8, float8, float8, float8, text, float8, int8}'::pg_catalog.regtype[]),
+    ('bulk_io_flushes()', '{yield_time, throttle_time}', '{float8, float8}'),
+    ('bulk_io_progress()', '{limited_by}', '{text}')
+) AS added (function, names, types)
+WHERE pg_proc.oid = added.function::pg_catalog.oid;
+
+CREATE OR REPLACE VIEW bulk_io_checkpoints AS SELECT * FROM bulk_io_checkpoints();
+CREATE OR REPLACE VIEW bulk_io_flushes AS SELECT * FROM bulk_io_flushes();
+CREATE OR REPLACE VIEW bulk_io_progress AS SELECT * FROM bulk_io_progress();

@@ -1,0 +1,61 @@
+/*
+ * segment.c
+ *	  A descriptor for the file that a sync request names.
+ */
+#include "postgres.h"
+
+#include "engine/segment.h"
+#include "storage/fd.h"
+#include "storage/md.h"
+
+FileTag
+segment_tag(RelFileLocator locator, ForkNumber fork, BlockNumber block)
+{
+	FileTag		tag;
+
+	/* The tag is hashed whole, padding included. */
+	memset(&tag, 0, sizeof(tag));
+	tag.handler = SYNC_HANDLER_MD;
+	tag.rlocator = locator;
+	tag.forknum = (int16) fork;
+	tag.segno = block / RELSEG_SIZE;
+	return tag;
+}
+
+SegmentPath
+segment_path(const FileTag *tag)
+{
+	RelPathStr	fork = relpathperm(tag->rlocator, tag->forknum);
+	SegmentPath path;
+
+	if (tag->segno == 0)
+		strlcpy(path.str, fork.str, sizeof(path.str));
+	else
+		snprintf(path.str, sizeof(path.str), "%s." UINT64_FORMAT, fork.str, tag->segno);
+	return path;
+}
+
+/*
+ * As in mdsyncfiletag(), prefer a descriptor that is open already: it reports
+ * errors that another process has seen since, and a new one would not.
+ */
+bool
+segment_open(Segment *segment, const FileTag *tag)
+{
+	SMgrRelation relation = smgropen(tag->rlocator, INVALID_PROC_NUMBER);
+	uint32		offset;
+
+	segment->tag = tag;
+	segment->is_transient = tag->segno >= (uint64) relation->md_num_open_segs[tag->forknum];
+	if (segment->is_transient)
+		segment->fd = OpenTransientFile(segment_path(tag).str, O_RDWR | PG_BINARY);
+	else
+		segment->fd = mdfd(relation, tag->forknum, tag->segno * RELSEG_SIZE, &offset);
+	return segment->fd >= 0;
+}
+
+int
+segment_close(const Segment *segment)
+{
+	return segment->is_transient && CloseTransientFile(segment->fd) != 0 ? errno : 0;
+}

@@ -1,0 +1,41 @@
+/*
+ * segment.h
+ *	  A descriptor for the file that a sync request names.
+ */
+#ifndef BULK_IO_SEGMENT_H
+#define BULK_IO_SEGMENT_H
+
+#include "common/relpath.h"
+#include "storage/block.h"
+#include "storage/sync.h"
+
+typedef struct SegmentPath
+{
+	char		str[REL_PATH_STR_MAXLEN + sizeof(".18446744073709551615")];
+} SegmentPath;
+
+typedef struct Segment
+{
+	const FileTag *tag;
+	int			fd;
+	bool		is_transient;
+} Segment;
+
+/* The file that holds this block. */
+extern FileTag segment_tag(RelFileLocator locator, ForkNumber fork, BlockNumber block);
+
+extern SegmentPath segment_path(const FileTag *tag);
+
+/*
+ * False if the file cannot be opened, as when it has been dropped.  Until
+ * segment_close(), open no other file and process no interrupts.
+ */
+extern bool segment_open(Segment *segment, const FileTag *tag);
+
+/*
+ * Returns 0, or an errno that must be treated as a failed fsync: on NFS it is
+ * close() that may get to report a lost write.
+ */
+extern int	segment_close(const Segment *segment);
+
+#endif							/* BULK_IO_SEGMENT_H */

@@ -1,0 +1,284 @@
+/*
+ * writeback.c
+ *	  Sending ranges of the kernel's cache to the device, and waiting for them.
+ *
+ * A buffered write says nothing about the device.  To bound what is in flight,
+ * we start each range with sync_file_range(), and later wait for it with the
+ * same call.  No descriptor is kept in between.
+ *
+ * The waiting call has a trap.  The kernel reports a lost write once to each
+ * descriptor, and never to one that is opened after any has had the report.
+ * So the call can take the error that the checkpoint's fsync should have got.
+ * Its failure is therefore a failed fsync: a PANIC, unless data_sync_retry is on.
+ *
+ * In a process other than the checkpointer that is not enough, since a
+ * checkpoint could complete between the call's return and the PANIC.  Such a
+ * process announces the file that it has open, and records a failure before it
+ * withdraws that.  After each fsync the checkpointer waits out the
+ * announcements of that file, and then looks for a failure.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/waits.h"
+#include "common/hashfn.h"
+#include "engine/segment.h"
+#include "engine/writeback.h"
+#include "miscadmin.h"
+#include "port/atomics.h"
+#include "storage/fd.h"
+#include "storage/procnumber.h"
+#include "storage/shmem.h"
+#include "utils/injection_point.h"
+#include "utils/wait_event.h"
+
+#define MAX_TRACKED 256
+
+/* Linux 6.5 has it, and the C library has no wrapper. */
+#ifndef SYS_cachestat
+#define SYS_cachestat 451
+#endif
+
+typedef struct CacheCounts
+{
+	uint64		cached;
+	uint64		dirty;
+	uint64		in_writeback;
+	uint64		evicted;
+	uint64		lately_evicted;
+} CacheCounts;
+
+typedef struct SharedWriteback
+{
+	pg_atomic_uint32 failure;	/* an errno that no checkpoint has reported */
+	pg_atomic_uint32 announcers;
+
+	/* By process number: a serial number above the file's hash, or 0. */
+	pg_atomic_uint64 announced[FLEXIBLE_ARRAY_MEMBER];
+} SharedWriteback;
+
+static SharedWriteback *shared;
+
+/* A ring, oldest first. */
+static struct
+{
+	Range		ranges[MAX_TRACKED];
+	double		units[MAX_TRACKED];
+	uint64		started;
+	uint64		finished;
+	double		in_flight;
+}			tracked;
+
+static Size
+shared_size(void)
+{
+	return offsetof(SharedWriteback, announced) + MaxBackends * sizeof(pg_atomic_uint64);
+}
+
+void
+writeback_shmem_request(void)
+{
+	RequestAddinShmemSpace(shared_size());
+}
+
+void
+writeback_shmem_init(void)
+{
+	bool		found;
+
+	shared = ShmemInitStruct("bulk_io writeback", shared_size(), &found);
+	if (found)
+		return;
+	pg_atomic_init_u32(&shared->failure, 0);
+	pg_atomic_init_u32(&shared->announcers, 0);
+	for (int i = 0; i < MaxBackends; i++)
+		pg_atomic_init_u64(&shared->announced[i], 0);
+}
+
+static uint32
+hash_of(const FileTag *tag)
+{
+	return hash_bytes((const unsigned char *) &tag->rlocator, sizeof(tag->rlocator));
+}
+
+/* No error may be raised between this and close_file(). */
+static bool
+open_file(Segment *segment, const FileTag *tag)
+{
+	static uint64 serial;
+
+	if (!segment_open(segment, tag))
+		return false;
+	if (!AmCheckpointerProcess())
+	{
+		pg_atomic_write_u64(&shared->announced[MyProcNumber], (++serial | 1U << 31) << 32 | hash_of(tag));
+		pg_atomic_fetch_add_u32(&shared->announcers, 1);
+	}
+	return true;
+}
+
+/* "error" is the errno of a lost write, or 0. */
+static void
+close_file(const Segment *segment, int error)
+{
+	int			close_error = segment_close(segment);
+
+	if (error == 0)
+		error = close_error;
+
+	if (!AmCheckpointerProcess())
+	{
+		if (error != 0)
+			pg_atomic_write_membarrier_u32(&shared->failure, error);
+		pg_atomic_write_membarrier_u64(&shared->announced[MyProcNumber], 0);
+		pg_atomic_fetch_sub_u32(&shared->announcers, 1);
+	}
+	if (error == 0)
+		return;
+
+	errno = error;
+	ereport(data_sync_elevel(ERROR),
+			errcode_for_file_access(),
+			errmsg("could not write back file \"%s\": %m", segment_path(segment->tag).str));
+}
+
+void
+writeback_confirm_sync(const FileTag *tag)
+{
+	uint32		failure;
+
+	for (int i = 0; i < MaxBackends && pg_atomic_read_membarrier_u32(&shared->announcers) > 0; i++)
+	{
+		uint64		seen = pg_atomic_read_u64(&shared->announced[i]);
+
+		while (seen != 0 && (uint32) seen == hash_of(tag) && pg_atomic_read_u64(&shared->announced[i]) == seen)
+		{
+			/* Not a sleep on the latch, which would swallow a wake-up. */
+			pgstat_report_wait_start(wait_event_for(WAIT_WRITEBACK));
+			pg_usleep(1000);
+			pgstat_report_wait_end();
+		}
+	}
+
+	failure = pg_atomic_exchange_u32(&shared->failure, 0);
+	if (failure == 0)
+		return;
+
+	errno = (int) failure;
+	ereport(data_sync_elevel(ERROR),
+			errcode_for_file_access(),
+			errmsg("another process could not write back a data file: %m"));
+}
+
+/* Returns 0 or an errno. */
+static int
+sync_range(int fd, const Range *range, unsigned int flags, uint32 wait_event)
+{
+	int			result;
+
+	pgstat_report_wait_start(wait_event);
+	do
+		result = sync_file_range(fd, (off_t) range->first * BLCKSZ, (off_t) range->count * BLCKSZ, flags);
+	while (result != 0 && errno == EINTR);
+	pgstat_report_wait_end();
+	return result != 0 ? errno : 0;
+}
+
+bool
+writeback_start(const Range *range)
+{
+	Segment		segment;
+	int			error;
+	bool		refused;
+
+	if (!open_file(&segment, &range->tag))
+		return false;
+	error = sync_range(segment.fd, range, SYNC_FILE_RANGE_WRITE, WAIT_EVENT_DATA_FILE_FLUSH);
+
+	/*
+	 * Only here can a refusal be told from a lost write with the same errno:
+	 * a call that does not wait takes no error from the fsync.
+	 */
+	refused = error == ENOSYS || error == EOPNOTSUPP || error == EINVAL || error == ESPIPE;
+	close_file(&segment, refused ? 0 : error);
+	return !refused;
+}
+
+void
+writeback_track(const Range *range, double units)
+{
+	if (tracked.started - tracked.finished == MAX_TRACKED)
+		writeback_finish_one();
+
+	tracked.ranges[tracked.started % MAX_TRACKED] = *range;
+	tracked.units[tracked.started++ % MAX_TRACKED] = units;
+	tracked.in_flight += units;
+	INJECTION_POINT("bulk-io-writeback-started", NULL);
+}
+
+double
+writeback_in_flight(void)
+{
+	return tracked.started > tracked.finished ? tracked.in_flight : 0;
+}
+
+void
+writeback_finish_one(void)
+{
+	/*
+	 * Write again: the start passes over a large folio while another part of
+	 * it is in flight.
+	 */
+	const unsigned int flags = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+	uint32		wait_event = wait_event_for(WAIT_WRITEBACK);
+	const Range *range = &tracked.ranges[tracked.finished % MAX_TRACKED];
+	Segment		segment;
+
+	Assert(tracked.started > tracked.finished);
+	tracked.in_flight -= tracked.units[tracked.finished++ % MAX_TRACKED];
+	if (open_file(&segment, &range->tag))
+		close_file(&segment, sync_range(segment.fd, range, flags, wait_event));
+}
+
+void
+writeback_forget(void)
+{
+	tracked.finished = tracked.started;
+	tracked.in_flight = 0;
+}
+
+int
+writeback_file_blocks(const FileTag *tag)
+{
+	Segment		segment;
+	struct stat status;
+	int			blocks;
+
+	if (!open_file(&segment, tag))
+		return 0;
+	blocks = fstat(segment.fd, &status) == 0 ? (int) Min(status.st_size / BLCKSZ, RELSEG_SIZE) : 0;
+	close_file(&segment, 0);
+	return blocks;
+}
+
+int
+writeback_count_dirty(const Range *range)
+{
+	uint64		bytes[2] = {(uint64) range->first * BLCKSZ, (uint64) range->count * BLCKSZ};
+	CacheCounts pages;
+	Segment		segment;
+	bool		known;
+
+	if (IS_INJECTION_POINT_ATTACHED("bulk-io-no-cachestat"))
+		return -1;
+	if (!open_file(&segment, &range->tag))
+		return 0;
+	known = syscall(SYS_cachestat, segment.fd, bytes, &pages, 0) == 0;
+	close_file(&segment, 0);
+
+	return known ? (int) Min((pages.dirty * getpagesize() + BLCKSZ - 1) / BLCKSZ, (uint64) range->count) : -1;
+}

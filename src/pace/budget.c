@@ -1,0 +1,177 @@
+/*
+ * budget.c
+ *	  The one allowance that all background writers share.
+ *
+ * The law and the server-wide ceilings live in shared memory, under one lock
+ * that is never held across I/O.  No process is in charge of them.  Whichever
+ * writer asks next observes the clients and moves the law on, so watching
+ * costs nothing while nobody writes, and takes no worker slot.
+ *
+ * Each writer keeps to its own rates, and draws on the server's ceilings too.
+ * The exception is one whose session has raised or lifted a ceiling: it is
+ * outside that one, since its debt would otherwise stop all the others.
+ */
+#include "postgres.h"
+
+#include "base/clock.h"
+#include "pace/budget.h"
+#include "pace/clients.h"
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+#include "utils/timestamp.h"
+
+#define LOCK_NAME "BulkIOBudget"
+
+/* A writer that has not asked for so long has failed, or has nothing to write. */
+#define ABSENCE_MS 1000
+
+typedef struct SharedBudget
+{
+	LWLock	   *lock;
+	Rates		rates;
+	TimestampTz rates_loaded;
+	Ceiling		ceiling;
+
+	Law			law;
+	Watch		watch;
+	double		asked;			/* by a writer that yields; 0 once it has left */
+
+	pg_atomic_uint64 cached_pages;	/* needs no lock */
+} SharedBudget;
+
+static SharedBudget *shared;
+
+void
+budget_shmem_request(void)
+{
+	RequestAddinShmemSpace(sizeof(SharedBudget));
+	RequestNamedLWLockTranche(LOCK_NAME, 1);
+}
+
+void
+budget_shmem_init(void)
+{
+	bool		found;
+
+	shared = ShmemInitStruct("bulk_io budget", sizeof(SharedBudget), &found);
+	if (found)
+		return;
+	memset(shared, 0, sizeof(SharedBudget));
+	shared->lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
+	pg_atomic_init_u64(&shared->cached_pages, 0);
+}
+
+void
+budget_publish_ceilings(void)
+{
+	Rates		own = settings_session_rates();
+
+	if (own.max_kb != RATE_INHERITED || own.max_iops != RATE_INHERITED)
+		return;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (PgReloadTime >= shared->rates_loaded)
+	{
+		shared->rates = settings.rates;
+		shared->rates_loaded = PgReloadTime;
+	}
+	LWLockRelease(shared->lock);
+}
+
+void
+budget_open(Account *account, int requester)
+{
+	bool		expected = clients_are_active(requester);
+	double		now;
+
+	budget_publish_ceilings();
+	memset(account, 0, sizeof(Account));
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	now = clock_ms();
+	account->ticket = shared->ceiling.charged;
+	if (now - shared->asked > ABSENCE_MS)
+	{
+		clients_observe(&shared->watch, now);
+		law_restart(&shared->law, now, &shared->watch.observation);
+	}
+	if (expected)
+		law_expect_clients(&shared->law, now);
+	LWLockRelease(shared->lock);
+}
+
+/* Of an amount, the parts that the server's ceilings count for a writer under these rates. */
+static Amount
+servers_part(const Rates *rates, Amount amount)
+{
+	if (rates->max_kb == 0 || rates->max_kb > shared->rates.max_kb)
+		amount.kb = 0;
+	if (rates->max_iops == 0 || rates->max_iops > shared->rates.max_iops)
+		amount.writes = 0;
+	return amount;
+}
+
+Grant
+budget_ask(Account *account, const Rates *rates, const Report *report)
+{
+	Grant		grant = {.depth = ANY_DEPTH};
+	double		now;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	now = clock_ms();
+	grant.ceiling_delay = ceiling_delay(&account->own, rates, now, account->own.charged);
+	grant.ceiling_delay = fmax(grant.ceiling_delay,
+							   ceiling_delay(&shared->ceiling, &shared->rates, now, servers_part(rates, account->ticket)));
+
+	if (report != NULL)
+	{
+		law_report(&shared->law, &account->interval, report);
+		if (now - shared->watch.observed >= clients_watch_interval())
+		{
+			clients_observe(&shared->watch, now);
+			law_observe(&shared->law, now, &shared->watch.observation);
+		}
+		grant.depth = law_depth(&shared->law);
+		shared->asked = now;
+	}
+	LWLockRelease(shared->lock);
+	return grant;
+}
+
+void
+budget_charge(Account *account, const Rates *rates, Amount amount)
+{
+	double		now;
+
+	if (!has_ceiling(rates))
+		return;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	now = clock_ms();
+	ceiling_charge(&account->own, rates, now, amount);
+	ceiling_charge(&shared->ceiling, &shared->rates, now, servers_part(rates, amount));
+	account->ticket = shared->ceiling.charged;
+	LWLockRelease(shared->lock);
+}
+
+/* So that the next writer does not take the commits in between for company. */
+void
+budget_close(const Account *account)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (account->interval != 0 && law_writers(&shared->law) == 1)
+		shared->asked = 0;
+	LWLockRelease(shared->lock);
+}
+
+void
+budget_note_cached(int pages)
+{
+	pg_atomic_fetch_add_u64(&shared->cached_pages, pages);
+}
+
+int64
+budget_take_cached(void)
+{
+	return (int64) pg_atomic_exchange_u64(&shared->cached_pages, 0);
+}

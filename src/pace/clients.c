@@ -1,0 +1,342 @@
+/*
+ * clients.c
+ *	  How long the server's own clients wait for the disk.
+ *
+ * None of this needs track_io_timing or a patch, and none of it asks the
+ * operating system, which in a container or on a network volume knows little.
+ *
+ * Commits are timed exactly.  A session reads the clock in the transaction
+ * callbacks on either side of its WAL flush, and adds the difference to a slot
+ * of its own.  The slot also shows a commit that has not ended, so a stall is
+ * seen while it lasts.
+ *
+ * Nothing surrounds a read in that way, so reads are sampled.  Whoever is
+ * writing looks at the clients' wait events every few milliseconds; the number
+ * that are waiting, times the time that has passed, estimates the time spent.
+ * The slots count the blocks.  A standby's WAL receiver is sampled likewise,
+ * since commits on the primary may be waiting for it.
+ *
+ * Only a slot's process adds to it, so a commit takes no lock and shares no
+ * cache line.  The totals outlive the process, and the next one adds to them.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "base/clock.h"
+#include "executor/instrument.h"
+#include "miscadmin.h"
+#include "pace/clients.h"
+#include "replication/walreceiver.h"
+#include "storage/proc.h"
+#include "storage/shmem.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+/* A sample after a longer gap stands for no more than this. */
+#define LONGEST_SAMPLE_MS 10.0
+
+/* So many transactions with I/O in this period and the last are a load. */
+#define PERIOD_USECS (2 * USECS_PER_SEC)
+#define ACTIVE_TRANSACTIONS 8
+
+typedef struct Slot
+{
+	/*
+	 * Twice the microseconds spent in commits.  During one, its start is
+	 * subtracted and 1 is added, so that a single read gives a true total.
+	 */
+	pg_atomic_uint64 commit_time;
+	pg_atomic_uint64 commits;
+	pg_atomic_uint64 longest_commit;
+	pg_atomic_uint64 blocks_read;
+
+	/* Transactions with I/O, in the latest period that had any and the one before. */
+	pg_atomic_uint64 period;
+	pg_atomic_uint64 in_period;
+	pg_atomic_uint64 in_period_before;
+} Slot;
+
+typedef union PaddedSlot
+{
+	Slot		slot;
+	char		padding[PG_CACHE_LINE_SIZE];
+} PaddedSlot;
+
+/* By process number. */
+static PaddedSlot *slots;
+
+static uint64 commit_began;		/* 0 outside a commit */
+static bool transaction_did_io;
+
+static Size
+slots_size(void)
+{
+	return mul_size(MaxBackends, sizeof(PaddedSlot));
+}
+
+void
+clients_shmem_request(void)
+{
+	RequestAddinShmemSpace(slots_size());
+}
+
+void
+clients_shmem_init(void)
+{
+	bool		found;
+
+	slots = ShmemInitStruct("bulk_io clients", slots_size(), &found);
+	for (int i = 0; !found && i < MaxBackends; i++)
+	{
+		Slot	   *slot = &slots[i].slot;
+
+		pg_atomic_init_u64(&slot->commit_time, 0);
+		pg_atomic_init_u64(&slot->commits, 0);
+		pg_atomic_init_u64(&slot->longest_commit, 0);
+		pg_atomic_init_u64(&slot->blocks_read, 0);
+		pg_atomic_init_u64(&slot->period, 0);
+		pg_atomic_init_u64(&slot->in_period, 0);
+		pg_atomic_init_u64(&slot->in_period_before, 0);
+	}
+}
+
+/* NULL unless somebody may be waiting for this process. */
+static Slot *
+own_slot(void)
+{
+	return (uint32) MyProcNumber < (uint32) MaxBackends && !AmAutoVacuumWorkerProcess() &&
+		!AmAutoVacuumLauncherProcess() ? &slots[MyProcNumber].slot : NULL;
+}
+
+static void
+add(pg_atomic_uint64 *own, uint64 amount)
+{
+	pg_atomic_write_u64(own, pg_atomic_read_u64(own) + amount);
+}
+
+static uint64
+clock_usecs(void)
+{
+	return (uint64) (clock_ms() * 1000);
+}
+
+void
+clients_note_read(void)
+{
+	static int64 counted;
+	Slot	   *slot = own_slot();
+
+	if (slot == NULL || pgBufferUsage.shared_blks_read <= counted)
+		return;
+	add(&slot->blocks_read, pgBufferUsage.shared_blks_read - counted);
+	counted = pgBufferUsage.shared_blks_read;
+	transaction_did_io = true;
+}
+
+static void
+begin_commit(Slot *slot)
+{
+	commit_began = clock_usecs();
+	add(&slot->commit_time, 1 - 2 * commit_began);
+}
+
+static void
+end_commit(Slot *slot)
+{
+	uint64		now = clock_usecs();
+
+	add(&slot->commit_time, 2 * now - 1);
+	add(&slot->commits, 1);
+	if (now - commit_began > pg_atomic_read_u64(&slot->longest_commit))
+		pg_atomic_write_u64(&slot->longest_commit, now - commit_began);
+	commit_began = 0;
+	transaction_did_io = true;
+}
+
+/* Of this slot's transactions with I/O, those in the given period. */
+static uint64
+transactions_in(Slot *slot, uint64 period)
+{
+	uint64		latest = pg_atomic_read_u64(&slot->period);
+
+	if (period == latest)
+		return pg_atomic_read_u64(&slot->in_period);
+	return period + 1 == latest ? pg_atomic_read_u64(&slot->in_period_before) : 0;
+}
+
+static void
+count_transaction(Slot *slot)
+{
+	uint64		period = GetCurrentStatementStartTimestamp() / PERIOD_USECS;
+
+	if (period != pg_atomic_read_u64(&slot->period))
+	{
+		pg_atomic_write_u64(&slot->in_period_before, transactions_in(slot, period - 1));
+		pg_atomic_write_u64(&slot->in_period, 0);
+		pg_atomic_write_u64(&slot->period, period);
+	}
+	add(&slot->in_period, 1);
+	transaction_did_io = false;
+}
+
+static bool
+commit_will_flush(void)
+{
+	return !XLogRecPtrIsInvalid(XactLastRecEnd) && TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
+		synchronous_commit > SYNCHRONOUS_COMMIT_OFF;
+}
+
+/* Raises no error: after the commit record, that would be a PANIC. */
+static void
+on_transaction(XactEvent event, void *arg)
+{
+	Slot	   *slot = own_slot();
+
+	if (slot == NULL)
+		return;
+	if (commit_began != 0)
+		end_commit(slot);
+
+	if (event == XACT_EVENT_PRE_PREPARE || (event == XACT_EVENT_PRE_COMMIT && commit_will_flush()))
+		begin_commit(slot);
+	else
+	{
+		clients_note_read();
+		if (transaction_did_io)
+			count_transaction(slot);
+	}
+}
+
+void
+clients_install_hooks(void)
+{
+	RegisterXactCallback(on_transaction, NULL);
+}
+
+Waits
+clients_commits(void)
+{
+	Waits		waits = {0};
+	uint64		twice_the_time = 0;
+
+	for (int i = 0; i < MaxBackends; i++)
+	{
+		uint64		time = pg_atomic_read_u64(&slots[i].slot.commit_time);
+
+		waits.ended += (double) pg_atomic_read_u64(&slots[i].slot.commits);
+		waits.ongoing += (int) (time & 1);
+		twice_the_time += time & ~UINT64CONST(1);
+	}
+
+	/* Read last, so that it is later than the start of every ongoing commit. */
+	twice_the_time += 2 * clock_usecs() * waits.ongoing;
+	waits.time = (double) twice_the_time / 2000;
+	return waits;
+}
+
+double
+clients_take_longest_commit(void)
+{
+	uint64		longest = 0;
+
+	for (int i = 0; i < MaxBackends; i++)
+	{
+		uint64		taken = pg_atomic_exchange_u64(&slots[i].slot.longest_commit, 0);
+
+		longest = Max(longest, taken);
+	}
+	return (double) longest / 1000;
+}
+
+bool
+clients_are_active(int pid)
+{
+	uint64		period = GetCurrentTimestamp() / PERIOD_USECS;
+	uint64		transactions = 0;
+
+	for (int i = 0; i < MaxBackends; i++)
+	{
+		int			owner = GetPGProcByNumber(i)->pid;
+
+		if (owner != 0 && owner != pid)
+			transactions += transactions_in(&slots[i].slot, period) + transactions_in(&slots[i].slot, period - 1);
+	}
+	return transactions >= ACTIVE_TRANSACTIONS;
+}
+
+static uint32
+wait_event_of(ProcNumber number)
+{
+	return *(volatile uint32 *) &GetPGProcByNumber(number)->wait_event_info;
+}
+
+static bool
+is_reading(ProcNumber number)
+{
+	uint32		event = wait_event_of(number);
+
+	return event == WAIT_EVENT_DATA_FILE_READ || event == WAIT_EVENT_AIO_IO_COMPLETION ||
+		event == WAIT_EVENT_AIO_IO_URING_EXECUTION;
+}
+
+/* So many waits have ended in the gap since the last sample, and so many go on. */
+static void
+add_sample(Waits *waits, double gap, double ended, int ongoing)
+{
+	double		weight = Min(gap, LONGEST_SAMPLE_MS);
+
+	waits->ended += ended * weight / gap;
+	waits->time += ongoing * weight;
+	waits->ongoing = ongoing;
+}
+
+static void
+sample_reads(Watch *watch, double gap)
+{
+	double		blocks = 0;
+	int			reading = 0;
+
+	for (int i = 0; i < MaxBackends; i++)
+	{
+		uint64		own = pg_atomic_read_u64(&slots[i].slot.blocks_read);
+
+		/* Autovacuum's slots stay empty. */
+		blocks += (double) own;
+		reading += own > 0 && is_reading(i);
+	}
+	add_sample(&watch->observation.of[SIGNAL_READS], gap, blocks - watch->blocks_read, reading);
+	watch->blocks_read = blocks;
+}
+
+static void
+sample_receiver(Watch *watch, double gap)
+{
+	ProcNumber	receiver = *(volatile ProcNumber *) &WalRcv->procno;
+	uint32		event = receiver != INVALID_PROC_NUMBER ? wait_event_of(receiver) : 0;
+	XLogRecPtr	received = GetWalRcvFlushRecPtr(NULL, NULL);
+
+	add_sample(&watch->observation.of[SIGNAL_STREAM], gap, received != watch->received,
+			   event == WAIT_EVENT_WAL_SYNC || event == WAIT_EVENT_WAL_WRITE);
+	watch->received = received;
+}
+
+/* A slot costs some 50 ns to look at; this keeps that near 1% of one core. */
+double
+clients_watch_interval(void)
+{
+	return Max(2, MaxBackends * 0.005);
+}
+
+void
+clients_observe(Watch *watch, double now)
+{
+	double		gap = now - watch->observed;
+
+	watch->observation.of[SIGNAL_COMMITS] = clients_commits();
+	if (gap <= 0)
+		return;
+	sample_reads(watch, gap);
+	sample_receiver(watch, gap);
+	watch->observed = now;
+}

@@ -1,0 +1,42 @@
+/*
+ * clients.h
+ *	  How long the server's own clients wait for the disk.
+ */
+#ifndef BULK_IO_CLIENTS_H
+#define BULK_IO_CLIENTS_H
+
+#include "pace/law.h"
+
+/* What clients_observe() carries from one call to the next. */
+typedef struct Watch
+{
+	double		observed;
+	double		blocks_read;
+	uint64		received;		/* the position that the WAL receiver has
+								 * flushed */
+	Observation observation;
+} Watch;
+
+extern void clients_shmem_request(void);
+extern void clients_shmem_init(void);
+extern void clients_install_hooks(void);
+
+/* This process is about to read.  Takes no lock. */
+extern void clients_note_read(void);
+
+/* The time that should pass between two observations. */
+extern double clients_watch_interval(void);
+
+/* Bring watch->observation up to date.  Reads every process's counters. */
+extern void clients_observe(Watch *watch, double now);
+
+/* Have sessions other than this one kept the disk busy in the last seconds? */
+extern bool clients_are_active(int pid);
+
+/* All commits so far that waited for WAL. */
+extern Waits clients_commits(void);
+
+/* The longest of them since the last call, or 0.  Only checkpoints may ask. */
+extern double clients_take_longest_commit(void);
+
+#endif							/* BULK_IO_CLIENTS_H */

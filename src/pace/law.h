@@ -1,0 +1,132 @@
+/*
+ * law.h
+ *	  The control law: how much background writing may have in flight.
+ *
+ * Pure: the caller supplies the time and the measurements, and keeps others
+ * out of the Law during a call.  Times are milliseconds.
+ */
+#ifndef BULK_IO_LAW_H
+#define BULK_IO_LAW_H
+
+#include <math.h>
+
+/* Work is counted in units: a request, or so many bytes of a larger one. */
+#define UNIT_BYTES 32768
+
+#define MAX_DEPTH 256
+
+/* The depth when there is nobody to yield to. */
+#define ANY_DEPTH INFINITY
+
+/*
+ * Pressure says how badly a writer needs the disk.  At 0 it has time to spare.
+ * Somebody is waiting for a hurried one, and an overdue one does not yield.
+ */
+#define PRESSURE_HURRIED 1.0
+#define PRESSURE_OVERDUE 4.0
+
+/* What clients wait for.  Each has a calm level of its own. */
+typedef enum Signal
+{
+	SIGNAL_COMMITS,
+	SIGNAL_READS,
+	SIGNAL_STREAM,				/* a standby's flushes of the WAL it receives */
+	SIGNALS,
+} Signal;
+
+/* Running totals, of which only the differences matter. */
+typedef struct Waits
+{
+	double		ended;
+	double		time;			/* including the waits that have not ended */
+	int			ongoing;		/* right now */
+} Waits;
+
+typedef struct Observation
+{
+	Waits		of[SIGNALS];
+} Observation;
+
+/* What a writer has done since its last report. */
+typedef struct Report
+{
+	double		pressure;
+	double		work;			/* units that have reached the device */
+	double		held;			/* time for which the depth held it back */
+} Report;
+
+typedef enum Stage
+{
+	STAGE_ALONE,				/* no clients */
+	STAGE_WRITING,
+	STAGE_SETTLING,				/* paused, until our queue has gone */
+	STAGE_LISTENING,			/* paused, measuring the calm level */
+} Stage;
+
+/* All zeroes is a law that has learnt nothing; start it with law_restart(). */
+typedef struct Law
+{
+	Stage		stage;
+	double		depth;
+	double		client_seen;	/* when a client last waited for the disk */
+	Observation latest;
+
+	double		calm[SIGNALS];	/* a wait's length without us; 0 if unknown */
+	bool		calm_is_fresh;	/* measured since the writing began */
+	double		held_since_calm;
+	double		paused;			/* when the last pause began */
+	bool		landed;			/* has any work, since the last observation? */
+	double		last_landing;
+
+	/* The current interval. */
+	uint64		interval;
+	double		began;
+	Observation at_start;
+	Report		sum;			/* with the highest pressure */
+	int			writers;
+	int			writers_before;
+
+	/* For hurried writers; speeds are in units a millisecond. */
+	double		top_speed;		/* 0 if unknown */
+	double		debt;			/* time at top speed that they are owed */
+	double		climbed_from;	/* the speed at half this depth, or 0 */
+} Law;
+
+/* Writing begins after a break.  Keeps only the calm levels. */
+extern void law_restart(Law *law, double now, const Observation *observation);
+
+/* Clients have lately used the disk: yield without waiting for one to suffer. */
+extern void law_expect_clients(Law *law, double now);
+
+/* "interval" is the writer's own variable, by which it is counted once in each. */
+extern void law_report(Law *law, uint64 *interval, const Report *report);
+
+/* Call every few milliseconds while writing, and while paused. */
+extern void law_observe(Law *law, double now, const Observation *observation);
+
+/* How many writers share the depth; at least 1. */
+extern int	law_writers(const Law *law);
+
+/*
+ * The units that each writer may have in flight, which is 0 during a pause.
+ * Under 1, it is the share of the time for which it may have one request.
+ */
+extern double law_depth(const Law *law);
+
+/* The rest that a writer owes at this depth, having waited for its request. */
+extern double law_rest(double depth, double waited);
+
+/*
+ * The pressure on a writer that has done one share of its work, with another
+ * share gone of the time or the WAL that it may take.
+ */
+extern double law_pressure(double done, double gone);
+
+/* Requests and bytes are limited separately: what runs out first counts. */
+static inline double
+law_units(double requests, double bytes)
+{
+	return Max(requests, bytes / UNIT_BYTES);
+}
+
+#endif							/* BULK_IO_LAW_H */

@@ -1,0 +1,238 @@
+/*
+ * drain.c
+ *	  Emptying the kernel's cache of what others wrote, ahead of the fsyncs.
+ *
+ * Evictions and COPY leave dirty pages in the kernel, and an fsync hands all of
+ * a file's to the device at once.  So we first walk each file, and send it in
+ * pieces that the pacer allows.
+ *
+ * The kernel can count the dirty pages in a range, but not list them.  The walk
+ * keeps a stride: it halves that until a range holds no more than one piece,
+ * and doubles it after a range that held little.  Where the kernel cannot even
+ * count, each range is taken to be all dirty, and is waited for at once; the
+ * wait then shows whether it held anything.
+ *
+ * The files are dirtied again meanwhile, so there are further passes for as
+ * long as each is much shorter than the last.
+ */
+#include "postgres.h"
+
+#include "base/clock.h"
+#include "engine/writeback.h"
+#include "pgstat.h"
+#include "storage/bufmgr.h"
+#include "write/drain.h"
+
+#define UNIT_BLOCKS ((double) UNIT_BYTES / BLCKSZ)
+
+/* The kernel writes whole folios, and none crosses a multiple of this. */
+#define FOLIO_BLOCKS (2 * 1024 * 1024 / BLCKSZ)
+
+/* A range that is back sooner cannot have been to any device. */
+#define CLEAN_RANGE_MS 0.05
+
+/* After a pass that found so little, the fsyncs will find less. */
+#define LITTLE_BLOCKS (256 * 1024 / BLCKSZ)
+
+/* Of the first pass's time, what a hurried checkpoint spends on all the later ones. */
+#define HURRIED_EXTRA_SHARE 0.25
+
+/* Core offers no more at a time. */
+#define MAX_FILES 512
+
+typedef struct Walk
+{
+	Range		range;			/* the next to look at */
+	int			stride;
+	int			end;
+} Walk;
+
+/* The most separate runs that so many dirty blocks can form in a range. */
+static int
+most_requests(int dirty, int count)
+{
+	return Min(dirty, count - dirty + 1);
+}
+
+/* The size of such a range, as a share of the largest piece allowed. */
+static double
+share_of_piece(const Pacer *pacer, int dirty, int count)
+{
+	int			requests = most_requests(dirty, count);
+	double		share = law_units(requests, (double) dirty * BLCKSZ) / pacer_max_units(pacer);
+
+	share = Max(share, (double) dirty / ceiling_max_run(&pacer->rates));
+	return Max(share, requests / ceiling_max_writes(&pacer->rates));
+}
+
+/* Send the range, if the file system lets us; false if not. */
+static bool
+send_counted(Drain *drain, const Range *range, int dirty)
+{
+	Range		beyond = {range->tag, range->first + range->count};
+	int			requests = most_requests(dirty, range->count);
+	instr_time	io_start = pgstat_prepare_io_time(track_io_timing);
+	int			dirty_beyond;
+	double		units;
+
+	/* What follows in the same folio goes too, and must be paid for. */
+	beyond.count = (int) TYPEALIGN(FOLIO_BLOCKS, beyond.first) - beyond.first;
+	dirty_beyond = beyond.count > 0 ? writeback_count_dirty(&beyond) : 0;
+	if (!writeback_start(range))
+		return false;
+	if (dirty_beyond > 0)
+		dirty_beyond -= writeback_count_dirty(&beyond);
+	dirty += Max(dirty_beyond, 0);
+	pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_WRITEBACK, io_start, dirty, 0);
+
+	units = law_units(requests, (double) dirty * BLCKSZ);
+	writeback_track(range, units);
+	pacer_note_sent(drain->pacer, units, 0);
+	pacer_charge(drain->pacer, dirty, requests);
+	drain->blocks += dirty;
+	return true;
+}
+
+/* Send the next piece, or change the stride.  False if the rest is to be left. */
+static bool
+step_blindly(Drain *drain, Walk *walk)
+{
+	Pacer	   *pacer = drain->pacer;
+	Range	   *range = &walk->range;
+	double		piece = Min(2 * pacer_max_units(pacer), ceiling_max_writes(&pacer->rates)) * UNIT_BLOCKS;
+	double		units;
+	double		start;
+
+	if (has_ceiling(&pacer->rates))
+		piece = Min(piece, ceiling_max_run(&pacer->rates));
+
+	/* Clean stretches are crossed faster, at the risk of one larger piece. */
+	range->count = (int) Min(Max(piece, Min(walk->stride, MAX_RUN_BLOCKS)), walk->end - range->first);
+	units = law_units(1, (double) range->count * BLCKSZ);
+
+	start = clock_ms();
+	if (!writeback_start(range))
+		return false;
+	writeback_track(range, units);
+	pacer_finish_all(pacer);
+	range->first += range->count;
+
+	if (clock_ms() - start < CLEAN_RANGE_MS)
+		walk->stride = Min(2 * walk->stride, MAX_RUN_BLOCKS);
+	else
+	{
+		walk->stride = 1;
+		pacer_note_sent(pacer, units, 0);
+		pacer_charge(pacer, range->count, (int) units);
+		drain->blocks += range->count;
+	}
+	return true;
+}
+
+/* Likewise. */
+static bool
+step(Drain *drain, Walk *walk)
+{
+	Range	   *range = &walk->range;
+	int			dirty;
+	double		share;
+
+	range->count = Min(walk->stride, walk->end - range->first);
+	dirty = writeback_count_dirty(range);
+	if (dirty < 0)
+	{
+		drain->is_blind = true;
+		walk->stride = 1;
+		return true;
+	}
+
+	share = share_of_piece(drain->pacer, dirty, range->count);
+	if (share > 1 && range->count > 1)
+	{
+		walk->stride = range->count / 2;
+		return true;
+	}
+
+	if (dirty > 0 && !send_counted(drain, range, dirty))
+		return false;
+	range->first += range->count;
+	if (share <= 0.5)
+		walk->stride = Min(2 * walk->stride, RELSEG_SIZE);
+	return true;
+}
+
+/* The file's dirty blocks, or all of them if the kernel will not say. */
+static int
+blocks_to_send(const FileTag *tag)
+{
+	Range		whole = {*tag, 0, tag->handler == SYNC_HANDLER_MD ? writeback_file_blocks(tag) : 0};
+	int			dirty = whole.count > 0 ? writeback_count_dirty(&whole) : 0;
+
+	return dirty >= 0 ? dirty : whole.count;
+}
+
+static bool
+is_wanted(const Drain *drain, double deadline)
+{
+	return pacer_is_binding(drain->pacer) && clock_ms() < deadline;
+}
+
+/* Returns how many blocks it sent. */
+static int64
+pass(Drain *drain, const FileTag *tags, int count, double deadline)
+{
+	int			expected[MAX_FILES] = {0};
+	int64		before = drain->blocks;
+	double		total = 0;
+	double		passed = 0;
+
+	for (int i = 0; i < count && is_wanted(drain, deadline); i++)
+	{
+		total += expected[i] = blocks_to_send(&tags[i]);
+		pacer_wait(drain->pacer);
+	}
+
+	for (int i = 0; i < count; passed += expected[i++])
+	{
+		Walk		walk = {{tags[i]}, drain->is_blind ? 1 : RELSEG_SIZE};
+
+		walk.end = expected[i] > 0 ? writeback_file_blocks(&tags[i]) : 0;
+		while (walk.range.first < walk.end && is_wanted(drain, deadline) &&
+			   (drain->is_blind ? step_blindly(drain, &walk) : step(drain, &walk)))
+		{
+			double		share = (passed + (double) expected[i] * walk.range.first / walk.end) / total;
+
+			drain->share_done = Max(drain->share_done, share);
+			pacer_wait(drain->pacer);
+		}
+	}
+
+	return drain->blocks - before;
+}
+
+void
+drain_files(Drain *drain, const FileTag *tags, int count)
+{
+	double		first_start = clock_ms();
+	double		first_end = 0;
+	double		allowed = INFINITY;
+
+	drain->share_done = 0;
+	pacer_wait(drain->pacer);
+	for (;;)
+	{
+		double		start = clock_ms();
+		int64		sent = pass(drain, tags, Min(count, MAX_FILES), start + allowed);
+		double		end = clock_ms();
+
+		if (sent <= LITTLE_BLOCKS || end - start > 0.75 * allowed)
+			break;
+		if (first_end == 0)
+			first_end = end;
+
+		allowed = end - start;
+		if (drain->pacer->pressure >= PRESSURE_HURRIED)
+			allowed = Min(allowed, first_end + HURRIED_EXTRA_SHARE * (first_end - first_start) - end);
+	}
+	pacer_finish_all(drain->pacer);
+}

@@ -1,0 +1,27 @@
+/*
+ * drain.h
+ *	  Emptying the kernel's cache of what others wrote, ahead of the fsyncs.
+ */
+#ifndef BULK_IO_DRAIN_H
+#define BULK_IO_DRAIN_H
+
+#include "storage/sync.h"
+#include "write/pacer.h"
+
+typedef struct Drain
+{
+	Pacer	   *pacer;
+	double		share_done;		/* of the current files, for the pacer's
+								 * source */
+	int64		blocks;			/* sent so far */
+	bool		is_blind;		/* the kernel would not count them */
+} Drain;
+
+/*
+ * Write back these files at the pacer's pace, for as long as it is binding.
+ * Sleeps, and does its source's chores.  Best effort: the files still need
+ * their fsyncs.  Raises an error or a PANIC as a failed fsync does.
+ */
+extern void drain_files(Drain *drain, const FileTag *tags, int count);
+
+#endif							/* BULK_IO_DRAIN_H */

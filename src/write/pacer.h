@@ -1,0 +1,86 @@
+/*
+ * pacer.h
+ *	  Holding one writer to the budget, and to its source's schedule.
+ */
+#ifndef BULK_IO_PACER_H
+#define BULK_IO_PACER_H
+
+#include "pace/budget.h"
+#include "stats/progress.h"
+
+typedef struct Pacer Pacer;
+
+/* A source's say in the pace. */
+typedef struct PacerSource
+{
+	/*
+	 * Called before each write, possibly with others in flight.  It may set
+	 * the pressure and "exceeds_ceilings", and returns how long its schedule
+	 * would have it wait.  "throttled" says that a ceiling asks for a wait.
+	 * NULL for a source with no schedule.
+	 */
+	double		(*steer) (Pacer *pacer, bool throttled);
+
+	/*
+	 * See to the process's other duties.  Called after each sleep, and at
+	 * least ten times a second, with no buffer or descriptor held.
+	 */
+	void		(*chores) (Pacer *pacer, bool slept);
+} PacerSource;
+
+struct Pacer
+{
+	/* The source sets these before pacer_begin(), and its callbacks may change them. */
+	const PacerSource *source;
+	Rates		rates;
+	bool		yields;
+	double		pressure;
+	bool		exceeds_ceilings;
+	bool		stopped;		/* write no more */
+
+	/* The rest starts as zeroes. */
+	int			requester;
+	bool		has_account;
+	Account		account;
+	double		depth;
+	double		unreported;		/* units started, and not reported as done */
+	double		held;			/* since the last report */
+	double		last_units;
+	double		rest_owed;
+	double		chores_done;
+
+	double		waited[BRAKES]; /* in all, for each reason */
+	double		waited_at[BRAKES];	/* when it last began to */
+};
+
+/* "requester" is as for budget_open(). */
+extern void pacer_begin(Pacer *pacer, int requester);
+
+/* Wait until the next write is due and there is room for it, or it is stopped. */
+extern void pacer_wait(Pacer *pacer);
+
+/* Are there clients to yield to, or a ceiling?  If not, the device is all ours. */
+extern bool pacer_is_binding(const Pacer *pacer);
+
+/* The most units that the next write should have. */
+extern double pacer_max_units(const Pacer *pacer);
+
+/* So much has been written, or started.  Counts it against the ceilings. */
+extern void pacer_charge(Pacer *pacer, int blocks, int requests);
+
+/* So many units were sent to the device, and the caller waited so long for room or for them. */
+extern void pacer_note_sent(Pacer *pacer, double units, double waited);
+
+/* Wait for all that is in flight. */
+extern void pacer_finish_all(Pacer *pacer);
+
+/* Reports why it waited. */
+extern void pacer_end(Pacer *pacer, WaitTimes *waits);
+
+/* What has lately set the pace. */
+extern Brake pacer_brake(const Pacer *pacer, double now);
+
+/* The time so far that it has held the writer back. */
+extern double pacer_sleep_time(const Pacer *pacer);
+
+#endif							/* BULK_IO_PACER_H */
