@@ -108,7 +108,7 @@ class Cluster:
         self.data = folder / "data"
         self.settings: Settings = {}
         self._socket = installation.make_folder(installation.sockets, "socket.")
-        self._log = folder / "server.log"
+        self._log = self._socket / "server.log"
         options = ["--no-sync", "--no-locale", "--encoding=UTF8", "--auth=trust", "--username=bench"]
         if wal_disk is not None:
             options.append(f"--waldir={installation.make_folder(wal_disk, 'wal.')}")
@@ -197,6 +197,14 @@ class Cluster:
             "sync": logged.sync_time,
             "write+sync": logged.write_time + logged.sync_time,
         }
+
+    def stock_up_wal(self, segments: int) -> None:
+        """A server in service recycles its segments.  The next checkpoint frees these."""
+        while self.wal_segments() < segments:
+            self.sql.run("SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal()")
+
+    def wal_segments(self) -> int:
+        return int(self.sql.value("SELECT count(*) FROM pg_ls_waldir()"))
 
     def add_tablespace(self, name: str, parent: Path) -> None:
         folder = self.installation.make_folder(parent, f"{name}.")

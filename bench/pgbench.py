@@ -5,7 +5,7 @@ import signal
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,18 +48,23 @@ class Log:
         mean = fmean(taken for _, taken in self.transactions)
         return math.sqrt(fmean((taken - mean) ** 2 for _, taken in self.transactions)) * 1000
 
-    def slowest_ms_by_second(self, start: float) -> Points:
+    def slowest_ms(self, start: float, step: float = 1) -> Points:
+        """Of the transactions due in each step of time."""
         slowest: dict[int, float] = {}
         for at, taken in self.transactions:
-            second = int(at - taken - start)
-            slowest[second] = max(slowest.get(second, 0), taken)
-        return [(second + 0.5, taken * 1000) for second, taken in sorted(slowest.items())]
+            index = math.floor((at - taken - start) / step)
+            slowest[index] = max(slowest.get(index, 0), taken)
+        return [((index + 0.5) * step, taken * 1000) for index, taken in sorted(slowest.items())]
 
     def rate_over_time(self, step: float) -> Points:
         start = min(at for at, _ in self.transactions)
         counts = Counter(int((at - start) / step) for at, _ in self.transactions)
         # The last interval is incomplete.
         return [((index + 0.5) * step, counts[index] / step) for index in range(max(counts))]
+
+
+def pooled(logs: Iterable[Log]) -> Log:
+    return Log([transaction for log in logs for transaction in log.transactions])
 
 
 def tail(logs: Sequence[Log]) -> Points:

@@ -11,10 +11,14 @@ from bench.workloads import (
     scaling,
     stagger,
     stagger_off,
+    steady,
     steering,
+    yielding,
 )
 
 MODULES = (
+    yielding,
+    steady,
     checkpoints,
     flushes,
     load,

@@ -67,10 +67,6 @@ UUIDS = Load(
 )
 
 
-def _segments(cluster: Cluster) -> int:
-    return int(cluster.sql.value("SELECT count(*) FROM pg_ls_waldir()"))
-
-
 class Comparison:
     """A stock cluster and a staggering one under the same load, and the last run of each."""
 
@@ -90,9 +86,7 @@ class Comparison:
         for side, cluster in self.clusters.items():
             bench.say(f"loading {side}")
             load.fill(cluster, self.rows)
-            # A server in service recycles its segments.  The warm-up's checkpoint frees these.
-            while _segments(cluster) < bench.pick(WAL_SEGMENTS, 2):
-                cluster.sql.run("SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal()")
+            cluster.stock_up_wal(bench.pick(WAL_SEGMENTS, 2))
 
     def record(self, side: str, run: Cycles) -> Sample:
         self.runs[side] = run
@@ -194,10 +188,10 @@ def limited(load: Load, bench: Bench) -> None:
     def limit(cluster: Cluster, warm_up: WalRate) -> Iterator[None]:
         # Stock runs first, and its first warm-up sets the limit for every run.
         warm_ups.append(warm_up)
-        segments = _segments(cluster)
+        segments = cluster.wal_segments()
         with device.limited(of_bandwidth(bandwidth() * MIB)):
             yield
-        verify(_segments(cluster) <= segments, "filling new WAL segments took some of the bandwidth")
+        verify(cluster.wal_segments() <= segments, "filling new WAL segments took some of the bandwidth")
 
     def measure(side: str) -> Sample:
         cluster, options = pair.clusters[side], [*pair.steady, f"--client={LIMITED_CLIENTS}"]
@@ -221,7 +215,7 @@ def limited(load: Load, bench: Bench) -> None:
         f"{load.summary}, {pair.rate} a second, WAL bandwidth limited",
     )
     pair.plot(name, title)
-    slowest = {side: run.due.slowest_ms_by_second(run.start) for side, run in pair.runs.items()}
+    slowest = {side: run.due.slowest_ms(run.start) for side, run in pair.runs.items()}
     bench.plot(Chart(f"{name}-latency", "seconds", "greatest latency, ms", {title: slowest}))
 
 

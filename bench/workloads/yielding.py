@@ -1,0 +1,203 @@
+"""What clients feel of a CHECKPOINT on a cloud volume."""
+
+from collections.abc import Callable
+from functools import partial
+from statistics import median
+from threading import Timer
+
+from bench import pgbench, tables, volumes
+from bench.cluster import DIRECT, Settings
+from bench.errors import verify, verify_about
+from bench.harness import Bench, Workload, each
+from bench.results import Chart, Sample, Target
+from bench.slow_device import Volume
+from bench.system import KIB, MIB
+from bench.volumes import COMMON, FAST, SLOW, Episode, Rig
+
+PGBENCH_TABLES = (pgbench.ACCOUNTS, f"{pgbench.ACCOUNTS}_pkey")
+COPY_MIB = 700
+WAL_SEGMENTS = 64
+
+HALVING_AFTER_SECONDS = 3
+RECOVERY_SECONDS = 2
+
+
+class Scattered:
+    """A table of which each checkpoint finds a random quarter dirty."""
+
+    def __init__(self, bench: Bench, volume: Volume, mib: int, extra: Settings | None = None) -> None:
+        pages = bench.pages(mib)
+        self.settings = {**tables.pool_for(pages + bench.pages(256)), **(extra or {})}
+        self.rig = Rig(bench, volume, self.settings)
+        self._blocks = tables.random_quarter(pages)
+        tables.load(self.rig.cluster.sql, "t", pages)
+        self.rig.load_pgbench(WAL_SEGMENTS)
+
+    def start(self, settings: Settings) -> None:
+        self.rig.start(settings, "t", *PGBENCH_TABLES)
+
+    def dirty(self) -> None:
+        tables.dirty(self.rig.cluster.sql, "t", self._blocks)
+
+    def episode(self, load: tuple[str, ...] = volumes.LOAD, around: float = volumes.LEAD_IN_SECONDS) -> Episode:
+        self.dirty()
+        episode = self.rig.episode(load, around)
+        written = self.rig.cluster.logged_checkpoints()[-1].buffers
+        verify(written >= len(self._blocks), "the checkpoint did not write the dirty quarter")
+        return episode
+
+
+def _after_a_load(rig: Rig) -> Episode:
+    rows = rig.bench.pick(COPY_MIB, 32) * MIB // KIB
+    rig.cluster.sql.run("DROP TABLE IF EXISTS loaded; CREATE TABLE loaded (pad text); CHECKPOINT")
+    rig.cluster.sql.run(f"COPY loaded FROM PROGRAM 'yes {'x' * 980} | head -n {rows}'")
+    verify_about("bytes loaded", rig.cluster.sql.value("SELECT pg_relation_size('loaded')"), rows * KIB)
+    return rig.episode()
+
+
+def _compare(bench: Bench, table: Scattered, case: str, episode: Callable[[], Episode], calm: float) -> None:
+    def measure(settings: Settings) -> Sample:
+        table.start(settings)
+        return table.rig.phase(episode).sample()
+
+    trials = bench.alternate(1, each(volumes.sides(bench, table.settings), measure))
+    stock = median(row["p99"] for row in trials["stock"])
+    unfelt = Target("value", "≤", max(stock / 20, calm + 10))
+    volumes.report(bench, trials, "p99", (f"{case}: p99", "ms"), unfelt)
+    bench.report(trials, "first p99", (f"{case}: p99, first checkpoint after a start", "ms"), unfelt)
+    volumes.report(bench, trials, "time", (f"{case}: checkpoint", "s"), Target("ratio", "≤", 1.75))
+
+
+def on_volume(volume: Volume, mib: int, bench: Bench) -> None:
+    table = Scattered(bench, volume, mib)
+    table.start(table.settings)
+    trials = bench.alternate(1, {"stock": lambda: {"p99": table.rig.run_clients(table.rig.phase_seconds).p99_ms()}})
+    bench.report(trials, "p99", ("no checkpoint: p99", "ms"), sides=("", "stock"))
+    calm = median(row["p99"] for row in trials["stock"])
+
+    _compare(bench, table, "scattered", table.episode, calm)
+    _compare(bench, table, "after a load", partial(_after_a_load, table.rig), calm)
+
+
+def halving(bench: Bench) -> None:
+    table = Scattered(bench, COMMON, 1024)
+    rig = table.rig
+    after = bench.pick(HALVING_AFTER_SECONDS, 0.05)
+    recovery = bench.pick(RECOVERY_SECONDS, 0.05)
+
+    def episode() -> Episode:
+        table.dirty()
+        halve = Timer(volumes.LEAD_IN_SECONDS + after, rig.device.set, [COMMON.halved()])
+        halve.start()
+        try:
+            return rig.episode()
+        finally:
+            halve.cancel()
+
+    def measure(settings: Settings) -> Sample:
+        table.start(settings)
+        episodes = rig.phase(episode).episodes
+
+        def p99(start: float, end: float) -> float:
+            parts = (one.during.due_between(one.start + start, one.start + end) for one in episodes)
+            return pgbench.pooled(parts).p99_ms()
+
+        return {"before": p99(0, after), "just after": p99(after, after + recovery), "later": p99(after + recovery, 1e6)}
+
+    trials = bench.alternate(1, each(volumes.sides(bench, table.settings), measure))
+    bench.report(trials, "before", ("p99 before the halving", "ms"))
+    bench.report(trials, "just after", ("p99 in the 2 s after it", "ms"))
+    back = Target("value", "≤", median(row["before"] for row in trials["ours"]) + 10)
+    volumes.report(bench, trials, "later", ("p99 from then on", "ms"), back)
+
+
+def readers(bench: Bench) -> None:
+    """Under direct I/O, every miss in the pool is a request to the volume."""
+    table = Scattered(bench, COMMON, 512, DIRECT)
+    rig = table.rig
+    pages = bench.pages(1536)
+    tables.load(rig.cluster.sql, "cold", pages)
+    rig.cluster.sql.run("CHECKPOINT")
+    script = bench.folder / "read.sql"
+    script.write_text(
+        f"\\set block random(0, {pages - 1})\n"
+        "SELECT id FROM cold WHERE ctid = format('(%s,1)', :block::int)::tid\n"
+    )
+    chosen = {
+        **volumes.sides(bench, table.settings),
+        "yield off": bench.ours({**table.settings, "bulk_io.yield": "off"}),
+    }
+
+    def measure(load: tuple[str, ...], settings: Settings) -> Sample:
+        rig.start(settings, "t")
+
+        def episode() -> Episode:
+            # Readers that found the pool full would evict the dirty pages.
+            rig.cluster.sql.run("SELECT pg_buffercache_evict_relation('cold')")
+            return table.episode(load)
+
+        return rig.phase(episode).sample()
+
+    steady = (f"--file={script}", "--client=16", "--rate=400")
+    trials = bench.alternate(1, each(chosen, partial(measure, steady)))
+    volumes.report(bench, trials, "p99", ("400 reads a second: p99", "ms"))
+    bench.report(trials, "p99", ("400 reads a second: p99", "ms"), sides=("yield off", "ours"))
+    bench.report(trials, "time", ("400 reads a second: checkpoint", "s"))
+
+    flat_out = {side: chosen[side] for side in ("yield off", "ours")}
+    trials = bench.alternate(1, each(flat_out, partial(measure, (f"--file={script}", "--client=16"))))
+    title = ("readers saturate the volume: checkpoint", "s")
+    bench.report(trials, "time", title, Target("ratio", "≤", 2), ("yield off", "ours"))
+
+
+def no_clients(bench: Bench) -> None:
+    table = Scattered(bench, FAST, 512)
+    chosen = {
+        "stock": table.settings,
+        "yield off": bench.ours({**table.settings, "bulk_io.yield": "off"}),
+        "ours": bench.ours(table.settings),
+    }
+
+    def measure(settings: Settings) -> Sample:
+        table.start(settings)
+        table.dirty()
+        with table.rig.device.limited(FAST):
+            return table.rig.cluster.timed_checkpoint()
+
+    trials = bench.alternate(3, each(chosen, measure))
+    bench.report(trials, "time", ("scattered: checkpoint", "s"))
+    bench.report(trials, "time", ("scattered: checkpoint", "s"), Target("ratio", "≤", 1.05), ("yield off", "ours"))
+
+
+def timeline(bench: Bench) -> None:
+    table = Scattered(bench, COMMON, 512)
+    around = bench.pick(3, 1)
+    episodes: dict[str, Episode] = {}
+
+    def measure(side: str) -> Sample:
+        table.start(bench.both(table.settings)[side])
+        episode = episodes[side] = table.episode(around=around)
+        return {"p99": episode.during.p99_ms(), "time": episode.end - episode.start}
+
+    trials = bench.alternate(1, {side: partial(measure, side) for side in ("stock", "ours")})
+    bench.report(trials, "p99", ("one checkpoint: p99", "ms"))
+    bench.report(trials, "time", ("one checkpoint: time", "s"))
+
+    curves = {
+        f"{name}: {episode.end - episode.start:.1f} s": episode.log.slowest_ms(episode.start, step=0.25)
+        for name, episode in (("stock", episodes["stock"]), ("bulk_io_elevator", episodes["ours"]))
+    }
+    title = f"400 transactions a second on a volume of {COMMON.iops:,.0f} IOPS"
+    bench.plot(Chart("timeline", "seconds from the start of CHECKPOINT", "slowest transaction, ms", {title: curves}))
+
+
+WORKLOADS = (
+    Workload("timeline", timeline, 40, "latency over time through one CHECKPOINT on a cloud volume"),
+    *(
+        Workload(f"volume-{volume.iops}", partial(on_volume, volume, mib), 400, f"CHECKPOINT under load on {volume}")
+        for volume, mib in ((SLOW, 256), (COMMON, 512), (FAST, 1024))
+    ),
+    Workload("halving", halving, 130, "the volume's capacity halves in mid-checkpoint"),
+    Workload("readers", readers, 260, "clients that read from the volume, and that saturate it"),
+    Workload("no-clients", no_clients, 40, "yielding on and off, with nobody to yield to"),
+)
