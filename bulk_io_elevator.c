@@ -8,6 +8,7 @@
 #include "engine/aio_queue.h"
 #include "engine/writeback.h"
 #include "pace/budget.h"
+#include "pace/cached.h"
 #include "pace/clients.h"
 #include "readahead/adviser.h"
 #include "source/checkpoint.h"
@@ -44,6 +45,7 @@ on_shmem_request(void)
 	activity_shmem_request();
 	aio_queue_shmem_request();
 	budget_shmem_request();
+	cached_shmem_request();
 	cleaner_shmem_request();
 	clients_shmem_request();
 	history_shmem_request();
@@ -64,6 +66,7 @@ on_shmem_startup(void)
 	activity_shmem_init();
 	aio_queue_shmem_init();
 	budget_shmem_init();
+	cached_shmem_init();
 	cleaner_shmem_init();
 	clients_shmem_init();
 	history_shmem_init();
@@ -88,8 +91,7 @@ on_bulk_io(SMgrRelation *relations, int count, int flags)
 static void
 on_victim(Buffer victim, bool dirty, BufferAccessStrategy strategy, bool from_ring)
 {
-	if (dirty)
-		budget_note_cached(1);
+	cached_note_writes();
 	if (!from_ring)
 		cleaner_note_victim(victim, dirty);
 	else if (dirty)

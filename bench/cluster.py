@@ -200,7 +200,7 @@ class Cluster:
 
     def stock_up_wal(self, segments: int) -> None:
         """A server in service recycles its segments.  The next checkpoint frees these."""
-        while self.wal_segments() < segments:
+        for _ in range(segments):
             self.sql.run("SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal()")
 
     def wal_segments(self) -> int:

@@ -1,4 +1,4 @@
-"""Charts as PNG files."""
+"""Charts as PNG files, and as text."""
 
 # Debian's matplotlib comes without type annotations.
 # mypy: disable-error-code="import"
@@ -7,7 +7,23 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from bench.results import Chart
+from bench.results import Chart, Points
+
+BAR_WIDTH = 28
+
+
+def bars(x_label: str, y_label: str, series: dict[str, Points]) -> str:
+    """Series with common x values, side by side and to one scale."""
+    columns = [dict(points) for points in series.values()]
+    highest = max(max(column.values()) for column in columns)
+
+    def cell(y: float) -> str:
+        return f"{y:6.0f} {'#' * round(BAR_WIDTH * y / highest):{BAR_WIDTH}}"
+
+    lines = [f"{y_label}, by {x_label}", " " * 12 + "".join(f"{name:{BAR_WIDTH + 7}}" for name in series)]
+    for x in sorted(set.intersection(*(set(column) for column in columns))):
+        lines.append(f"{x:5.1f}" + "".join(cell(column[x]) for column in columns))
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def draw(chart: Chart, folder: Path) -> None:

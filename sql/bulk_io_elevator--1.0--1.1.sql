@@ -3,10 +3,12 @@
 -- No command adds an output column to a function.  Dropping and creating it
 -- would lose the users' grants, and fail on their views, so the catalog is
 -- changed in place.  The types are built in, and need no dependencies.
+-- The operator || will not do: a user's own, in our schema, would be preferred.
 UPDATE pg_catalog.pg_proc
-SET proargnames = proargnames || added.names,
-    proallargtypes = proallargtypes || added.types::pg_catalog.oid[],
-    proargmodes = proargmodes || pg_catalog.array_fill('o'::"char", ARRAY[pg_catalog.cardinality(added.names)])
+SET proargnames = pg_catalog.array_cat(proargnames, added.names),
+    proallargtypes = pg_catalog.array_cat(proallargtypes, added.types::pg_catalog.oid[]),
+    proargmodes = pg_catalog.array_cat(
+        proargmodes, pg_catalog.array_fill('o'::pg_catalog."char", ARRAY[pg_catalog.cardinality(added.names)]))
 FROM (VALUES
     ('bulk_io_checkpoints()'::pg_catalog.regprocedure,
      '{commit_latency_before, commit_latency_during, yield_time, throttle_time,

@@ -74,7 +74,7 @@ my %bad = (
 	'of another kind' => [ 'x' x 5000, 'damaged' ],
 	'with a wrong bit' => [ $sound ^ ("\0" x 1000 . "\1"), 'damaged' ],
 	'with a wild count' => [ $sound ^ ("\0" x 23 . "\x7f"), 'damaged' ],
-	'newer' => [ substr($sound, 0, 4) . pack('L', 3) . 'anything', 'newer version' ]);
+	'newer' => [ substr($sound, 0, 4) . pack('L', 4) . 'anything', 'newer version' ]);
 for my $name (sort keys %bad)
 {
 	my ($contents, $complaint) = @{ $bad{$name} };
@@ -91,7 +91,7 @@ rmdir "$file.tmp";
 
 SKIP:
 {
-	skip 'the sample is little-endian', 3 if $Config{byteorder} !~ /^1234/;
+	skip 'the sample is little-endian', 6 if $Config{byteorder} !~ /^1234/;
 
 	start_with(slurp_file('t/data/history-format-1.stat'));
 	is( $node->sql(
@@ -107,6 +107,22 @@ SKIP:
 	is( $node->sql('SELECT id, cause, stagger_groups, not_staggered_reason FROM bulk_io_checkpoints'),
 		"1|time|16|\n2|shutdown||Only timed and WAL-driven checkpoints are staggered.",
 		'a file of format 2 opens');
+	is( $node->sql(
+			q{SELECT DISTINCT num_nonnulls(commit_latency_before, commit_latency_during, commit_latency_max,
+				yield_time, throttle_time, ceiling_exceeded, bytes_drained) FROM bulk_io_checkpoints}),
+		0, 'and what it did not record is NULL');
+
+	start_with(slurp_file('t/data/history-format-1.stat'));
+	$node->restart;
+	is($node->sql('SELECT buffers_written, yield_time, throttle_time FROM bulk_io_flushes'),
+		'200||', 'also for a flush, once saved again');
+
+	start_with(slurp_file('t/data/history-format-3.stat'));
+	is( $node->sql(
+			q{SELECT id, throttle_time > 0, commit_latency_before > 0, ceiling_exceeded FROM bulk_io_checkpoints;
+			SELECT buffers_written, throttle_time > 0 FROM bulk_io_flushes}),
+		"1|t|t|\n2|f|t|The server is shutting down.\n200|t",
+		'a file of format 3 opens');
 }
 
 done_testing();

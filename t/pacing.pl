@@ -59,6 +59,7 @@ $node->wait_at('CheckpointWriteDelay');
 $row = $node->row('SELECT *, estimated_finish > now() + \'5 min\' AS far FROM bulk_io_progress');
 is("@$row{qw(phase cause requested_by lateness)}", "writing request $backup->{pid} 0",
 	'progress shows a spread checkpoint that is on time');
+is($row->{limited_by}, 'schedule', 'and limited by its schedule');
 ok($row->{far}, 'and when it will end, at stock\'s ten pages a second');
 $node->checkpoint;
 is($node->finish($backup), '', 'an immediate request hurries it');
@@ -67,6 +68,8 @@ dirty_pages(1024);
 $row = $node->checkpoint(max_write_rate => '8MB');
 cmp_ok(duration($row), '>', 900, 'max_write_rate holds back an explicit CHECKPOINT');
 cmp_ok($row->{sleep_time}, '<', 1100, 'no more than it must');
+is("@$row{qw(throttle_time yield_time)}", "$row->{sleep_time} 0", 'and the row puts the sleep down to it');
+is($row->{ceiling_exceeded}, undef, 'which held');
 dirty_pages(100);
 $row = $node->checkpoint(max_iops => 100, engine => 'single');
 cmp_ok(duration($row), '>', 900, 'so does max_iops');
@@ -74,6 +77,24 @@ cmp_ok(duration($row), '>', 900, 'so does max_iops');
 dirty_pages(1024);
 $node->sql("SET bulk_io.max_write_rate = '8MB'; SELECT bulk_io_flush('t')");
 cmp_ok(duration($node->last_flush), '>', 900, 'and the ceilings govern bulk_io_flush()');
+
+# Under 2 s for the three together would mean an allowance for each.
+$node->create_paged_table($_, 600) for qw(a b c);
+for my $own ('', "SET bulk_io.max_write_rate = '5MB';")
+{
+	$node->reconfigure('bulk_io.max_write_rate' => '6MB');
+	$node->checkpoint(max_write_rate => 0);
+	$node->dirty($_) for qw(a b c);
+	$node->sql('SELECT bulk_io_reset()');
+	$node->finish($_) for map { $node->begin("$own $_") } "SELECT bulk_io_flush('c')", "SELECT bulk_io_flush('b')", 'CHECKPOINT';
+	cmp_ok(
+		$node->sql(
+			q{SELECT extract(epoch FROM max(finished_at) - min(started_at)) FROM (SELECT started_at, finished_at
+				FROM bulk_io_checkpoints UNION ALL SELECT started_at, finished_at FROM bulk_io_flushes)}),
+		'>', 2,
+		'a ceiling bounds the sum of all writers' . ($own && ', under lower ones of their own too'));
+}
+$node->reconfigure('bulk_io.max_write_rate' => 0);
 
 my $session = crawl("SET bulk_io.max_write_rate = '8kB'; SELECT bulk_io_flush('t')");
 is($node->messages("SET lock_timeout = '60s'; BEGIN; LOCK t; COMMIT"), '', 'a drain holds no lock');
@@ -88,6 +109,7 @@ cmp_ok($node->sql('SELECT buffers_done FROM bulk_io_progress'),
 	'<', 1000, 'a reload leaves alone a rate that the session chose');
 is($node->sql('SELECT lateness IS NULL FROM bulk_io_progress'), 't',
 	'an immediate checkpoint has no schedule to be late for');
+is($node->sql('SELECT limited_by FROM bulk_io_progress'), 'ceiling', 'and this one is limited by a ceiling');
 $node->sql("SELECT pg_cancel_backend($session->{pid})");
 $node->finish($session);
 $node->wait_until('NOT EXISTS (TABLE bulk_io_progress)');
@@ -105,6 +127,8 @@ my $log_start = -s $node->logfile;
 $node->advance_wal(5);
 is($node->finish($session), '', 'the ceilings give way to WAL');
 ok($node->log_contains(qr/is exceeding .*\n.*outgrow "max_wal_size"/, $log_start), 'and say so');
+like($node->sql('SELECT ceiling_exceeded FROM bulk_io_checkpoints WHERE cause = \'manual\' ORDER BY id DESC LIMIT 1'),
+	qr/max_wal_size/, 'in the row too');
 $node->reconfigure(max_wal_size => '10GB');
 
 $session = crawl('CHECKPOINT');

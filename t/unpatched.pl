@@ -10,7 +10,7 @@ my $cure = qr/built without core-hook.patch.*Build the server with/s;
 
 like($node->log_content, $cure, 'the log says at start-up what is missing');
 like($node->status($_), qr/^f\|.*$cure/, "so does the status of $_")
-  for qw(core_hook overlapped_sync readahead write_behind);
+  for qw(core_hook overlapped_sync readahead write_behind yield);
 like($node->messages($_), $cure, "and: $_")
   for "SET bulk_io.elevator = 'sorted'; CHECKPOINT", "SET bulk_io.readahead = 'adaptive'",
   'SET bulk_io.write_behind = on',

@@ -13,12 +13,14 @@ from bench.workloads import (
     stagger_off,
     steady,
     steering,
+    watching,
     yielding,
 )
 
 MODULES = (
     yielding,
     steady,
+    watching,
     checkpoints,
     flushes,
     load,

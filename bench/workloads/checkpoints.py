@@ -27,12 +27,23 @@ def _one_table(bench: Bench, pairs: int, *, direct: bool, blocks: Sequence[int] 
         return sample
 
     fio = floor.one_file(bench.folder, pages, direct=direct, blocks=blocks)
-    return bench.alternate(pairs, {**each(twins, measure), FLOOR: fio})
+    sides = {**each(twins, measure), FLOOR: fio}
+
+    def without_yielding() -> Sample:
+        twins["ours"].sql.run("SET bulk_io.yield = off")
+        sample = measure(twins["ours"])
+        twins["ours"].sql.run("RESET bulk_io.yield")
+        return sample
+
+    return bench.alternate(pairs, sides if direct else {**sides, "yield off": without_yielding})
 
 
 def dense(bench: Bench) -> None:
-    trials = _one_table(bench, 5, direct=False)
-    bench.report(trials, "time", ("checkpoint", "s"), Target("gain", "≥", 1.3))
+    trials = _one_table(bench, 9, direct=False)
+    # Either of the first two will do.
+    bench.report(trials, "time", ("checkpoint", "s"), Target("gain", "≥", 2))
+    bench.report(trials, "time", ("checkpoint", "s"), Target("ratio", "≤", 1.2), (FLOOR, "ours"))
+    bench.report(trials, "time", ("checkpoint", "s"), Target("ratio", "≤", 1.05), ("yield off", "ours"))
     bench.report(trials, "cpu", ("checkpointer CPU", "s"), Target("ratio", "≤", 0.6))
 
 
@@ -139,7 +150,7 @@ def sweep(bench: Bench) -> None:
 
 
 WORKLOADS = (
-    Workload("dense", dense, 40, "checkpoint of a fully dirty 1 GiB table"),
+    Workload("dense", dense, 70, "checkpoint of a fully dirty 1 GiB table"),
     Workload("dense-direct", dense_direct, 50, "the same under direct I/O"),
     Workload("scattered-direct", scattered_direct, 40, "a random quarter of it dirty, under direct I/O"),
     Workload("clones", clones, 35, "8 databases from one template, 128 MiB dirty in each"),

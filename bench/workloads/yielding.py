@@ -5,11 +5,11 @@ from functools import partial
 from statistics import median
 from threading import Timer
 
-from bench import pgbench, tables, volumes
+from bench import pgbench, plots, tables, volumes
 from bench.cluster import DIRECT, Settings
 from bench.errors import verify, verify_about
 from bench.harness import Bench, Workload, each
-from bench.results import Chart, Sample, Target
+from bench.results import Chart, Points, Sample, Target
 from bench.slow_device import Volume
 from bench.system import KIB, MIB
 from bench.volumes import COMMON, FAST, SLOW, Episode, Rig
@@ -183,12 +183,16 @@ def timeline(bench: Bench) -> None:
     bench.report(trials, "p99", ("one checkpoint: p99", "ms"))
     bench.report(trials, "time", ("one checkpoint: time", "s"))
 
-    curves = {
-        f"{name}: {episode.end - episode.start:.1f} s": episode.log.slowest_ms(episode.start, step=0.25)
-        for name, episode in (("stock", episodes["stock"]), ("bulk_io_elevator", episodes["ours"]))
-    }
-    title = f"400 transactions a second on a volume of {COMMON.iops:,.0f} IOPS"
-    bench.plot(Chart("timeline", "seconds from the start of CHECKPOINT", "slowest transaction, ms", {title: curves}))
+    def curves(step: float) -> dict[str, Points]:
+        named = {"stock": episodes["stock"], "bulk_io_elevator": episodes["ours"]}
+        return {
+            f"{name}, {one.end - one.start:.1f} s": one.log.slowest_ms(one.start, step) for name, one in named.items()
+        }
+
+    labels = ("seconds from the start of CHECKPOINT", "slowest transaction, ms")
+    title = f"400 transactions a second on a simulated volume of {COMMON.iops:,.0f} IOPS"
+    print(f"\n{title}\n{plots.bars(*labels, curves(1))}\n")
+    bench.plot(Chart("timeline", *labels, {title: curves(0.25)}))
 
 
 WORKLOADS = (

@@ -80,6 +80,9 @@ as_server_user() {
 	fi
 }
 
+# Debian's modules are installed for Debian's interpreter only.
+run_bench() { PYTHONPATH=$PROJECT "${BULK_IO_PYTHON:-/usr/bin/python3}" -B -m bench "$@"; }
+
 # Set WORK to a new folder that the server's account owns.  On exit, servers
 # that still run from it are stopped and, unless KEEP_WORK is set, it goes.
 make_work_folder() {

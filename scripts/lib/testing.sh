@@ -8,7 +8,8 @@ source "$PROJECT/scripts/lib/pgvector.sh"
 # they are.
 prepare_tests() {
 	local patched stock stagger
-	need_packages "${BUILD_PACKAGES[@]}" "${FULL_SERVER_PACKAGES[@]}" "${LINT_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+	need_packages "${BUILD_PACKAGES[@]}" "${FULL_SERVER_PACKAGES[@]}" "${LINT_PACKAGES[@]}" "${TEST_PACKAGES[@]}" \
+		"${BENCH_PACKAGES[@]}"
 	patched=$(build_server "$1" patched)
 	stagger=$(build_server "$1" stagger)
 	stock=$(build_server assert stock)
@@ -44,12 +45,15 @@ run_regress() {
 	return 1
 }
 
-# The prompt must find a row for stock and for each elevator.
+# The prompt must find a row for stock and for each elevator.  The latencies are
+# drawn, or the demo says why not.
 run_demo() {
-	local output
+	local output status=0
 	output=$(echo "SELECT 'rows: ' || count(DISTINCT elevator) FROM bulk_io_checkpoints" |
-		"$PROJECT/scripts/demo" --flavor assert --psql) || return
+		TMPDIR=$WORK "$PROJECT/scripts/demo" --flavor assert --psql 2>&1) || status=$?
 	echo "$output"
+	((status == 0)) || return
+	[[ $output == *'slowest transaction'*'####'* || $output == *'Leaving out'* || $output == *SKIPPED* ]] || return
 	[[ $output == *' tablespace_rr | 24000 |    188 '*'rows: 5'* ]]
 }
 

@@ -106,7 +106,6 @@ void
 overlapped_sync(const FileTag *tags, int64 *usecs, int count, AdmitCallback admit, SyncedCallback synced)
 {
 	Fsync	   *requests;
-	double		waited = 0;
 
 	ResourceOwnerEnlarge(CurrentResourceOwner);
 	requests = MemoryContextAlloc(TopMemoryContext, count * sizeof(Fsync));
@@ -114,17 +113,20 @@ overlapped_sync(const FileTag *tags, int64 *usecs, int count, AdmitCallback admi
 
 	for (int i = 0; i < count; i++)
 	{
-		int			depth;
-		double		start;
+		double		waited = 0;
 
 		if (tags[i].handler != SYNC_HANDLER_MD)
 			continue;
 
-		depth = admit(waited);
-		start = clock_ms();
-		while (reap(aio_queue_in_flight() >= depth, synced))
+		while (reap(false, synced))
 			continue;
-		waited = clock_ms() - start;
+		while (admit(waited) <= aio_queue_in_flight())
+		{
+			double		start = clock_ms();
+
+			(void) reap(true, synced);
+			waited = clock_ms() - start;
+		}
 
 		requests[i].tag = tags[i];
 		requests[i].usecs = &usecs[i];

@@ -8,9 +8,9 @@
 #include "storage/sync.h"
 
 /*
- * Asked before each fsync, with the time that the last one waited for its turn:
- * how many may be in flight?  At least 1, and at most what aio_queue_open() was
- * given.  It may sleep, but must not absorb sync requests.
+ * How many fsyncs may be in flight?  At most what aio_queue_open() was given.
+ * "waited" is the time spent waiting for one since the last call.  With none in
+ * flight it may sleep, and must allow one.  It must not absorb sync requests.
  */
 typedef int (*AdmitCallback) (double waited);
 

@@ -24,6 +24,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "access/xlog.h"
+#include "base/core.h"
 #include "base/waits.h"
 #include "common/hashfn.h"
 #include "engine/segment.h"
@@ -97,6 +99,12 @@ writeback_shmem_init(void)
 	pg_atomic_init_u32(&shared->announcers, 0);
 	for (int i = 0; i < MaxBackends; i++)
 		pg_atomic_init_u64(&shared->announced[i], 0);
+}
+
+bool
+writeback_is_allowed(void)
+{
+	return enableFsync && core_problem() == NULL;
 }
 
 static uint32
@@ -203,7 +211,8 @@ writeback_start(const Range *range)
 	 * Only here can a refusal be told from a lost write with the same errno:
 	 * a call that does not wait takes no error from the fsync.
 	 */
-	refused = error == ENOSYS || error == EOPNOTSUPP || error == EINVAL || error == ESPIPE;
+	refused = error == ENOSYS || error == EOPNOTSUPP || error == EINVAL || error == ESPIPE ||
+		error == EPERM || error == EACCES;
 	close_file(&segment, refused ? 0 : error);
 	return !refused;
 }
@@ -237,11 +246,17 @@ writeback_finish_one(void)
 	uint32		wait_event = wait_event_for(WAIT_WRITEBACK);
 	const Range *range = &tracked.ranges[tracked.finished % MAX_TRACKED];
 	Segment		segment;
+	int			error;
 
 	Assert(tracked.started > tracked.finished);
 	tracked.in_flight -= tracked.units[tracked.finished++ % MAX_TRACKED];
-	if (open_file(&segment, &range->tag))
-		close_file(&segment, sync_range(segment.fd, range, flags, wait_event));
+	if (!open_file(&segment, &range->tag))
+		return;
+	error = sync_range(segment.fd, range, flags, wait_event);
+
+	/* Only for waiting at: an error here would leave the announcement up. */
+	INJECTION_POINT("bulk-io-writeback-waited", NULL);
+	close_file(&segment, error);
 }
 
 void

@@ -35,8 +35,6 @@ typedef struct SharedBudget
 	Law			law;
 	Watch		watch;
 	double		asked;			/* by a writer that yields; 0 once it has left */
-
-	pg_atomic_uint64 cached_pages;	/* needs no lock */
 } SharedBudget;
 
 static SharedBudget *shared;
@@ -58,7 +56,6 @@ budget_shmem_init(void)
 		return;
 	memset(shared, 0, sizeof(SharedBudget));
 	shared->lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
-	pg_atomic_init_u64(&shared->cached_pages, 0);
 }
 
 void
@@ -162,16 +159,4 @@ budget_close(const Account *account)
 	if (account->interval != 0 && law_writers(&shared->law) == 1)
 		shared->asked = 0;
 	LWLockRelease(shared->lock);
-}
-
-void
-budget_note_cached(int pages)
-{
-	pg_atomic_fetch_add_u64(&shared->cached_pages, pages);
-}
-
-int64
-budget_take_cached(void)
-{
-	return (int64) pg_atomic_exchange_u64(&shared->cached_pages, 0);
 }

@@ -37,10 +37,4 @@ extern Grant budget_ask(Account *account, const Rates *rates, const Report *repo
 extern void budget_charge(Account *account, const Rates *rates, Amount amount);
 extern void budget_close(const Account *account);
 
-/* Somebody has left so many pages in the kernel's cache, with no writeback started. */
-extern void budget_note_cached(int pages);
-
-/* How many since the last call.  Only checkpoints may ask. */
-extern int64 budget_take_cached(void);
-
 #endif							/* BULK_IO_BUDGET_H */

@@ -26,6 +26,7 @@
 #include "base/clock.h"
 #include "executor/instrument.h"
 #include "miscadmin.h"
+#include "pace/cached.h"
 #include "pace/clients.h"
 #include "replication/walreceiver.h"
 #include "storage/proc.h"
@@ -202,6 +203,7 @@ on_transaction(XactEvent event, void *arg)
 		begin_commit(slot);
 	else
 	{
+		cached_note_writes();
 		clients_note_read();
 		if (transaction_did_io)
 			count_transaction(slot);

@@ -242,8 +242,9 @@ keep_up(Law *law, double factor, double elapsed)
 	}
 	if (is_short && (law->top_speed == 0 || law->debt > 0))
 	{
+		/* Lower down, a doubling may not make room for one more request. */
 		law->climbed_from = speed;
-		return 2 * ceil(law->depth) / law->depth;
+		return Max(2, FIRST_DEPTH / law->depth);
 	}
 
 	/* One fast interval may have lived on burst credit. */

@@ -14,6 +14,7 @@
 #include "engine/aio_queue.h"
 #include "engine/overlapped_sync.h"
 #include "engine/writeback.h"
+#include "pace/cached.h"
 #include "pace/clients.h"
 #include "source/checkpoint.h"
 #include "source/forecast.h"
@@ -43,6 +44,7 @@ typedef struct Checkpoint
 	Pacer		pacer;
 	Pipeline	pipeline;
 	Pass		pass;
+	double		yielded_in_writing;
 	Drain		drain;
 	bool		in_fsyncs;		/* so no sync request may be absorbed */
 	Breakdown  *breakdown;
@@ -325,8 +327,6 @@ write_in_groups(Pipeline *pipeline)
 static void
 leave_time_to_yield(int64 planned, int64 cached)
 {
-	if (checkpoint_flush_after == 0)
-		cached += planned;
 	if (enableFsync && (running->pacer.yields || has_ceiling(&running->pacer.rates)))
 		timetable_end_early(&running->timetable, planned, engine_files_are_direct() ? 0 : cached);
 }
@@ -346,6 +346,11 @@ write_marked_buffers(int64 cached)
 	pipeline->pacer = running->drain.pacer = &running->pacer;
 	pipeline->record = &running->record.write;
 	pipeline->breakdown = running->breakdown;
+
+	/* Index builds and rewrites bypass the pool, but log as much as they write. */
+	if (checkpoint_flush_after == 0)
+		cached += pipeline->record->buffers_planned;
+	running->drain.plausible = cached + running->record.wal_bytes / BLCKSZ;
 
 	/*
 	 * Here a plug-in's error would be fatal, or keep the server from
@@ -367,6 +372,7 @@ write_marked_buffers(int64 cached)
 		write_pass(pipeline, 0, 0, 1);
 	}
 	pipeline_end(pipeline);
+	running->yielded_in_writing = running->pacer.waited[BRAKE_CLIENTS];
 	running->forecast.progress.limited_by = BRAKE_DISK;
 	forecast_enter(&running->forecast, PHASE_SYNCING);
 }
@@ -380,7 +386,7 @@ checkpoint_write(int planned, int flags)
 
 	INJECTION_POINT("bulk-io-checkpoint-begin", NULL);
 	begin(planned, flags);
-	cached = budget_take_cached();
+	cached = cached_take();
 
 	ours = running->request.settings.elevator != NULL;
 	if (ours)
@@ -395,12 +401,19 @@ checkpoint_write(int planned, int flags)
 	return ours;
 }
 
+/* A sleep with fsyncs in flight would count as part of their latency. */
 static int
 admit_fsync(double waited)
 {
-	pacer_note_sent(&running->pacer, 1, waited);
-	pacer_wait(&running->pacer);
-	return (int) Min(Max(running->pacer.depth, 1), running->request.settings.queue_depth);
+	Pacer	   *pacer = &running->pacer;
+	bool		may_sleep = aio_queue_in_flight() == 0;
+
+	pacer_note_sent(pacer, waited > 0 ? 1 : 0, waited);
+	if (may_sleep)
+		pacer_wait(pacer);
+	else
+		pacer_poll(pacer);
+	return (int) Min(Max(pacer->depth, may_sleep ? 1 : 0), running->request.settings.queue_depth);
 }
 
 static void
@@ -444,6 +457,7 @@ checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
 	if (chosen->elevator == NULL)
 		return;
 
+	running->drain.plausible += cached_take();
 	if (!engine_files_are_direct())
 		drain_files(&running->drain, tags, count);
 
@@ -504,7 +518,7 @@ checkpoint_done(bool restartpoint)
 	record->sync_time = (double) (CheckpointStats.ckpt_sync_end_t - CheckpointStats.ckpt_sync_t) / 1000;
 	record->files_synced = CheckpointStats.ckpt_sync_rels;
 	record_pace(record);
-	history_add_checkpoint(record, breakdown_finish(running->breakdown, record));
+	history_add_checkpoint(record, breakdown_finish(running->breakdown, record), running->yielded_in_writing);
 
 	last_wal_fpi = running->wal_fpi;
 	last_wal_stats_reset = running->wal_stats_reset;

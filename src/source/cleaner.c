@@ -22,6 +22,7 @@
 #include "base/core.h"
 #include "base/stray_settings.h"
 #include "base/waits.h"
+#include "pace/cached.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/bgwriter.h"
 #include "postmaster/interrupt.h"
@@ -207,7 +208,7 @@ clean_batch(Pipeline *pipeline, Sweep *sweep, int buffers)
 
 	pipeline_write(pipeline, entries, pipeline_plan(pipeline, &scan, entries, BATCH_BUFFERS));
 	activity_count_cleaner(CLEANER_PAGES, pipeline->order.counts.buffers - before.buffers);
-	budget_note_cached((int) (pipeline->order.counts.buffers - before.buffers));
+	cached_note_writes();
 	activity_count_cleaner(CLEANER_WRITES, pipeline->order.counts.writes - before.writes);
 }
 

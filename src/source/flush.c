@@ -6,6 +6,7 @@
 
 #include "access/xlog.h"
 #include "base/core.h"
+#include "engine/writeback.h"
 #include "source/flush.h"
 #include "stats/history.h"
 #include "utils/timestamp.h"
@@ -65,7 +66,7 @@ write_scan(FlushRecord *flush, PoolScan *scan, const Settings *chosen, bool core
 	if (!core_follows)
 	{
 		pacer.rates = chosen->rates;
-		pacer.yields = chosen->yield && enableFsync;
+		pacer.yields = chosen->yield && enableFsync && (engine_files_are_direct() || writeback_is_allowed());
 	}
 	pacer_begin(&pacer, MyProcPid);
 	pipeline_begin(&pipeline, options);

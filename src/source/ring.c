@@ -127,9 +127,6 @@ ring_write_behind(Buffer victim, BufferAccessStrategy strategy)
 		return;
 
 	writer_begin(&options);
-	count = writer_write(entries, count);
+	(void) writer_write(entries, count);
 	writer_end();
-
-	/* The victim has been counted. */
-	budget_note_cached(Max(count - 1, 0));
 }

@@ -112,8 +112,6 @@ bulk_io_status(PG_FUNCTION_ARGS)
 	emit_feature(&rows, "cleaner", unloaded ? unloaded : cleaner_problem(),
 				 unhooked ? "The cleaner polls, as the server lacks the hook that wakes it." :
 				 "Evictions wake the cleaner.");
-	emit_feature(&rows, "yield", unloaded ? unloaded : yield_problem(),
-				 unhooked ? "Flushes give way to clients; checkpoints need core-hook.patch for that." :
-				 "Background writing gives way to clients.");
+	emit_feature(&rows, "yield", unhooked ? unhooked : yield_problem(), "Background writing gives way to clients.");
 	PG_RETURN_VOID();
 }

@@ -14,11 +14,11 @@
 
 /* Yielding counts as work: most of it is waiting for the disk, and the next one will yield too. */
 void
-cost_learn(Summary *summary, const WriteRecord *record, const WaitTimes *waits)
+cost_learn(Summary *summary, const WriteRecord *record, double yielded, double yielded_in_writing)
 {
-	double		idle = record->sleep_time - waits->yield_time;
+	double		idle = record->sleep_time - yielded;
 	WriteCost  *cost = idle > 0 ? &summary->paced_cost : &summary->full_speed_cost;
-	double		working = record->sort_time + record->write_time + waits->yield_time;
+	double		working = record->sort_time + record->write_time + yielded_in_writing;
 	double		total = (double) (record->finished_at - record->started_at) / 1000;
 
 	if (record->counts.buffers < MIN_MEASURED_BUFFERS)

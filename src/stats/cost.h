@@ -8,7 +8,8 @@
 #include "base/settings.h"
 #include "stats/records.h"
 
-extern void cost_learn(Summary *summary, const WriteRecord *record, const WaitTimes *waits);
+/* "yielded" is a part of the record's sleep_time, and the last a part of that. */
+extern void cost_learn(Summary *summary, const WriteRecord *record, double yielded, double yielded_in_writing);
 
 /* The best measurement at hand; its "buffers" is 0 if there is none. */
 extern WriteCost cost_best(const Summary *summary);

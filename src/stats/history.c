@@ -118,7 +118,7 @@ admit(WriteRecord *record, IdRange *ids, Totals *totals)
 }
 
 void
-history_add_checkpoint(CheckpointRecord *record, const WriteSample *sample)
+history_add_checkpoint(CheckpointRecord *record, const WriteSample *sample, double yielded_in_writing)
 {
 	Summary    *summary = begin_change();
 	Totals	   *totals = &summary->totals;
@@ -132,7 +132,7 @@ history_add_checkpoint(CheckpointRecord *record, const WriteSample *sample)
 		totals->checkpoints++;
 	totals->files_synced += record->files_synced;
 	totals->sync_time += record->sync_time;
-	cost_learn(summary, &record->write, &record->pace.waits);
+	cost_learn(summary, &record->write, record->pace.waits.yield_time, yielded_in_writing);
 
 	shared->sample = *sample;
 	shared->sample.checkpoint_id = record->write.id;
@@ -148,7 +148,7 @@ history_add_flush(FlushRecord *record, bool learn_cost)
 	shared->history.flushes[record->write.id % history_size] = *record;
 	summary->totals.flushes++;
 	if (learn_cost)
-		cost_learn(summary, &record->write, &record->waits);
+		cost_learn(summary, &record->write, record->waits.yield_time, record->waits.yield_time);
 	end_change();
 }
 

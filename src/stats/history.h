@@ -14,7 +14,7 @@ extern void history_shmem_init(void);
 extern bool history_is_ready(void);
 
 /* These assign the record's id. */
-extern void history_add_checkpoint(CheckpointRecord *record, const WriteSample *sample);
+extern void history_add_checkpoint(CheckpointRecord *record, const WriteSample *sample, double yielded_in_writing);
 extern void history_add_flush(FlushRecord *record, bool learn_cost);
 
 extern void history_count_failed_checkpoint(void);

@@ -12,6 +12,11 @@
  * count, each range is taken to be all dirty, and is waited for at once; the
  * wait then shows whether it held anything.
  *
+ * The count can be far too high, too: a large folio counts as all dirty when
+ * one of its blocks is.  So that a ceiling does not make a checkpoint wait for
+ * hours over bytes that were never written, a size that is in doubt is charged
+ * only up to what the server is likely to have left in the cache.
+ *
  * The files are dirtied again meanwhile, so there are further passes for as
  * long as each is much shorter than the last.
  */
@@ -27,6 +32,12 @@
 
 /* The kernel writes whole folios, and none crosses a multiple of this. */
 #define FOLIO_BLOCKS (2 * 1024 * 1024 / BLCKSZ)
+
+/* So many adjacent dirty blocks may be one folio. */
+#define SUSPECT_BLOCKS 4
+
+/* Sizes in doubt are charged regardless, until that has cost so much time. */
+#define BENEFIT_OF_DOUBT_MS 5000
 
 /* A range that is back sooner cannot have been to any device. */
 #define CLEAN_RANGE_MS 0.05
@@ -65,6 +76,20 @@ share_of_piece(const Pacer *pacer, int dirty, int count)
 	return Max(share, requests / ceiling_max_writes(&pacer->rates));
 }
 
+static void
+charge(Drain *drain, int blocks, int requests, bool in_doubt)
+{
+	double		throttled = drain->pacer->waited[BRAKE_CEILING];
+
+	if (drain->blocks == 0)
+		drain->throttled_before = throttled;
+	drain->blocks += blocks;
+
+	if (in_doubt && drain->blocks > drain->plausible && throttled - drain->throttled_before > BENEFIT_OF_DOUBT_MS)
+		blocks = requests = 1;
+	pacer_charge(drain->pacer, blocks, requests);
+}
+
 /* Send the range, if the file system lets us; false if not. */
 static bool
 send_counted(Drain *drain, const Range *range, int dirty)
@@ -88,8 +113,7 @@ send_counted(Drain *drain, const Range *range, int dirty)
 	units = law_units(requests, (double) dirty * BLCKSZ);
 	writeback_track(range, units);
 	pacer_note_sent(drain->pacer, units, 0);
-	pacer_charge(drain->pacer, dirty, requests);
-	drain->blocks += dirty;
+	charge(drain, dirty, requests, dirty >= SUSPECT_BLOCKS * requests);
 	return true;
 }
 
@@ -123,8 +147,7 @@ step_blindly(Drain *drain, Walk *walk)
 	{
 		walk->stride = 1;
 		pacer_note_sent(pacer, units, 0);
-		pacer_charge(pacer, range->count, (int) units);
-		drain->blocks += range->count;
+		charge(drain, range->count, (int) units, true);
 	}
 	return true;
 }

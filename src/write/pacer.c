@@ -185,6 +185,14 @@ pacer_wait(Pacer *pacer)
 	}
 }
 
+void
+pacer_poll(Pacer *pacer)
+{
+	(void) ask(pacer);
+	if (pacer->source->steer != NULL)
+		(void) pacer->source->steer(pacer, false);
+}
+
 bool
 pacer_is_binding(const Pacer *pacer)
 {

@@ -59,6 +59,9 @@ extern void pacer_begin(Pacer *pacer, int requester);
 /* Wait until the next write is due and there is room for it, or it is stopped. */
 extern void pacer_wait(Pacer *pacer);
 
+/* Only bring the depth up to date, for a caller that cannot sleep now. */
+extern void pacer_poll(Pacer *pacer);
+
 /* Are there clients to yield to, or a ceiling?  If not, the device is all ours. */
 extern bool pacer_is_binding(const Pacer *pacer);
 

@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlog.h"
 #include "base/clock.h"
 #include "engine/segment.h"
 #include "engine/writeback.h"
@@ -90,7 +89,7 @@ write_paced(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 	Pacer	   *pacer = pipeline->pacer;
 	int			flush_after = pipeline->flush_after != NULL ? *pipeline->flush_after : 0;
 	bool		direct = engine_files_are_direct();
-	bool		tracked = pacer_is_binding(pacer) && (direct || (enableFsync && flush_after > 0));
+	bool		tracked = pacer_is_binding(pacer) && (direct || (flush_after > 0 && writeback_is_allowed()));
 	int			limit = pipeline_max_run(&pipeline->settings, &pacer->rates, pipeline->max_pins);
 	double		start = tracked ? clock_ms() : 0;
 	int			written;

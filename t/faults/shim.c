@@ -3,13 +3,17 @@
  *	  Preloaded into a test server, to make its system calls go wrong.
  *
  * The folder $BULK_IO_FAULTS holds a rule for each kind of call that is to be
- * disturbed: write, fsync, io_setup, io_submit or io_getevents.  The first two
- * cover the asynchronous forms as well.  A rule is one line:
+ * disturbed: write, fsync, fdatasync, writeback, writeback_wait, io_setup,
+ * io_submit or io_getevents.  The first two cover the asynchronous forms as
+ * well.  The writebacks are sync_file_range() without and with a wait.  A rule
+ * is one line:
  *
- *	  ACTION ERRNO SKIP COUNT PATH-PATTERN PROCESS-TITLE-PATTERN
+ *	  ACTION NUMBER SKIP COUNT PATH-PATTERN PROCESS-TITLE-PATTERN
  *
  * Each call that matches is recorded in KIND.calls.  After SKIP of them, COUNT
- * get the action: "fail", "short", "slow", or "watch", which changes nothing.
+ * get the action: "fail" with that errno, "short", "slow", "delay" by that many
+ * milliseconds, or "watch", which changes nothing.  "contend" is a delay only
+ * while the rule for writeback has lately matched a call, as on a busy disk.
  *
  * A disturbed asynchronous request never reaches the kernel.  It takes effect
  * as late as a real one could: when the process waits for it, or exits.
@@ -23,6 +27,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -31,6 +36,7 @@
 #define RECORD_SIZE 128
 #define ALIGNMENT 4096
 #define MAX_HELD 1024
+#define LATELY_MS 12
 
 typedef struct Fault
 {
@@ -89,6 +95,21 @@ path_matches(int fd, const char *pattern)
 	return fd < 0 || (readlink(link, path, sizeof(path) - 1) > 0 && fnmatch(pattern, path, 0) == 0);
 }
 
+static bool
+writeback_is_busy(void)
+{
+	int			fd = open_control("writeback", ".calls", O_RDONLY);
+	struct stat status;
+	struct timespec now;
+
+	if (fd < 0)
+		return false;
+	if (fstat(fd, &status) != 0 || clock_gettime(CLOCK_REALTIME, &now) != 0)
+		abort();
+	close(fd);
+	return (now.tv_sec - status.st_mtim.tv_sec) * 1000 + (now.tv_nsec - status.st_mtim.tv_nsec) / 1000000 < LATELY_MS;
+}
+
 static Fault
 fault_for(const char *kind, int fd)
 {
@@ -118,6 +139,13 @@ fault_for(const char *kind, int fd)
 	turn = record_call(kind) - strtol(words[2], NULL, 10);
 	if (turn < 0 || turn >= strtol(words[3], NULL, 10) || strcmp(words[0], "watch") == 0)
 		return fault;
+
+	if (strcmp(words[0], "delay") == 0 || strcmp(words[0], "contend") == 0)
+	{
+		if (words[0][0] == 'd' || writeback_is_busy())
+			usleep(strtol(words[1], NULL, 10) * 1000);
+		return fault;
+	}
 
 	fault.applies = true;
 	fault.shorten = strcmp(words[0], "short") == 0;
@@ -179,15 +207,34 @@ pwrite(int fd, const void *buf, size_t n, off_t offset)
 	return pwritev(fd, &iov, 1, offset);
 }
 
+static bool
+fails(const char *kind, int fd)
+{
+	Fault		fault = fault_for(kind, fd);
+
+	if (fault.error != 0)
+		errno = fault.error;
+	return fault.error != 0;
+}
+
 int
 fsync(int fd)
 {
-	Fault		fault = fault_for("fsync", fd);
+	return fails("fsync", fd) ? -1 : (int) syscall(SYS_fsync, fd);
+}
 
-	if (fault.error == 0)
-		return (int) syscall(SYS_fsync, fd);
-	errno = fault.error;
-	return -1;
+int
+fdatasync(int fildes)
+{
+	return fails("fdatasync", fildes) ? -1 : (int) syscall(SYS_fdatasync, fildes);
+}
+
+int
+sync_file_range(int fd, off64_t offset, off64_t count, unsigned int flags)
+{
+	if (fails(flags == SYNC_FILE_RANGE_WRITE ? "writeback" : "writeback_wait", fd))
+		return -1;
+	return (int) syscall(SYS_sync_file_range, fd, offset, count, flags);
 }
 
 static int

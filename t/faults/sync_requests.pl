@@ -86,6 +86,17 @@ for my $engine (qw(auto libaio))
 		cmp_ok(scalar $node->calls('fsync'),
 			'>', 1, "$engine, $point: a request that arrives now is not lost");
 	}
+
+	# Between two fsyncs the pacer has its turn, and is overdue with its chores.
+	$node->sql('CREATE TABLE one (n int) TABLESPACE other; CREATE TABLE two (n int) TABLESPACE other; CHECKPOINT');
+	my $insert = 'INSERT INTO one VALUES (1); INSERT INTO two VALUES (1)';
+	$node->sql("$insert; CHECKPOINT; $insert");
+	during_checkpoint('bulk-io-fsync-submitted',
+		sub { $node->sql("$insert; SELECT bulk_io_flush('one'), bulk_io_flush('two'), pg_sleep(0.2)") });
+	$node->disturb(fsync => 'watch', file => 'pg_tblspc/*');
+	$node->sql('CHECKPOINT');
+	is(scalar $node->calls('fsync'), 2, "$engine: nor is it absorbed into an fsync that has begun");
+	$node->sql('DROP TABLE one, two');
 	$node->heal;
 
 	for_each_file('CREATE TABLE f%s (n int) TABLESPACE other');

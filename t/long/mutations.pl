@@ -74,8 +74,36 @@ my %mutants = (
 		'if (shared->holder != 0)', 'requests', 'after a cancel'
 	],
 	'no ceiling' => [
-		'src/write/ceiling.c', 'ceiling->kb_owed += blocks * BLOCK_KB;',
+		'src/pace/ceiling.c', 'ceiling->charged.kb += amount.kb;',
 		'', 'pacing', 'max_write_rate holds back'
+	],
+	'a ceiling for each writer' => [
+		'src/pace/budget.c', qr/ceiling_charge\(&shared->ceiling, .*/,
+		'', 'pacing', 'a ceiling bounds the sum'
+	],
+	'swallowed writeback error' => [
+		'src/engine/writeback.c', 'close_file(&segment, error);',
+		'close_file(&segment, 0 * error);', 'writeback_errors', 'a lost write is a PANIC'
+	],
+	'writeback error kept from the checkpointer' => [
+		'src/engine/writeback.c', 'pg_atomic_write_membarrier_u32(&shared->failure, error);',
+		'(void) 0;', 'writeback_errors', 'the next checkpoint fails too'
+	],
+	'no wait for another\'s writeback' => [
+		'src/engine/writeback.c', 'while (seen != 0 &&',
+		'while (seen == 1 &&', 'writeback_errors', 'a checkpoint waits for the verdict'
+	],
+	'waiting writeback without the hooks' => [
+		'src/engine/writeback.c', 'enableFsync && core_problem() == NULL',
+		'enableFsync', 'writeback_errors', 'a flush never waits'
+	],
+	'sync requests absorbed between fsyncs' => [
+		'src/source/checkpoint.c', 'running->in_fsyncs = true;',
+		'', 'sync_requests', 'nor is it absorbed'
+	],
+	'no pressure' => [
+		'src/source/timetable.c', 'pacer->pressure = pressure_at(timetable, earned, now);',
+		'pacer->pressure = 0 * pressure_at(timetable, earned, now);', 'yielding', 'WAL wins over the clients'
 	]);
 
 run_mutants(%mutants);

@@ -88,7 +88,7 @@ run_mutants(
 		spoils(checkpoint => 'in the first staggered checkpoint')
 	],
 	'no drain before a raise' => [
-		'src/write/pipeline.c', qr/writer_drain\(\);(?=\s+record->write_time)/, '',
+		'src/write/pipeline.c', qr/writer_drain\(\);(?=\s+pipeline->record->write_time)/, '',
 		'stagger/crash_checkpoint libaio', 'no write is in flight at a raise'
 	],
 

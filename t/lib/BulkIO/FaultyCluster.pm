@@ -92,14 +92,14 @@ sub recover
 	return;
 }
 
-# Disturb a kind of call with "short", "slow", "watch" or an errno's name.
-# Options: skip, count, file (t's by default) and process, a part of its title.
+# Disturb a kind of call with one of the shim's actions or an errno's name.
+# Options: ms, skip, count, file (t's by default) and process, a part of its title.
 sub disturb
 {
 	my ($self, $kind, $fault, %options) = @_;
 	my $rule = $self->_rules . "/$kind";
 	my @words = (
-		$fault =~ /^E/ ? ('fail', Errno->can($fault)->()) : ($fault, 0),
+		$fault =~ /^E/ ? ('fail', Errno->can($fault)->()) : ($fault, $options{ms} // 0),
 		$options{skip} // 0,
 		$options{count} // 1_000_000,
 		'*/' . ($options{file} // $self->{file}),
@@ -133,6 +133,15 @@ sub change
 	my ($self) = @_;
 	$self->dirty('t');
 	$self->{version}++;
+	return;
+}
+
+# Change every page of t, and leave it in the kernel's cache alone.
+sub change_and_evict
+{
+	my ($self) = @_;
+	$self->change;
+	$self->sql("SELECT pg_buffercache_evict_relation('t')");
 	return;
 }
 

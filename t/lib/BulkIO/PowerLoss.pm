@@ -27,6 +27,8 @@ my %CHOICES = (
 	'bulk_io.write_behind' => [qw(on on off)],
 	'bulk_io.cleaner' => [qw(on off)],
 	'bulk_io.readahead' => [qw(os adaptive random sequential)],
+	'bulk_io.yield' => [qw(on on on off)],
+	'bulk_io.max_write_rate' => [qw(0 0 200MB)],
 	debug_io_direct => [ '', 'data' ],
 	wal_level => [qw(minimal replica)],
 	wal_skip_threshold => [qw(0 2MB)],
@@ -61,6 +63,8 @@ sub _points
 
 	return @points if $settings->{'bulk_io.elevator'} eq 'off';
 	push @points, qw(checkpoint-planned run-copied run-written);
+	push @points, qw(writeback-started writeback-waited)
+	  if !$settings->{debug_io_direct} && ($settings->{'bulk_io.yield'} eq 'on' || $settings->{'bulk_io.max_write_rate'});
 
 	return @points if $settings->{'bulk_io.engine'} !~ /auto|libaio/;
 	push @points, qw(fsync-submitted after-sync);

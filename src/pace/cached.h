@@ -1,0 +1,17 @@
+/*
+ * cached.h
+ *	  Roughly how much the server has left in the kernel's cache.
+ */
+#ifndef BULK_IO_CACHED_H
+#define BULK_IO_CACHED_H
+
+extern void cached_shmem_request(void);
+extern void cached_shmem_init(void);
+
+/* Count what this process has written since its last call.  Takes no lock. */
+extern void cached_note_writes(void);
+
+/* The blocks counted since the last call.  Only checkpoints may ask. */
+extern int64 cached_take(void);
+
+#endif							/* BULK_IO_CACHED_H */

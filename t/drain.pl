@@ -1,0 +1,118 @@
+# What others left in the kernel's cache goes out in pieces, before the fsyncs.
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::Cluster;
+use BulkIO::Strace;
+use List::Util qw(max);
+use Test::More;
+
+use constant PAGES => 1000;
+
+my $node = BulkIO::Cluster->launch('main', settings => { fsync => 'on', 'bulk_io.engine' => 'vectored' });
+$node->sql('CREATE EXTENSION pg_buffercache');
+$node->create_paged_table('t', PAGES);
+my $file = $node->sql("SELECT pg_relation_filepath('t'); CHECKPOINT");
+my $strace = BulkIO::Strace->start($node, qw(fsync sync_file_range));
+
+# Reading the table would dirty the pages that the last update left to prune.
+sub evict
+{
+	my ($step) = @_;
+	$node->sql(
+		"SELECT count(*) FROM t; CHECKPOINT;
+		SELECT FROM t WHERE id % $step = 0 FOR UPDATE; SELECT pg_buffercache_evict_relation('t')");
+	return;
+}
+
+# Returns the row, the blocks whose writeback was waited for before the fsync,
+# and the most blocks that one call started.
+sub traced_checkpoint
+{
+	my %settings = @_;
+	my ($row, %waited);
+	my @calls = grep { $_->{path} eq $file } $strace->calls_during(sub { $row = $node->checkpoint(%settings) });
+	my $longest = 0;
+
+	is(pop(@calls)->{call}, 'fsync', 'the fsync comes last');
+	for my $call (@calls)
+	{
+		my ($offset, $size, $flags) = @{ $call->{arguments} };
+
+		$longest = max($longest, $size / 8192);
+		$waited{$_} = 1 for $flags =~ /WAIT/ ? $offset / 8192 .. ($offset + $size) / 8192 - 1 : ();
+	}
+	return ($row, \%waited, $longest);
+}
+
+evict(1);
+my ($row, $waited, $longest) = traced_checkpoint();
+is_deeply([ $longest, $row->{bytes_drained} ], [ 0, 0 ], 'with no clients and no ceiling, all is left to the fsync');
+
+for my $kernel ('this kernel', 'one that cannot count')
+{
+	$node->attach('bulk-io-no-cachestat', 'notice') if $kernel ne 'this kernel';
+
+	evict(1);
+	($row, $waited, $longest) = traced_checkpoint(max_write_rate => '8MB');
+	cmp_ok($row->{buffers_written}, '<', 50, "$kernel: the pages are not in the pool");
+	is(scalar(grep { !$waited->{$_} } 0 .. PAGES - 1), 0, "$kernel: each is written back");
+	cmp_ok($longest, '<=', 128, "$kernel: in pieces");
+	my $seconds = $node->sql(
+		"SELECT extract(epoch FROM finished_at - started_at) FROM bulk_io_checkpoints WHERE id = $row->{id}");
+	cmp_ok($seconds, '>', 0.7, "$kernel: under max_write_rate");
+	ok($row->{throttle_time} > 0 && $row->{throttle_time} == $row->{sleep_time}, "$kernel: the row has the sleep");
+	cmp_ok($row->{sleep_time} + $row->{write_time} + $row->{sync_time}, '<=', $seconds * 1000, "$kernel: once");
+
+	evict(10);
+	($row, $waited) = traced_checkpoint(max_iops => 200);
+	is(scalar(grep { !$waited->{ $_ * 10 } } 0 .. PAGES / 10 - 1), 0, "$kernel: so are scattered pages");
+	cmp_ok($row->{throttle_time}, '>', 0, "$kernel: under max_iops");
+}
+is($row->{bytes_drained}, undef, 'what the kernel did not count is not reported');
+
+# Each page of this is charged as 400 kB, which would make 50 s in all.
+$node->create_paged_table('wide', 50 * PAGES);
+$node->sql('SELECT count(*) FROM wide; CHECKPOINT; CHECKPOINT');
+$node->sql("SELECT FROM wide WHERE id % 50 = 0 FOR UPDATE; SELECT pg_buffercache_evict_relation('wide')");
+cmp_ok($node->checkpoint(max_write_rate => '8MB')->{throttle_time}, '<', 15000, 'a guess is not charged without end');
+$node->sql('DROP TABLE wide');
+$node->detach('bulk-io-no-cachestat');
+
+evict(4);
+$row = $node->checkpoint(max_write_rate => '1GB');
+SKIP:
+{
+	skip 'this kernel has no cachestat()', 1 unless defined $row->{bytes_drained};
+	cmp_ok(abs($row->{bytes_drained} / 8192 - PAGES / 4), '<', 10, 'only the dirty pages are counted');
+}
+$strace->stop;
+
+# At this rate, the drain would take two minutes.
+$node->start;
+for my $cure ('a reload', 'a shutdown')
+{
+	evict(1);
+	$node->reconfigure('bulk_io.max_write_rate' => '64kB');
+	my $session = $node->begin('CHECKPOINT');
+	$node->wait_until("phase = 'syncing' AND limited_by = 'ceiling' FROM bulk_io_progress");
+	$cure eq 'a reload' ? $node->reconfigure('bulk_io.max_write_rate' => 0) : $node->restart;
+	$node->finish($session);
+	cmp_ok($node->sql("SELECT throttle_time FROM bulk_io_checkpoints WHERE cause = 'manual' ORDER BY id DESC LIMIT 1"),
+		'<', 60000, "$cure ends a slow drain");
+}
+
+# The cleaner's pages may be dirtied again before the kernel would write them.
+$node->configure('bulk_io.max_write_rate' => 0, 'bulk_io.cleaner' => 'on', shared_buffers => '2MB');
+$strace = BulkIO::Strace->start($node, qw(pwrite64 pwritev sync_file_range));
+$node->wait_until('active FROM bulk_io_cleaner');
+my $cleaner = $node->sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'bulk_io cleaner'");
+my %calls;
+$calls{ $_->{call} =~ s/64|v$//r }++ for grep { $_->{pid} == $cleaner } $strace->calls_during(
+	sub {
+		$node->sql(join '', map { "SELECT pg_sleep(0.002) FROM t WHERE ctid = '($_,1)' FOR UPDATE;" } 0 .. PAGES - 1);
+	});
+is_deeply([ keys %calls ], ['pwrite'], 'the cleaner writes, and starts no writeback');
+$strace->stop;
+
+done_testing();
