@@ -85,7 +85,11 @@ class Bench:
         return {"stock": settings, "ours": self.ours(settings)}
 
     def cluster(
-        self, settings: Settings, wal_disk: Path | None = None, installation: Installation | None = None, disk: Path | None = None
+        self,
+        settings: Settings,
+        wal_disk: Path | None = None,
+        installation: Installation | None = None,
+        disk: Path | None = None,
     ) -> Cluster:
         installation = installation or self.options.installation
         cluster = Cluster(installation, installation.make_folder(disk or self.folder, "cluster."), wal_disk)

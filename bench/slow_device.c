@@ -14,7 +14,6 @@
  * out when the request will be done, and holds back only the reply.  So the
  * number in flight costs no threads, and is not limited by them.
  */
-#define _GNU_SOURCE
 #define FUSE_USE_VERSION 31
 
 #include <errno.h>
@@ -237,7 +236,10 @@ main(int argc, char **argv)
 		return 1;
 	}
 
-	/* The caller goes on once it is mounted; a daemon serves until the unmount. */
+	/*
+	 * The caller goes on once it is mounted; a daemon serves until the
+	 * unmount.
+	 */
 	session = fuse_session_new(&no_options, &operations, sizeof(operations), NULL);
 	if (session == NULL || fuse_session_mount(session, argv[3]) != 0 || fuse_daemonize(0) != 0)
 		return 1;

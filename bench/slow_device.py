@@ -67,7 +67,18 @@ class SlowDevice:
         self.path.mkdir()
 
         flags = run("pkg-config", "--cflags", "--libs", "fuse3").split()
-        run("cc", "-O2", "-Wall", "-Werror", "-o", program, PROJECT / "bench/slow_device.c", *flags, "-lm")
+        run(
+            "cc",
+            "-O2",
+            "-Wall",
+            "-Werror",
+            "-D_GNU_SOURCE",
+            "-o",
+            program,
+            PROJECT / "bench/slow_device.c",
+            *flags,
+            "-lm",
+        )
         try:
             _as_root(program, str(data_size * 5 // 4 + 128 * MIB), self._limits, served)
             # Lazily, because the loop device lets go of its file in the background.

@@ -27,7 +27,9 @@ def sides(bench: Bench, settings: Settings) -> dict[str, Settings]:
     return {**bench.both(settings), "control": settings}
 
 
-def report(bench: Bench, trials: Trials, metric: str, title: tuple[str, str], target: Target | None = None) -> None:
+def report(
+    bench: Bench, trials: Trials, metric: str, title: tuple[str, str], target: Target | None = None
+) -> None:
     """Ours against stock, and then the control."""
     bench.report(trials, metric, title, target)
     bench.report(trials, metric, title, sides=("stock", "control"))
@@ -92,7 +94,10 @@ class Rig:
             return pgbench.run_for(self.cluster, seconds, *load, seed=next(self._seeds))
 
     def episode(self, load: Sequence[str] = LOAD, around: float = LEAD_IN_SECONDS) -> Episode:
-        with self.device.limited(self.volume), pgbench.running(self.cluster, *load, seed=next(self._seeds)) as log:
+        with (
+            self.device.limited(self.volume),
+            pgbench.running(self.cluster, *load, seed=next(self._seeds)) as log,
+        ):
             time.sleep(around)
             start = time.time()
             self.cluster.sql.run("CHECKPOINT")

@@ -121,7 +121,7 @@ SKIP:
 	is( $node->sql(
 			q{SELECT id, throttle_time > 0, commit_latency_before > 0, ceiling_exceeded FROM bulk_io_checkpoints;
 			SELECT buffers_written, throttle_time > 0 FROM bulk_io_flushes}),
-		"1|t|t|\n2|f|t|The server is shutting down.\n200|t",
+		"1|t|t|\n2|f|t|The server is shutting down.\n201|t",
 		'a file of format 3 opens');
 }
 

@@ -8,7 +8,7 @@ from bench.cluster import DIRECT, Cluster, Settings
 from bench.errors import verify, verify_about
 from bench.harness import Bench, Trials, Workload, each
 from bench.results import FLOOR, Sample, Target
-from bench.system import device_counts
+from bench.system import MIB, PAGE, PROJECT, device_counts, run
 
 CLONES = 8
 SWEEP_DEPTHS = (4, 16, 32, 64, 128)
@@ -45,6 +45,41 @@ def dense(bench: Bench) -> None:
     bench.report(trials, "time", ("checkpoint", "s"), Target("ratio", "≤", 1.2), (FLOOR, "ours"))
     bench.report(trials, "time", ("checkpoint", "s"), Target("ratio", "≤", 1.05), ("yield off", "ours"))
     bench.report(trials, "cpu", ("checkpointer CPU", "s"), Target("ratio", "≤", 0.6))
+
+
+def overlap(bench: Bench) -> None:
+    pages = bench.pages(1024)
+    program, file = bench.folder / "overlap", bench.folder / "table"
+    run(
+        "cc",
+        "-O2",
+        "-Wall",
+        "-Werror",
+        "-D_GNU_SOURCE",
+        "-pthread",
+        "-o",
+        program,
+        PROJECT / "bench/overlap.c",
+    )
+    # Page by page, as a table grows, so that the kernel's cache has folios of that size.
+    run("dd", "if=/dev/zero", f"of={file}", f"bs={PAGE}", f"count={pages}", "conv=fsync")
+
+    def measure(stages: int) -> Sample:
+        seconds = run(program, file, str(pages * PAGE // MIB), str(stages)).split()
+        return dict(zip(("copy", "write", "start", "fsync", "time"), map(float, seconds), strict=True))
+
+    alone = "one thread"
+    others = {"control": 0, "a second starts writeback": 1, "a second writes too": 2}
+    trials = bench.alternate(9, each({alone: 0, **others}, measure))
+    for metric, title in (
+        ("copy", "copying"),
+        ("write", "writing"),
+        ("start", "starting writeback"),
+        ("fsync", "waiting for the disk in the fsync"),
+    ):
+        bench.report(trials, metric, (title, "s"), sides=("", alone))
+    for side in others:
+        bench.report(trials, "time", ("in all", "s"), sides=(alone, side))
 
 
 def dense_direct(bench: Bench) -> None:
@@ -155,5 +190,6 @@ WORKLOADS = (
     Workload("scattered-direct", scattered_direct, 40, "a random quarter of it dirty, under direct I/O"),
     Workload("clones", clones, 35, "8 databases from one template, 128 MiB dirty in each"),
     Workload("many-files", many_files, 25, "3,000 dirty partitions"),
+    Workload("overlap", overlap, 80, "the stages of a dense checkpoint on two cores", by_default=False),
     Workload("sweep", sweep, 90, "values of queue_depth and combine_limit", by_default=False),
 )

@@ -116,7 +116,10 @@ def tablespaces(bench: Bench) -> None:
             tables.dirty(cluster.sql, name)
         with devices["one"].limited(DEVICE_SPEED), devices["two"].limited(DEVICE_SPEED):
             sample = tables.checkpoint(cluster, 2 * pages)
-        verify(sample["time"] >= pages * PAGE / MIB / DEVICE_SPEED.mib_per_second, "the devices ran above their speed")
+        verify(
+            sample["time"] >= pages * PAGE / MIB / DEVICE_SPEED.mib_per_second,
+            "the devices ran above their speed",
+        )
         bench.verify_engine(cluster, "libaio" if "debug_io_direct" in settings else "vectored")
         return sample
 

@@ -43,7 +43,10 @@ def _near_ends(cluster: Cluster, log: pgbench.Log, since: float) -> tuple[pgbenc
 
 
 def streams(volume: Volume, bench: Bench) -> None:
-    settings: Settings = {"max_wal_size": bench.pick("256MB", "64MB"), "min_wal_size": bench.pick("256MB", "64MB")}
+    settings: Settings = {
+        "max_wal_size": bench.pick("256MB", "64MB"),
+        "min_wal_size": bench.pick("256MB", "64MB"),
+    }
     rig = Rig(bench, volume, settings, size=2 * GIB)
     cluster = rig.cluster
     rows, script = bench.folder / "rows", bench.folder / "copy.sql"
@@ -52,6 +55,8 @@ def streams(volume: Volume, bench: Bench) -> None:
     rate = STREAM_MIB_PER_SECOND * MIB / KIB / ROWS_A_COPY
     load = (f"--file={script}", f"--client={STREAMS}", f"--rate={rate}")
     needed = "SELECT pg_current_wal_insert_lsn() - redo_lsn FROM pg_control_checkpoint()"
+
+    tuned: Settings = {**settings, **TUNED}
 
     def measure(chosen: Settings) -> Sample:
         cluster.start(chosen)
@@ -71,7 +76,7 @@ def streams(volume: Volume, bench: Bench) -> None:
             "wal": max(size for _, size in wal) / MIB,
         }
 
-    trials = bench.alternate(1, each({**volumes.sides(bench, settings), "tuned": {**settings, **TUNED}}, measure))
+    trials = bench.alternate(1, each({**volumes.sides(bench, settings), "tuned": tuned}, measure))
     for metric, title in (("near", "p99 near a checkpoint's end"), ("elsewhere", "p99 elsewhere")):
         volumes.report(bench, trials, metric, (title, "ms"))
         bench.report(trials, metric, (title, "ms"), sides=("tuned", "ours"))
@@ -85,11 +90,14 @@ def random_keys(bench: Bench) -> None:
     rig = Rig(bench, COMMON, settings, size=2 * GIB)
     cluster = rig.cluster
     script = bench.folder / "insert.sql"
-    script.write_text(f"INSERT INTO keys SELECT gen_random_uuid() FROM generate_series(1, {KEYS_A_TRANSACTION})\n")
+    script.write_text(
+        f"INSERT INTO keys SELECT gen_random_uuid() FROM generate_series(1, {KEYS_A_TRANSACTION})\n"
+    )
     load = (f"--file={script}", f"--rate={KEYS_PER_SECOND / KEYS_A_TRANSACTION}")
+    keys = bench.pick(KEYS, 100_000)
     bench.say("loading")
     cluster.sql.run(
-        f"CREATE TABLE keys AS SELECT gen_random_uuid() AS id FROM generate_series(1, {bench.pick(KEYS, 100_000)});"
+        f"CREATE TABLE keys AS SELECT gen_random_uuid() AS id FROM generate_series(1, {keys});"
         "CREATE INDEX keys_id ON keys (id) WITH (fillfactor = 70)"
     )
     cluster.stock_up_wal(bench.pick(24, 2))
@@ -103,11 +111,15 @@ def random_keys(bench: Bench) -> None:
         os.sync()
         counts = device_counts(cluster.data).since(before)
         if chosen.get("bulk_io.cleaner"):
-            verify(cluster.sql.value("SELECT pages_written FROM bulk_io_cleaner") > 0, "the cleaner wrote nothing")
+            verify(
+                cluster.sql.value("SELECT pages_written FROM bulk_io_cleaner") > 0,
+                "the cleaner wrote nothing",
+            )
         return {"p99": log.p99_ms(), "requests": counts.reads + counts.writes}
 
     off = bench.ours(settings)
-    chosen = {"cleaner off": off, "ours": {**off, "bulk_io.cleaner": "on"}, "control": off}
+    on: Settings = {**off, "bulk_io.cleaner": "on"}
+    chosen = {"cleaner off": off, "ours": on, "control": off}
     trials = bench.alternate(1, each(chosen, measure))
     worst_off = max(row["p99"] for side in ("cleaner off", "control") for row in trials[side])
     for metric, title, target in (

@@ -67,7 +67,9 @@ def _throughput(bench: Bench) -> None:
         return {"tps": log.tps(), "cpu": 100 * (cpu_seconds(checkpointer) - cpu) / seconds}
 
     trials = bench.alternate(5, each(volumes.sides(bench, settings), measure))
-    volumes.report(bench, trials, "tps", ("throughput in a spread checkpoint", "tps"), Target("ratio", "≥", 0.99))
+    volumes.report(
+        bench, trials, "tps", ("throughput in a spread checkpoint", "tps"), Target("ratio", "≥", 0.99)
+    )
     bench.report(trials, "cpu", ("the checkpointer's share of a core", "%"))
 
 

@@ -39,7 +39,9 @@ class Scattered:
     def dirty(self) -> None:
         tables.dirty(self.rig.cluster.sql, "t", self._blocks)
 
-    def episode(self, load: tuple[str, ...] = volumes.LOAD, around: float = volumes.LEAD_IN_SECONDS) -> Episode:
+    def episode(
+        self, load: tuple[str, ...] = volumes.LOAD, around: float = volumes.LEAD_IN_SECONDS
+    ) -> Episode:
         self.dirty()
         episode = self.rig.episode(load, around)
         written = self.rig.cluster.logged_checkpoints()[-1].buffers
@@ -71,7 +73,9 @@ def _compare(bench: Bench, table: Scattered, case: str, episode: Callable[[], Ep
 def on_volume(volume: Volume, mib: int, bench: Bench) -> None:
     table = Scattered(bench, volume, mib)
     table.start(table.settings)
-    trials = bench.alternate(1, {"stock": lambda: {"p99": table.rig.run_clients(table.rig.phase_seconds).p99_ms()}})
+    trials = bench.alternate(
+        1, {"stock": lambda: {"p99": table.rig.run_clients(table.rig.phase_seconds).p99_ms()}}
+    )
     bench.report(trials, "p99", ("no checkpoint: p99", "ms"), sides=("", "stock"))
     calm = median(row["p99"] for row in trials["stock"])
 
@@ -102,7 +106,11 @@ def halving(bench: Bench) -> None:
             parts = (one.during.due_between(one.start + start, one.start + end) for one in episodes)
             return pgbench.pooled(parts).p99_ms()
 
-        return {"before": p99(0, after), "just after": p99(after, after + recovery), "later": p99(after + recovery, 1e6)}
+        return {
+            "before": p99(0, after),
+            "just after": p99(after, after + recovery),
+            "later": p99(after + recovery, 1e6),
+        }
 
     trials = bench.alternate(1, each(volumes.sides(bench, table.settings), measure))
     bench.report(trials, "before", ("p99 before the halving", "ms"))
@@ -166,7 +174,9 @@ def no_clients(bench: Bench) -> None:
 
     trials = bench.alternate(3, each(chosen, measure))
     bench.report(trials, "time", ("scattered: checkpoint", "s"))
-    bench.report(trials, "time", ("scattered: checkpoint", "s"), Target("ratio", "≤", 1.05), ("yield off", "ours"))
+    bench.report(
+        trials, "time", ("scattered: checkpoint", "s"), Target("ratio", "≤", 1.05), ("yield off", "ours")
+    )
 
 
 def timeline(bench: Bench) -> None:
@@ -186,7 +196,8 @@ def timeline(bench: Bench) -> None:
     def curves(step: float) -> dict[str, Points]:
         named = {"stock": episodes["stock"], "bulk_io_elevator": episodes["ours"]}
         return {
-            f"{name}, {one.end - one.start:.1f} s": one.log.slowest_ms(one.start, step) for name, one in named.items()
+            f"{name}, {one.end - one.start:.1f} s": one.log.slowest_ms(one.start, step)
+            for name, one in named.items()
         }
 
     labels = ("seconds from the start of CHECKPOINT", "slowest transaction, ms")
@@ -198,7 +209,12 @@ def timeline(bench: Bench) -> None:
 WORKLOADS = (
     Workload("timeline", timeline, 40, "latency over time through one CHECKPOINT on a cloud volume"),
     *(
-        Workload(f"volume-{volume.iops}", partial(on_volume, volume, mib), 400, f"CHECKPOINT under load on {volume}")
+        Workload(
+            f"volume-{volume.iops}",
+            partial(on_volume, volume, mib),
+            400,
+            f"CHECKPOINT under load on {volume}",
+        )
         for volume, mib in ((SLOW, 256), (COMMON, 512), (FAST, 1024))
     ),
     Workload("halving", halving, 130, "the volume's capacity halves in mid-checkpoint"),

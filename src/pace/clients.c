@@ -52,7 +52,10 @@ typedef struct Slot
 	pg_atomic_uint64 longest_commit;
 	pg_atomic_uint64 blocks_read;
 
-	/* Transactions with I/O, in the latest period that had any and the one before. */
+	/*
+	 * Transactions with I/O, in the latest period that had any and the one
+	 * before.
+	 */
 	pg_atomic_uint64 period;
 	pg_atomic_uint64 in_period;
 	pg_atomic_uint64 in_period_before;

@@ -266,7 +266,10 @@ adjust_depth(Law *law, double elapsed)
 
 	learn_calm(law, ENOUGH_WAITS, held >= HARDLY_HELD);
 
-	/* A depth that is not in use is untested, and the next burst would fill it. */
+	/*
+	 * A depth that is not in use is untested, and the next burst would fill
+	 * it.
+	 */
 	if (held < HARDLY_HELD)
 		factor = pow(FIRST_DEPTH / law->depth, 0.1);
 	else
@@ -278,7 +281,7 @@ adjust_depth(Law *law, double elapsed)
 		law->climbed_from = 0;
 
 	/* Until the pause, a cut may rest on the calm level of another day. */
-	if (hurried && !law->calm_is_fresh)
+	if (!law->calm_is_fresh)
 		factor = Max(factor, Min(1, 2 / law->depth));
 
 	law->depth *= factor;

@@ -289,7 +289,10 @@ write_pass(Pipeline *pipeline, uint64 slots, double from, double to)
 	progress->elevator = pipeline->settings.elevator->name;
 	progress->buffers_done = pipeline->done;
 	progress->buffers_total = pipeline->done + Max(count, marked);
-	running->pass = (Pass) {pipeline->done, count, from, to};
+	running->pass = (Pass)
+	{
+		pipeline->done, count, from, to
+	};
 	forecast_enter(&running->forecast, PHASE_WRITING);
 	INJECTION_POINT("bulk-io-checkpoint-planned", NULL);
 	pipeline_write(pipeline, entries, count);
@@ -347,7 +350,10 @@ write_marked_buffers(int64 cached)
 	pipeline->record = &running->record.write;
 	pipeline->breakdown = running->breakdown;
 
-	/* Index builds and rewrites bypass the pool, but log as much as they write. */
+	/*
+	 * Index builds and rewrites bypass the pool, but log as much as they
+	 * write.
+	 */
 	if (checkpoint_flush_after == 0)
 		cached += pipeline->record->buffers_planned;
 	running->drain.plausible = cached + running->record.wal_bytes / BLCKSZ;

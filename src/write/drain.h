@@ -11,10 +11,12 @@
 typedef struct Drain
 {
 	Pacer	   *pacer;
-	int64		plausible;		/* the most blocks that others are likely to have left */
+	int64		plausible;		/* the most blocks that others are likely to
+								 * have left */
 
 	/* The rest starts as zeroes. */
-	double		throttled_before;	/* the pacer's total, before the first block */
+	double		throttled_before;	/* the pacer's total, before the first
+									 * block */
 	double		share_done;		/* of the current files, for the pacer's
 								 * source */
 	int64		blocks;			/* sent so far */

@@ -130,7 +130,10 @@ take_a_break(Pacer *pacer, Brake brake, double delay)
 {
 	double		start = clock_ms();
 
-	/* Others may be waiting for these buffers.  This counts towards the delay. */
+	/*
+	 * Others may be waiting for these buffers.  This counts towards the
+	 * delay.
+	 */
 	while (writer_in_flight() > 0)
 		finish_one(pacer);
 	if (brake != BRAKE_CLIENTS)

@@ -30,7 +30,10 @@ typedef struct PacerSource
 
 struct Pacer
 {
-	/* The source sets these before pacer_begin(), and its callbacks may change them. */
+	/*
+	 * The source sets these before pacer_begin(), and its callbacks may
+	 * change them.
+	 */
 	const PacerSource *source;
 	Rates		rates;
 	bool		yields;

@@ -125,6 +125,7 @@ $node->stop_ok;
 my $stock = BulkIO::Cluster->launch('stock', stock => 1, settings => { fsync => 'on' });
 $stock->create_paged_table('t', 100);
 my $strace = BulkIO::Strace->start($stock, 'sync_file_range');
+$stock->dirty('t');
 is_deeply(
 	[ uniq map { $_->{arguments}[2] } $strace->calls_during(sub { $stock->sql($flush) }) ],
 	['SYNC_FILE_RANGE_WRITE'], 'on an unpatched server, a flush never waits for writeback');

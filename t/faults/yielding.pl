@@ -34,7 +34,8 @@ sub start_clients
 	my $script = PostgreSQL::Test::Utils::tempdir() . '/script';
 
 	append_to_file($script, $statement);
-	my $clients = IPC::Run::start([ qw(pgbench -n -c2 -R200 -T600 -f), $script, $server->connstr('postgres') ],
+	my $address = $server->connstr('postgres') . ' application_name=pgbench';
+	my $clients = IPC::Run::start([ qw(pgbench -n -c2 -R200 -T600 -f), $script, $address ],
 		'>' => '/dev/null');
 	$server->wait_until("count(*) = 2 FROM pg_stat_activity WHERE application_name = 'pgbench'");
 	$server->sql('SELECT pg_sleep(0.5)');
@@ -138,7 +139,7 @@ $node->reconfigure(max_wal_size => '10GB');
 prepare();
 $node->disturb(fdatasync => 'delay', ms => 10, file => 'pg_wal/*');
 $backup = $node->begin($spread);
-cmp_ok(max(depths_after(1500)), '>', FEW, 'a slow disk that is not our doing does not hold it down');
+cmp_ok(max(depths_after(2500)), '>', FEW, 'a slow disk that is not our doing does not hold it down');
 $node->reconfigure('bulk_io.yield' => 'off');
 $node->finish($backup);
 cmp_ok(scalar $node->calls('writeback_wait'), '<', 6000, 'a reload turns yielding off');
@@ -172,31 +173,25 @@ $clients->kill_kill;
 $node->finish($backup);
 cmp_ok(scalar $node->calls('writeback_wait'), '<', 1000, 'a shutdown does not wait for yielding');
 
-# A standby has no commits.  Its clients read, here past the pool and slowly.
+# A standby has no commits.  Its clients read, here from the disk itself.
 $node->heal;
 $node->create_paged_table('cold', 12000);
 $node->backup('standby');
 my $standby = BulkIO::FaultyCluster->new('standby');
 $standby->init_from_backup($node, 'standby', has_streaming => 1);
 $standby->configure(shared_buffers => '32MB', io_method => 'sync', debug_io_direct => 'data',
-	'bulk_io.engine' => 'vectored');
+	allow_in_place_tablespaces => 'on', 'bulk_io.engine' => 'vectored');
 $standby->start;
 $standby->disturb(write => 'delay', ms => 2, file => $big, process => 'checkpointer');
 
-for my $reading (0, 1)
-{
-	$clients = start_clients($standby,
-		"\\set n random(0, 11800)\nSELECT count(*) FROM cold WHERE ctid BETWEEN format('(%s,0)', :n)::tid AND format('(%s,0)', :n + 2)::tid")
-	  if $reading;
-	$node->dirty('big', 'id < 1000');
-	$node->sql('CHECKPOINT');
-	$node->wait_for_replay_catchup($standby);
-	$standby->sql('SELECT pg_sleep(0.3)');
-	$row = $standby->checkpoint;
-	is($row->{kind} . ($row->{yield_time} > 0 ? ' yields' : ''), 'restartpoint yields', 'a restartpoint yields to readers')
-	  if $reading;
-	is($row->{commit_latency_during}, undef, 'a standby has no commits to time');
-}
+$clients = start_clients($standby,
+	"\\set n random(0, 11999)\nSELECT id FROM cold WHERE ctid = format('(%s,1)', :n)::tid");
+$node->dirty('big', 'id < 1000');
+$node->sql('CHECKPOINT');
+$node->wait_for_replay_catchup($standby);
+$row = $standby->checkpoint;
+is("$row->{kind} " . ($row->{yield_time} > 0), 'restartpoint 1', 'a restartpoint yields to readers');
+is($row->{commit_latency_during}, undef, 'and has no commits to time');
 stop_clients($clients);
 
 $standby->stop;

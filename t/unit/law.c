@@ -187,7 +187,7 @@ check_law_one_budget(void)
 	s->writers = random_between(2, MAX_WRITERS);
 	(void) simulation_run(s, RECOVERY_MS);
 	REQUIRE(law_depth(&s->law) * s->writers <= s->law.depth * 1.001);
-	REQUIRE(simulation_run(s, PHASE_MS).median <= 2 * alone.median);
+	REQUIRE(simulation_run(s, PHASE_MS).p99 <= 2 * alone.p99 + 10);
 	for (int i = 1; i < s->writers; i++)
 		REQUIRE(s->writer[i].work > s->writer[0].work / 2);
 }

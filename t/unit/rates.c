@@ -24,6 +24,7 @@ check_ceiling(void)
 	Rates		rates = {0, kinds & 1 ? 128 << random_between(0, 11) : 0, kinds & 2 ? random_between(20, 1000) : 0};
 	bool		stalls = random_between(0, 1);
 	Ceiling		ceiling = {0};
+	Amount		amount = {.writes = 1};
 	double		now = 0;
 	double		kb = 0;
 	double		busy = 0;
@@ -38,7 +39,8 @@ check_ceiling(void)
 		now += stalls && random_between(0, 300) == 0 ? 5000 : 0;
 		times[i] = now;
 		sizes[i] = random_between(1, ceiling_max_run(&rates)) * (BLCKSZ / 1024);
-		ceiling_charge(&ceiling, &rates, now, (Amount) {sizes[i], 1});
+		amount.kb = sizes[i];
+		ceiling_charge(&ceiling, &rates, now, amount);
 		busy += Max(rates.max_kb ? sizes[i] * 1000.0 / rates.max_kb : 0,
 					rates.max_iops ? 1000.0 / rates.max_iops : 0);
 
