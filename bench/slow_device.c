@@ -243,6 +243,10 @@ main(int argc, char **argv)
 	session = fuse_session_new(&no_options, &operations, sizeof(operations), NULL);
 	if (session == NULL || fuse_session_mount(session, argv[3]) != 0 || fuse_daemonize(0) != 0)
 		return 1;
+
+	/* The first touch of a page is slow, above all in a virtual machine. */
+	(void) madvise(image, image_size, MADV_HUGEPAGE);
+	memset(image, 0, image_size);
 	serve(session);
 	return 0;
 }

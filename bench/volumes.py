@@ -68,7 +68,7 @@ class Phase:
 class Rig:
     """Data and WAL share the volume, which runs at full speed except while clients are measured."""
 
-    def __init__(self, bench: Bench, volume: Volume, settings: Settings, size: int = 4 * GIB) -> None:
+    def __init__(self, bench: Bench, volume: Volume, settings: Settings, size: int) -> None:
         need_memory(2 * size)
         self.bench = bench
         self.volume = volume

@@ -29,7 +29,7 @@ command_checks_all([ $program, $_, $seed, 300 ],
 # Each of these cases simulates up to a minute.
 command_checks_all([ $program, "law_$_", $seed, 30 ],
 	0, [], [qr/\A\z/], "the law, $_, from seed $seed")
-  for qw(hurried pressure capacity_steps burst_credits noise idle not_our_doing touchy_clients one_budget);
+  for qw(hurried large_folios pressure capacity_steps burst_credits noise idle not_our_doing touchy_clients one_budget);
 
 my ($imports) = run_command([ 'nm', '-u', map { "$_.o" } @elevators ]);
 like($imports, qr/sort_entries/, 'the elevators\' imports are listed');

@@ -11,7 +11,7 @@ from bench.harness import Bench, Workload, each
 from bench.results import Sample, Target
 from bench.slow_device import Volume
 from bench.system import GIB, KIB, MIB, device_counts, sampling
-from bench.volumes import COMMON, FAST, SLOW, Rig
+from bench.volumes import COMMON, SLOW, Rig
 
 NARROW = COMMON._replace(mib_per_second=40)
 
@@ -133,7 +133,7 @@ def random_keys(bench: Bench) -> None:
 WORKLOADS = (
     *(
         Workload(f"streams-{volume.iops}", partial(streams, volume), 260, f"steady COPY streams on {volume}")
-        for volume in (SLOW, NARROW, FAST)
+        for volume in (SLOW, NARROW)
     ),
     Workload("random-keys", random_keys, 160, "the cleaner, with an index four times the pool"),
 )

@@ -11,7 +11,7 @@ from bench.errors import verify, verify_about
 from bench.harness import Bench, Workload, each
 from bench.results import Chart, Points, Sample, Target
 from bench.slow_device import Volume
-from bench.system import KIB, MIB
+from bench.system import GIB, KIB, MIB
 from bench.volumes import COMMON, FAST, SLOW, Episode, Rig
 
 PGBENCH_TABLES = (pgbench.ACCOUNTS, f"{pgbench.ACCOUNTS}_pkey")
@@ -25,10 +25,12 @@ RECOVERY_SECONDS = 2
 class Scattered:
     """A table of which each checkpoint finds a random quarter dirty."""
 
-    def __init__(self, bench: Bench, volume: Volume, mib: int, extra: Settings | None = None) -> None:
+    def __init__(
+        self, bench: Bench, volume: Volume, mib: int, extra: Settings | None = None, size: int = 4 * GIB
+    ) -> None:
         pages = bench.pages(mib)
         self.settings = {**tables.pool_for(pages + bench.pages(256)), **(extra or {})}
-        self.rig = Rig(bench, volume, self.settings)
+        self.rig = Rig(bench, volume, self.settings, size)
         self._blocks = tables.random_quarter(pages)
         tables.load(self.rig.cluster.sql, "t", pages)
         self.rig.load_pgbench(WAL_SEGMENTS)
@@ -180,7 +182,7 @@ def no_clients(bench: Bench) -> None:
 
 
 def timeline(bench: Bench) -> None:
-    table = Scattered(bench, COMMON, 512)
+    table = Scattered(bench, COMMON, 512, size=2 * GIB)
     around = bench.pick(3, 1)
     episodes: dict[str, Episode] = {}
 

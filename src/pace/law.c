@@ -30,8 +30,7 @@
  * That argument fails where clients suffer from any writing at all.  So
  * hurried writers are also owed a share of the top speed.  To find that, and
  * whenever they have fallen too far short, the law climbs: it doubles the
- * depth until that buys no more speed, whatever the clients feel.  Near the top
- * speed a longer queue buys nothing, so there the multiple is 1.5 again.  And
+ * depth until that buys no more speed, whatever the clients feel.  And
  * since a device serves its queue in turn, they keep more in flight than the
  * readers do; commits share their flushes, and so count as one.
  */
@@ -48,7 +47,7 @@
 #define LONGEST_INTERVAL_MS 100
 #define LONGEST_CLIMB_MS 400
 #define ENOUGH_WAITS 16
-#define ENOUGH_ROUND_TRIPS 8
+#define ENOUGH_ROUND_TRIPS 5
 
 #define CALM_TOLERANCE 1.5
 #define DEEPEST_CUT 0.25
@@ -71,9 +70,8 @@
 
 #define SETTLE_MS 15
 
-/* Shares of the top speed. */
+/* Of the top speed. */
 #define HURRIED_SHARE 0.7
-#define AMPLE_SHARE 0.85
 
 /* How far a hurried writer may get ahead of its share, and so later fall short. */
 #define CREDIT_MS 200
@@ -81,7 +79,7 @@
 #define DEPTH_PER_READER 1.25
 
 /* A doubling that gains less has reached the top. */
-#define WORTHWHILE_GAIN 1.2
+#define WORTHWHILE_GAIN 1.4
 
 /*
  * Beyond the limit, what each wait may take, and all those of an interval
@@ -169,9 +167,18 @@ law_report(Law *law, uint64 *interval, const Report *report)
 	*interval = law->interval;
 
 	law->sum.pressure = Max(law->sum.pressure, report->pressure);
+	law->sum.in_flight = Max(law->sum.in_flight, report->in_flight);
 	law->sum.work += report->work;
 	law->sum.held += report->held;
 	law->landed |= report->work > 0;
+
+	/* From the bottom, or the first doubling would already overshoot. */
+	if (report->is_new_work && law->top_speed > 0)
+	{
+		law->top_speed = law->climbed_from = 0;
+		law->depth = Min(law->depth, FIRST_DEPTH);
+		begin_interval(law, law->stage, law->observed);
+	}
 }
 
 /*
@@ -198,9 +205,9 @@ learn_calm(Law *law, double inertia, bool was_writing)
 
 /* What the clients would have the depth multiplied by. */
 static double
-clients_verdict(const Law *law, double pressure)
+clients_verdict(const Law *law)
 {
-	double		tolerance = CALM_TOLERANCE * exp2(pressure);
+	double		tolerance = CALM_TOLERANCE * exp2(law->sum.pressure);
 	double		factor = INFINITY;
 
 	for (Signal signal = 0; signal < SIGNALS; signal++)
@@ -242,18 +249,14 @@ keep_up(Law *law, double factor, double elapsed)
 	}
 	if (is_short && (law->top_speed == 0 || law->debt > 0))
 	{
-		/* Lower down, a doubling may not make room for one more request. */
+		/* A doubling must make room for at least one more request. */
 		law->climbed_from = speed;
-		return Max(2, FIRST_DEPTH / law->depth);
+		return Max(2 * Max(law->depth, law->sum.in_flight + 0.5), FIRST_DEPTH) / law->depth;
 	}
 
 	/* One fast interval may have lived on burst credit. */
 	law->top_speed += Max(speed - law->top_speed, 0) / 4;
-	if (law->debt > 0)
-		return Max(factor, 1);
-	if (speed >= AMPLE_SHARE * law->top_speed && law->sum.pressure == PRESSURE_HURRIED)
-		return Min(factor, Max(clients_verdict(law, 0), 0.9));
-	return factor;
+	return law->debt > 0 ? Max(factor, 1) : factor;
 }
 
 static void
@@ -273,7 +276,7 @@ adjust_depth(Law *law, double elapsed)
 	if (held < HARDLY_HELD)
 		factor = pow(FIRST_DEPTH / law->depth, 0.1);
 	else
-		factor = Min(clients_verdict(law, law->sum.pressure), may_grow ? STEEPEST_RISE : 1);
+		factor = Min(clients_verdict(law), may_grow ? STEEPEST_RISE : 1);
 
 	if (hurried && may_grow)
 		factor = keep_up(law, factor, elapsed);
@@ -326,6 +329,7 @@ law_observe(Law *law, double now, const Observation *observation)
 	bool		may_end;
 
 	law->latest = *observation;
+	law->observed = now;
 	if (law->landed)
 		law->last_landing = now;
 	law->landed = false;

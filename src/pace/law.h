@@ -53,6 +53,8 @@ typedef struct Report
 	double		pressure;
 	double		work;			/* units that have reached the device */
 	double		held;			/* time for which the depth held it back */
+	double		in_flight;		/* units; one large folio can exceed the depth */
+	bool		is_new_work;	/* of another kind, whose top speed may differ */
 } Report;
 
 typedef enum Stage
@@ -70,6 +72,7 @@ typedef struct Law
 	double		depth;
 	double		client_seen;	/* when a client last waited for the disk */
 	Observation latest;
+	double		observed;
 
 	double		calm[SIGNALS];	/* a wait's length without us; 0 if unknown */
 	bool		calm_is_fresh;	/* measured since the writing began */
@@ -82,7 +85,7 @@ typedef struct Law
 	uint64		interval;
 	double		began;
 	Observation at_start;
-	Report		sum;			/* with the highest pressure */
+	Report		sum;			/* but the highest pressure and in_flight */
 	int			writers;
 	int			writers_before;
 

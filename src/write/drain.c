@@ -58,18 +58,18 @@ typedef struct Walk
 	int			end;
 } Walk;
 
-/* The most separate runs that so many dirty blocks can form in a range. */
+/* The separate runs that so many dirty blocks form, if they lie at random in a range. */
 static int
-most_requests(int dirty, int count)
+likely_requests(int dirty, int count)
 {
-	return Min(dirty, count - dirty + 1);
+	return (int) ceil((double) dirty * (count - dirty + 1) / count);
 }
 
 /* The size of such a range, as a share of the largest piece allowed. */
 static double
 share_of_piece(const Pacer *pacer, int dirty, int count)
 {
-	int			requests = most_requests(dirty, count);
+	int			requests = likely_requests(dirty, count);
 	double		share = law_units(requests, (double) dirty * BLCKSZ) / pacer_max_units(pacer);
 
 	share = Max(share, (double) dirty / ceiling_max_run(&pacer->rates));
@@ -82,7 +82,10 @@ charge(Drain *drain, int blocks, int requests, bool in_doubt)
 	double		throttled = drain->pacer->waited[BRAKE_CEILING];
 
 	if (drain->blocks == 0)
+	{
 		drain->throttled_before = throttled;
+		drain->pacer->is_new_work = true;
+	}
 	drain->blocks += blocks;
 
 	if (in_doubt && drain->blocks > drain->plausible && throttled - drain->throttled_before > BENEFIT_OF_DOUBT_MS)
@@ -90,12 +93,12 @@ charge(Drain *drain, int blocks, int requests, bool in_doubt)
 	pacer_charge(drain->pacer, blocks, requests);
 }
 
-/* Send the range, if the file system lets us; false if not. */
+/* Send the range, which may grow, if the file system lets us; false if not. */
 static bool
-send_counted(Drain *drain, const Range *range, int dirty)
+send_counted(Drain *drain, Range *range, int dirty)
 {
 	Range		beyond = {range->tag, range->first + range->count};
-	int			requests = most_requests(dirty, range->count);
+	int			requests = likely_requests(dirty, range->count);
 	instr_time	io_start = pgstat_prepare_io_time(track_io_timing);
 	int			dirty_beyond;
 	double		units;
@@ -103,11 +106,12 @@ send_counted(Drain *drain, const Range *range, int dirty)
 	/* What follows in the same folio goes too, and must be paid for. */
 	beyond.count = (int) TYPEALIGN(FOLIO_BLOCKS, beyond.first) - beyond.first;
 	dirty_beyond = beyond.count > 0 ? writeback_count_dirty(&beyond) : 0;
-	if (!writeback_start(range))
+	if (!pacer_start_writeback(drain->pacer, range))
 		return false;
 	if (dirty_beyond > 0)
 		dirty_beyond -= writeback_count_dirty(&beyond);
 	dirty += Max(dirty_beyond, 0);
+	range->count += Max(dirty_beyond, 0);
 	pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_WRITEBACK, io_start, dirty, 0);
 
 	units = law_units(requests, (double) dirty * BLCKSZ);
@@ -135,7 +139,7 @@ step_blindly(Drain *drain, Walk *walk)
 	units = law_units(1, (double) range->count * BLCKSZ);
 
 	start = clock_ms();
-	if (!writeback_start(range))
+	if (!pacer_start_writeback(pacer, range))
 		return false;
 	writeback_track(range, units);
 	pacer_finish_all(pacer);

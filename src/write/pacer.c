@@ -12,7 +12,6 @@
 
 #include "base/clock.h"
 #include "base/waits.h"
-#include "engine/writeback.h"
 #include "pace/clients.h"
 #include "utils/wait_event.h"
 #include "write/pacer.h"
@@ -26,6 +25,9 @@
 
 /* A shorter wait for a write found it done already. */
 #define NOTICEABLE_WAIT_MS 0.05
+
+/* Starting writeback takes far less CPU time than this. */
+#define FULL_QUEUE_MS 2
 
 void
 pacer_begin(Pacer *pacer, int requester)
@@ -79,7 +81,7 @@ pacer_finish_all(Pacer *pacer)
 static double
 ask(Pacer *pacer)
 {
-	Report		report = {pacer->pressure, Max(pacer->unreported - in_flight(), 0), pacer->held};
+	Report		report = {pacer->pressure, Max(pacer->unreported - in_flight(), 0), pacer->held, in_flight(), pacer->is_new_work};
 	bool		yields = pacer->yields && pacer->pressure < PRESSURE_OVERDUE;
 	Grant		grant = {.depth = ANY_DEPTH};
 
@@ -93,6 +95,7 @@ ask(Pacer *pacer)
 
 	pacer->unreported -= report.work;
 	pacer->held = 0;
+	pacer->is_new_work = false;
 	pacer->depth = grant.depth;
 
 	/* One long stall must not be paid for sixteen times over. */
@@ -224,6 +227,18 @@ pacer_note_sent(Pacer *pacer, double units, double waited)
 	pacer->unreported += units;
 	pacer->last_units = units;
 	note_held(pacer, waited);
+}
+
+bool
+pacer_start_writeback(Pacer *pacer, const Range *range)
+{
+	double		start = clock_ms();
+	bool		started = writeback_start(range);
+
+	/* It waits only when somebody else has filled the device's queue. */
+	if (clock_ms() - start >= FULL_QUEUE_MS)
+		pacer->held += clock_ms() - start;
+	return started;
 }
 
 void

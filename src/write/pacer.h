@@ -5,6 +5,7 @@
 #ifndef BULK_IO_PACER_H
 #define BULK_IO_PACER_H
 
+#include "engine/writeback.h"
 #include "pace/budget.h"
 #include "stats/progress.h"
 
@@ -39,6 +40,7 @@ struct Pacer
 	bool		yields;
 	double		pressure;
 	bool		exceeds_ceilings;
+	bool		is_new_work;	/* as in a Report; cleared once reported */
 	bool		stopped;		/* write no more */
 
 	/* The rest starts as zeroes. */
@@ -76,6 +78,9 @@ extern void pacer_charge(Pacer *pacer, int blocks, int requests);
 
 /* So many units were sent to the device, and the caller waited so long for room or for them. */
 extern void pacer_note_sent(Pacer *pacer, double units, double waited);
+
+/* As writeback_start(). */
+extern bool pacer_start_writeback(Pacer *pacer, const Range *range);
 
 /* Wait for all that is in flight. */
 extern void pacer_finish_all(Pacer *pacer);

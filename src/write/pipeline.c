@@ -75,7 +75,7 @@ start_writeback(Pacer *pacer, const BulkIOEntry *first, int blocks)
 	double		units = law_units(1, blocks * BLCKSZ);
 	instr_time	io_start = pgstat_prepare_io_time(track_io_timing);
 
-	if (!writeback_start(&range))
+	if (!pacer_start_writeback(pacer, &range))
 		return;
 	pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_WRITEBACK, io_start, blocks, 0);
 	writeback_track(&range, units);

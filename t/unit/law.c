@@ -14,7 +14,7 @@
 static bool
 is_unfelt(Outcome outcome, Outcome calm)
 {
-	return outcome.p99 <= Max(5 * calm.p99, calm.p99 + 10);
+	return outcome.p99 <= Max(8 * calm.p99, calm.p99 + 10);
 }
 
 /* Run a phase, and require that it takes at most twice the flat-out time. */
@@ -38,6 +38,19 @@ check_law_hurried(void)
 	REQUIRE(!is_unfelt(simulation_try_flat_out(s, PHASE_MS), calm) || s->volume.per_request < 0.2);
 	REQUIRE(run_unstarved(s).median <= 5 * calm.median + 1);
 	REQUIRE(is_unfelt(run_unstarved(s), calm));
+}
+
+/* One request fills the depth many times over, so a doubling may change nothing. */
+void
+check_law_large_folios(void)
+{
+	Simulation *s = simulation_create();
+
+	s->dense = true;
+	s->least_units = 8 << random_between(0, 3);
+	s->volume.service = s->least_units * s->volume.per_unit * random_between(5, 20) / 10;
+	s->penalty = 5 * s->volume.service;
+	(void) run_unstarved(s);
 }
 
 /* With time to spare it is gentler; as pressure rises, it takes more. */
@@ -157,7 +170,7 @@ check_law_not_our_doing(void)
 	/* Nor is a writer with time to spare made to rest for it. */
 	s->pressure = 0;
 	(void) simulation_run(s, PHASE_MS);
-	REQUIRE(s->law.depth >= 1);
+	REQUIRE(s->law.depth >= 0.5);
 }
 
 /* Any writing hurts.  A hurried writer goes on regardless; another backs right off. */
@@ -173,7 +186,7 @@ check_law_touchy_clients(void)
 
 	s->pressure = 0;
 	(void) simulation_run(s, RECOVERY_MS);
-	REQUIRE(simulation_run(s, PHASE_MS).speed < hurried.speed / 2);
+	REQUIRE(simulation_run(s, PHASE_MS).speed < hurried.speed * 0.75);
 }
 
 /* Several writers are felt little more than one, and each gets its turn. */

@@ -19,6 +19,7 @@ static const struct
 	{"controller", check_controller},
 	{"shared_ceiling", check_shared_ceiling},
 	{"law_hurried", check_law_hurried},
+	{"law_large_folios", check_law_large_folios},
 	{"law_pressure", check_law_pressure},
 	{"law_capacity_steps", check_law_capacity_steps},
 	{"law_burst_credits", check_law_burst_credits},

@@ -21,6 +21,7 @@ extern void check_readahead(void);
 extern void check_controller(void);
 extern void check_shared_ceiling(void);
 extern void check_law_hurried(void);
+extern void check_law_large_folios(void);
 extern void check_law_pressure(void);
 extern void check_law_capacity_steps(void);
 extern void check_law_burst_credits(void);

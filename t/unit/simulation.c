@@ -73,6 +73,7 @@ tick_writer(Simulation *s, Writer *writer)
 	double		units = s->dense ? Min(Max(floor(depth / 2), 1), LONGEST_RUN_UNITS) : 1;
 	Report		report = {s->pressure, 0, depth == ANY_DEPTH ? 0 : TICK_MS};
 
+	units = Max(units, s->least_units);
 	for (; writer->done < writer->sent && writer->due[writer->done % MAX_QUEUED] <= s->now; writer->done++)
 	{
 		report.work += writer->units[writer->done % MAX_QUEUED];
@@ -90,6 +91,7 @@ tick_writer(Simulation *s, Writer *writer)
 		writer->in_flight += units;
 	}
 
+	report.in_flight = writer->in_flight;
 	law_report(&s->law, &writer->interval, &report);
 	writer->work += report.work;
 	return report.work;

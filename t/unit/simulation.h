@@ -48,6 +48,7 @@ typedef struct Simulation
 	double		stalls;			/* of the volume, a millisecond; 30 ms at most */
 	int			writers;
 	bool		dense;
+	double		least_units;	/* of a request, as with large folios */
 	bool		yields;
 	double		pressure;
 
