@@ -47,3 +47,9 @@ cached_take(void)
 {
 	return (int64) pg_atomic_exchange_u64(blocks, 0);
 }
+
+int64
+cached_peek(void)
+{
+	return (int64) pg_atomic_read_u64(blocks);
+}

@@ -11,7 +11,11 @@ extern void cached_shmem_init(void);
 /* Count what this process has written since its last call.  Takes no lock. */
 extern void cached_note_writes(void);
 
-/* The blocks counted since the last call.  Only checkpoints may ask. */
+/*
+ * The blocks counted since the last cached_take().  Each checkpoint calls that
+ * as it begins, and so gets those of a whole interval.
+ */
 extern int64 cached_take(void);
+extern int64 cached_peek(void);
 
 #endif							/* BULK_IO_CACHED_H */

@@ -30,9 +30,9 @@
  * That argument fails where clients suffer from any writing at all.  So
  * hurried writers are also owed a share of the top speed.  To find that, and
  * whenever they have fallen too far short, the law climbs: it doubles the
- * depth until that buys no more speed, whatever the clients feel.  And
- * since a device serves its queue in turn, they keep more in flight than the
- * readers do; commits share their flushes, and so count as one.
+ * depth until that buys no more speed, whatever the clients feel.  And since a
+ * device serves its queue in turn, they keep more in flight than the readers
+ * do.  Commits share their flushes, and so never fill the queue.
  */
 #include "postgres.h"
 

@@ -45,6 +45,7 @@ typedef struct Checkpoint
 	Pipeline	pipeline;
 	Pass		pass;
 	double		yielded_in_writing;
+	int64		cached;			/* blocks that the drain is expected to find */
 	Drain		drain;
 	bool		in_fsyncs;		/* so no sync request may be absorbed */
 	Breakdown  *breakdown;
@@ -279,6 +280,7 @@ write_pass(Pipeline *pipeline, uint64 slots, double from, double to)
 {
 	PoolScan	scan = scan_pool(BM_CHECKPOINT_NEEDED);
 	Progress   *progress = &running->forecast.progress;
+	Pass		pass = {.first = pipeline->done,.from = from,.to = to};
 	int			marked = slots != 0 ? scan_count(&scan) : 0;
 	int			count;
 
@@ -289,10 +291,8 @@ write_pass(Pipeline *pipeline, uint64 slots, double from, double to)
 	progress->elevator = pipeline->settings.elevator->name;
 	progress->buffers_done = pipeline->done;
 	progress->buffers_total = pipeline->done + Max(count, marked);
-	running->pass = (Pass)
-	{
-		pipeline->done, count, from, to
-	};
+	running->pass = pass;
+	running->pass.count = count;
 	forecast_enter(&running->forecast, PHASE_WRITING);
 	INJECTION_POINT("bulk-io-checkpoint-planned", NULL);
 	pipeline_write(pipeline, entries, count);
@@ -328,10 +328,10 @@ write_in_groups(Pipeline *pipeline)
 
 /* Not for staggered checkpoints, whose groups must cover the whole interval. */
 static void
-leave_time_to_yield(int64 planned, int64 cached)
+leave_time_to_yield(int64 planned)
 {
 	if (enableFsync && (running->pacer.yields || has_ceiling(&running->pacer.rates)))
-		timetable_end_early(&running->timetable, planned, engine_files_are_direct() ? 0 : cached);
+		timetable_end_early(&running->timetable, planned, engine_files_are_direct() ? 0 : running->cached);
 }
 
 static void
@@ -350,13 +350,7 @@ write_marked_buffers(int64 cached)
 	pipeline->record = &running->record.write;
 	pipeline->breakdown = running->breakdown;
 
-	/*
-	 * Index builds and rewrites bypass the pool, but log as much as they
-	 * write.
-	 */
-	if (checkpoint_flush_after == 0)
-		cached += pipeline->record->buffers_planned;
-	running->drain.plausible = cached + running->record.wal_bytes / BLCKSZ;
+	running->cached = cached + (checkpoint_flush_after == 0 ? pipeline->record->buffers_planned : 0);
 
 	/*
 	 * Here a plug-in's error would be fatal, or keep the server from
@@ -374,7 +368,7 @@ write_marked_buffers(int64 cached)
 		write_in_groups(pipeline);
 	else
 	{
-		leave_time_to_yield(pipeline->record->buffers_planned, cached);
+		leave_time_to_yield(pipeline->record->buffers_planned);
 		write_pass(pipeline, 0, 0, 1);
 	}
 	pipeline_end(pipeline);
@@ -463,7 +457,8 @@ checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
 	if (chosen->elevator == NULL)
 		return;
 
-	running->drain.plausible += cached_take();
+	/* Index builds bypass the pool, but log as much as they write. */
+	running->drain.plausible = running->cached + cached_peek() + running->record.wal_bytes / BLCKSZ;
 	if (!engine_files_are_direct())
 		drain_files(&running->drain, tags, count);
 
