@@ -11,7 +11,7 @@ from bench.cluster import Settings
 from bench.harness import Bench, Trials
 from bench.results import Sample, Target
 from bench.slow_device import SlowDevice, Volume
-from bench.system import GIB, need_memory
+from bench.system import need_memory
 
 COMMON = Volume(3000, 125, service_ms=0.7)
 SLOW = Volume(500, 100, service_ms=2)

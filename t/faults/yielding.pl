@@ -86,6 +86,8 @@ sub depths_after
 	return @depths;
 }
 
+like($node->status('yield'), qr/^t\|/, 'it is on by default');
+
 prepare();
 my $row = $node->checkpoint;
 is(scalar $node->calls('writeback_wait'), 0, 'with no clients, a checkpoint waits for nothing');

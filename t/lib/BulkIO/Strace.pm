@@ -23,7 +23,7 @@ sub start
 			qw(strace --follow-forks --seccomp-bpf --decode-fds=path -s 0 -qq),
 			'--signal=none', '--trace=' . join(',', @calls),
 			'-o' => $self->{file},
-			'postgres', '-D' => $node->data_dir
+			$node->installed_command('postgres'), '-D' => $node->data_dir
 		],
 		'>>', $node->logfile, '2>&1');
 	$node->wait_for_log(qr/ready to accept connections/, $log_start);
