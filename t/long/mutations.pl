@@ -95,7 +95,7 @@ my %mutants = (
 	],
 	'waiting writeback without the hooks' => [
 		'src/engine/writeback.c', 'enableFsync && core_problem() == NULL',
-		'enableFsync', 'writeback_errors', 'a flush never waits'
+		'enableFsync', 'writeback_errors stock', 'a flush never waits'
 	],
 	'sync requests absorbed between fsyncs' => [
 		'src/source/checkpoint.c', 'running->in_fsyncs = true;',
@@ -103,7 +103,7 @@ my %mutants = (
 	],
 	'no pressure' => [
 		'src/source/timetable.c', 'pacer->pressure = pressure_at(timetable, earned, now);',
-		'pacer->pressure = 0 * pressure_at(timetable, earned, now);', 'yielding', 'WAL wins over the clients'
+		'pacer->pressure = 0 * pressure_at(timetable, earned, now);', 'yielding', 'by giving up yielding'
 	]);
 
 run_mutants(%mutants);

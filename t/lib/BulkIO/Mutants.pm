@@ -35,7 +35,8 @@ sub _first_failure
 #   name => [file, text, replacement, ..., test, the first check in it that must fail]
 # with one or more edits as for server_variant().  A test under t/stagger runs
 # on a mutant of $BULK_IO_STAGGER, and any other on one of the default server.
-# After a space, the test may name the only one of its cases to run.
+# After a space, the test may name the only one of its cases to run.  The case
+# "stock" gets a mutant of $BULK_IO_STOCK instead.
 sub run_mutants
 {
 	my (%mutants) = @_;
@@ -48,10 +49,9 @@ sub run_mutants
 		my ($test, $case) = split / /, pop @words, 2;
 		my @edits = map { [ splice @words, 0, 3 ] } 1 .. @words / 3;
 		my $script = first { -e } "t/faults/$test.pl", "t/$test.pl";
-		my $staggered = $test =~ m{^stagger/};
-		my $prefix = server_variant($staggered ? $ENV{BULK_IO_STAGGER} : dirname($bindir), @edits);
-		local $ENV{BULK_IO_STAGGER} = $staggered ? $prefix : $ENV{BULK_IO_STAGGER};
-		local $ENV{PATH} = $staggered ? $ENV{PATH} : "$prefix/bin:$ENV{PATH}";
+		my $server = $test =~ m{^stagger/} ? 'BULK_IO_STAGGER' : ($case // '') eq 'stock' ? 'BULK_IO_STOCK' : 'PATH';
+		my $prefix = server_variant($server eq 'PATH' ? dirname($bindir) : $ENV{$server}, @edits);
+		local $ENV{$server} = $server eq 'PATH' ? "$prefix/bin:$ENV{PATH}" : $prefix;
 
 		like(_first_failure($name, $script, $case), qr/Failed test '.*\Q$symptom\E/, "$name: $script catches it");
 		remove_tree(dirname($prefix));
