@@ -62,7 +62,7 @@ run_mutants(
 	# Core makes up for whatever the extension leaves, so these two change both.
 	'no raise for a clean pool' => [
 		$checkpoint, 'if (stagger_objection() == NULL)',
-		'if (stagger_objection() == NULL && running->progress.buffers_total > 0)',
+		'if (stagger_objection() == NULL && running->forecast.progress.buffers_total > 0)',
 		$buffers, 'if (StaggerRaise(', 'if (num_to_scan > 0 && StaggerRaise(',
 		spoils(checkpoint => 'clean pool')
 	],
