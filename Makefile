@@ -20,14 +20,14 @@ with_libaio := $(shell $(CC) -E -include libaio.h -x c /dev/null >/dev/null 2>&1
 endif
 
 PG_CPPFLAGS = -I$(srcdir)/src $(if $(filter yes,$(with_libaio)),-DUSE_LIBAIO)
-SHLIB_LINK = -lm $(if $(filter yes,$(with_libaio)),-laio)
+SHLIB_LINK = -Wl,--version-script=$(srcdir)/src/server/exports.map -lm $(if $(filter yes,$(with_libaio)),-laio)
 
 # The archive needs no server.
 ifneq ($(MAKECMDGOALS),dist)
 PG_CONFIG ?= pg_config
 PG_VERSION_TEXT := $(shell $(PG_CONFIG) --version 2>/dev/null)
-ifeq ($(filter 18.% 18devel 18beta% 18rc%,$(PG_VERSION_TEXT)),)
-$(error bulk_io_elevator needs PostgreSQL 18, but $(PG_CONFIG) is $(or $(PG_VERSION_TEXT),missing); run "make PG_CONFIG=/path/to/18/bin/pg_config", or get such a server with scripts/install-server)
+ifeq ($(filter $(foreach major,15 16 17 18,$(major).% $(major)devel $(major)beta% $(major)rc%),$(PG_VERSION_TEXT)),)
+$(error bulk_io_elevator needs PostgreSQL 15 to 18, but $(PG_CONFIG) is $(or $(PG_VERSION_TEXT),missing); run "make PG_CONFIG=/path/to/bin/pg_config", or get such a server with scripts/install-server)
 endif
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)

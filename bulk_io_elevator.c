@@ -13,19 +13,19 @@
 #include "readahead/adviser.h"
 #include "source/checkpoint.h"
 #include "source/cleaner.h"
+#include "source/command.h"
+#include "source/core_log.h"
 #include "source/flush.h"
+#include "source/ledger.h"
 #include "source/request.h"
 #include "source/ring.h"
 #include "source/stagger.h"
+#include "source/worker.h"
 #include "stats/activity.h"
 #include "stats/history.h"
 #include "stats/progress.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
-
-#if PG_MAJORVERSION_NUM != 18
-#error "bulk_io_elevator needs PostgreSQL 18; build with the pg_config of such a server"
-#endif
 
 PG_MODULE_MAGIC_EXT(.name = "bulk_io_elevator",.version = "1.1");
 
@@ -49,11 +49,14 @@ on_shmem_request(void)
 	cleaner_shmem_request();
 	clients_shmem_request();
 	history_shmem_request();
+	interval_shmem_request();
 	progress_shmem_request();
 	request_shmem_request();
 	writeback_shmem_request();
 	if (core_problem() == NULL)
 		checkpoint_shmem_request();
+	else
+		ledger_shmem_request();
 }
 
 static void
@@ -70,11 +73,14 @@ on_shmem_startup(void)
 	cleaner_shmem_init();
 	clients_shmem_init();
 	history_shmem_init();
+	interval_shmem_init();
 	progress_shmem_init();
 	request_shmem_init();
 	writeback_shmem_init();
 	if (core_problem() == NULL)
 		checkpoint_shmem_init();
+	else
+		ledger_shmem_init();
 	LWLockRelease(AddinShmemInitLock);
 }
 
@@ -125,19 +131,25 @@ _PG_init(void)
 		*core.done_hook = checkpoint_done;
 		*core.victim_hook = on_victim;
 		*core.read_hook = on_read;
+		request_install_hooks();
 	}
 	else
-		ereport(WARNING,
-				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("bulk_io_elevator will not take part in checkpoints"),
-				errdetail_internal("%s", core_problem()),
-				errhint(CORE_PATCH_HINT));
+	{
+		if (core_is_patched())
+			ereport(WARNING,
+					errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("bulk_io_elevator will work as on an unpatched server"),
+					errdetail_internal("%s", core_problem()),
+					errhint(CORE_PATCH_HINT));
+		core_log_install_hook();
+		command_install_hook();
+		worker_register();
+	}
 
 	if (core_stagger_problem() == NULL)
 		*core.stagger_hook = stagger_decide;
 
 	settings_define();
-	request_install_hooks();
 	clients_install_hooks();
 	cleaner_register();
 

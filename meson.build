@@ -11,8 +11,8 @@ pg = {}
 foreach item : ['version', 'includedir-server', 'pkglibdir', 'sharedir']
   pg += {item: run_command(pg_config, '--' + item, check: true).stdout().strip()}
 endforeach
-if not pg['version'].startswith('PostgreSQL 18')
-  error('bulk_io_elevator needs PostgreSQL 18, but @0@ is @1@; configure with -Dpg_config=/path/to/18/bin/pg_config, or get such a server with scripts/install-server'.format(
+if pg['version'].split()[1].substring(0, 2) not in ['15', '16', '17', '18']
+  error('bulk_io_elevator needs PostgreSQL 15 to 18, but @0@ is @1@; configure with -Dpg_config=/path/to/bin/pg_config, or get such a server with scripts/install-server'.format(
     pg_config.full_path(), pg['version']))
 endif
 
@@ -38,7 +38,7 @@ shared_module('bulk_io_elevator',
   c_args: c_args + ['-isystem', pg['includedir-server']],
   include_directories: include_directories('src'),
   dependencies: [libaio, cc.find_library('m')],
-  gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,--version-script=' + meson.project_source_root() / 'src/server/exports.map',
   install: true,
   install_dir: pg['pkglibdir'])
 

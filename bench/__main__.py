@@ -27,6 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("workloads", nargs="*")
     parser.add_argument("--list", action="store_true")
+    parser.add_argument("--unpatched", type=int, choices=range(15, 19))
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--pairs", type=int)
     parser.add_argument("--dir", type=Path, action="append", default=[])
@@ -40,6 +41,8 @@ def parse_arguments() -> argparse.Namespace:
     problems = [
         f'there is no workload "{name}"; try --list' for name in given.workloads if name not in WORKLOADS
     ]
+    if given.unpatched and not problems:
+        problems += [f'"{name}" needs a patched server' for name in given.workloads if not WORKLOADS[name].unpatched]
     problems += [f"{path} is not a folder" for path in given.dir if not path.is_dir()]
     problems += [f'--set takes NAME=VALUE, not "{text}"' for text in given.set if "=" not in text]
     if given.pairs is not None and given.pairs < 1:
@@ -56,9 +59,11 @@ def parse_arguments() -> argparse.Namespace:
 def list_workloads() -> None:
     for workload in WORKLOADS.values():
         note = "" if workload.by_default else " (only when named)"
-        print(f"{workload.name:24}{workload.seconds:4} s  {workload.summary}{note}")
+        mark = "*" if workload.unpatched else " "
+        print(f"{workload.name:24}{workload.seconds:4} s {mark} {workload.summary}{note}")
     total = sum(workload.seconds for workload in WORKLOADS.values() if workload.by_default)
-    print(f"\nThe default set takes about {total / 60:.0f} minutes on two cores and a disk of 700 MB/s.")
+    print("\n* also runs with --unpatched, which by default takes all of these.")
+    print(f"The default set takes about {total / 60:.0f} minutes on two cores and a disk of 700 MB/s.")
 
 
 def measure(workload: Workload, options: Options) -> results.Result:
@@ -83,7 +88,7 @@ def measure(workload: Workload, options: Options) -> results.Result:
 
 def publish(name: str, result: results.Result, output: Path) -> None:
     merged = {**results.load(output / "results.json"), name: result}
-    ordered = {known: merged[known] for known in WORKLOADS if known in merged}
+    ordered = {run: merged[run] for known in WORKLOADS for run in sorted(merged) if run.split("@")[0] == known}
     results.save(output / "results.json", ordered)
     (output / "results.md").write_text(report.document(ordered))
     for chart in result.charts:
@@ -91,8 +96,12 @@ def publish(name: str, result: results.Result, output: Path) -> None:
     print(report.table({name: result}), *report.warnings({name: result}), sep="", flush=True)
 
 
-def chosen_names(given: argparse.Namespace) -> list[str]:
-    return given.workloads or [name for name, workload in WORKLOADS.items() if workload.by_default]
+def chosen_workloads(given: argparse.Namespace) -> list[Workload]:
+    named = [WORKLOADS[name] for name in given.workloads]
+    if given.unpatched is None:
+        return named or [workload for workload in WORKLOADS.values() if workload.by_default]
+    chosen = named or [workload for workload in WORKLOADS.values() if workload.unpatched]
+    return [workload.on_unpatched(given.unpatched) for workload in chosen]
 
 
 def options_for(workload: Workload, given: argparse.Namespace) -> Options:
@@ -106,13 +115,13 @@ def options_for(workload: Workload, given: argparse.Namespace) -> Options:
 
 
 def run_workloads(given: argparse.Namespace) -> int:
-    names = chosen_names(given)
+    workloads = chosen_workloads(given)
     given.output.mkdir(parents=True, exist_ok=True)
     failed = []
-    for position, name in enumerate(names, 1):
-        workload = WORKLOADS[name]
+    for position, workload in enumerate(workloads, 1):
+        name = workload.name
         duration = "" if given.quick else f" (about {workload.seconds} s)"
-        say(f"== {position}/{len(names)} {name}: {workload.summary}{duration}")
+        say(f"== {position}/{len(workloads)} {name}: {workload.summary}{duration}")
         try:
             publish(name, measure(workload, options_for(workload, given)), given.output)
         except (WorkloadError, psycopg.Error, OSError) as error:
@@ -127,7 +136,7 @@ def main() -> int:
     if given.list:
         list_workloads()
     if given.name_servers:
-        print(*sorted({server for name in chosen_names(given) for server in WORKLOADS[name].servers}))
+        print(*sorted({server for workload in chosen_workloads(given) for server in workload.servers}))
     if given.list or given.work is None:
         return 0
     # Unwind, so that servers are stopped and devices unmounted.

@@ -134,6 +134,14 @@ class Cluster:
     def has_extension(self) -> bool:
         return EXTENSION in str(self.settings.get("shared_preload_libraries"))
 
+    def has_feature(self, name: str) -> bool:
+        return bool(self.sql.value(f"SELECT active FROM bulk_io_status() WHERE feature = '{name}'"))
+
+    @property
+    def is_patched(self) -> bool:
+        """Only the extension can tell."""
+        return self.has_feature("core_hook")
+
     def _configure(self, settings: Settings) -> None:
         self.settings = settings
         everything: Settings = {**BASE_SETTINGS, "unix_socket_directories": str(self._socket), **settings}
@@ -181,7 +189,16 @@ class Cluster:
         return int(self.sql.value(query))
 
     def last_checkpoint(self) -> Row:
+        # A worker makes its row just after the checkpoint's end.
+        wait_until(lambda: not self.sql.rows("TABLE bulk_io_progress"), "the checkpoint's row", timeout=60)
         return self.sql.row("SELECT * FROM bulk_io_checkpoints ORDER BY id DESC LIMIT 1")
+
+    def last_buffers(self) -> int:
+        """What the last checkpoint wrote.  An unpatched server logs only its own part."""
+        logged = self.logged_checkpoints()[-1].buffers
+        if not self.has_extension or self.is_patched:
+            return logged
+        return logged + int(self.last_checkpoint()["buffers_written"])
 
     def timed_checkpoint(self) -> dict[str, float]:
         checkpointer = self.pid_of("checkpointer")
@@ -192,7 +209,7 @@ class Cluster:
         return {
             "time": elapsed,
             "cpu": cpu,
-            "buffers": logged.buffers,
+            "buffers": self.last_buffers(),
             "files": logged.files,
             "sync": logged.sync_time,
             "write+sync": logged.write_time + logged.sync_time,

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -46,6 +46,11 @@ class Workload:
     by_default: bool = True
     # Variants, as scripts/lib/build.sh names them.  Clusters run on the first.
     servers: tuple[str, ...] = ("patched",)
+    # Whether it also runs on a server without the patch.
+    unpatched: bool = False
+
+    def on_unpatched(self, major: int) -> "Workload":
+        return replace(self, name=f"{self.name}@{major}", servers=(f"stock-{major}",))
 
 
 def each(subjects: Mapping[str, T], measure: Callable[[T], Sample]) -> Sides:
@@ -149,5 +154,5 @@ class Bench:
         row = cluster.last_checkpoint()
         verify(row["fallback"] is None, f"the extension fell back: {row['fallback']}")
         verify(row["buffers_left_to_core"] <= row["buffers_written"] / 10, "core did the writing")
-        if "bulk_io.engine" not in chosen:
+        if "bulk_io.engine" not in chosen and cluster.has_feature("combined_writes"):
             verify(row["engine"] == engine, f"the engine was {row['engine']}, not {engine}")

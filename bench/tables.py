@@ -37,7 +37,7 @@ def dirtying_sql(name: str, blocks: Iterable[int] | None = None) -> str:
     if blocks is not None:
         rows = ",".join(f'"({block},1)"' for block in blocks)
         where = f"WHERE ctid = ANY ('{{{rows}}}'::tid[])"
-    return f"SELECT count(*) FROM (SELECT FROM {name} {where} FOR UPDATE)"
+    return f"SELECT count(*) FROM (SELECT FROM {name} {where} FOR UPDATE) locked"
 
 
 def dirty(session: Session, name: str, blocks: Iterable[int] | None = None) -> None:

@@ -32,14 +32,15 @@ system_or_bail('make', '-s', '-C', "$scratch/other");
 $node->configure(dynamic_library_path => "$scratch/other:\$libdir");
 $node->restart;
 like($node->status('core_hook'), qr/^f\|The server has version 1 .* needs version 99/, 'another version of the patch is named');
-is($node->messages('UPDATE t SET n = 1; CHECKPOINT'), '', 'and core carries on');
+$node->dirty('t');
+cmp_ok($node->checkpoint->{buffers_written}, '>=', 10, 'and the server is treated as an unpatched one');
 $node->stop;
 
-append_to_file("$scratch/old_pg_config", "#!/bin/sh\necho PostgreSQL 15.4\n");
+append_to_file("$scratch/old_pg_config", "#!/bin/sh\necho PostgreSQL 14.9\n");
 chmod 0755, "$scratch/old_pg_config" or die "could not make it executable: $!";
 command_fails_like([ 'make', "PG_CONFIG=$scratch/old_pg_config" ],
-	qr/needs PostgreSQL 18, but .* is PostgreSQL 15.4; run "make PG_CONFIG=/, 'make refuses an older server');
+	qr/needs PostgreSQL 15 to 18, but .* is PostgreSQL 14.9; run "make PG_CONFIG=/, 'make refuses an older server');
 command_checks_all([ 'meson', 'setup', "$scratch/old", "-Dpg_config=$scratch/old_pg_config" ],
-	1, [qr/needs PostgreSQL 18, but .* is PostgreSQL 15.4; .*-Dpg_config=/], [], 'so does meson');
+	1, [qr/needs PostgreSQL 15 to 18, but .* is PostgreSQL 14.9; .*-Dpg_config=/], [], 'so does meson');
 
 done_testing();

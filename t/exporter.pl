@@ -9,7 +9,8 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep);
 
-my $node = BulkIO::Cluster->launch('main');
+my $is_stock = $0 =~ /unpatched/;
+my $node = BulkIO::Cluster->launch('main', stock => $is_stock);
 $node->sql('CREATE ROLE monitor LOGIN IN ROLE pg_monitor');
 $node->create_paged_table('t', 300);
 my $row = $node->checkpoint(elevator => 'sorted');
@@ -46,7 +47,7 @@ is(metric('totals', 'col="buffers_written"'), $row->{buffers_written}, 'with the
 is(metric('last_checkpoint', 'col="buffers_planned".*elevator="sorted"'), $row->{buffers_planned}, 'the last checkpoint');
 is(metric('progress', 'col="running"'), 0, 'the progress');
 like(metric('backlog', 'col="estimated_shutdown_time"'), qr/^[\d.]+$/, 'the backlog');
-is(metric('feature', 'feature="core_hook"'), 1, 'the status');
+is(metric('feature', 'feature="core_hook"'), $is_stock ? 0 : 1, 'the status');
 unlike(slurp_file("$file.log"), qr/"level":"(warn|error)"/, 'and the exporter has no complaint');
 
 done_testing();

@@ -66,6 +66,4 @@ $node->stop;
 command_fails_like([ 'env', 'PGHOST=' . $node->host, 'PGPORT=' . $node->port, qw(make -s installcheck) ],
 	qr/cannot connect; start the server/, 'and a server that is down');
 
-check(BulkIO::Cluster->launch('stock', stock => 1), 2, qr/built without core-hook.patch/, 'and a missing patch');
-
 done_testing();

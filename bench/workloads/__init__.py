@@ -14,12 +14,14 @@ from bench.workloads import (
     steady,
     steering,
     watching,
+    worker,
     yielding,
 )
 
 MODULES = (
     yielding,
     steady,
+    worker,
     watching,
     checkpoints,
     flushes,

@@ -188,7 +188,7 @@ WORKLOADS = (
     Workload("dense", dense, 70, "checkpoint of a fully dirty 1 GiB table"),
     Workload("dense-direct", dense_direct, 50, "the same under direct I/O"),
     Workload("scattered-direct", scattered_direct, 40, "a random quarter of it dirty, under direct I/O"),
-    Workload("clones", clones, 35, "8 databases from one template, 128 MiB dirty in each"),
+    Workload("clones", clones, 35, "8 databases from one template, 128 MiB dirty in each", unpatched=True),
     Workload("many-files", many_files, 25, "3,000 dirty partitions"),
     Workload("overlap", overlap, 80, "the stages of a dense checkpoint on two cores", by_default=False),
     Workload("sweep", sweep, 90, "values of queue_depth and combine_limit", by_default=False),

@@ -35,7 +35,7 @@ def _loaded_cluster(bench: Bench, pages: int) -> Cluster:
 def _spread_checkpoint(cluster: Cluster, pages: int) -> Sample:
     elapsed = timed(cluster.sql.run, "SELECT pg_backup_start('bench', fast => false)")
     cluster.sql.run("SELECT pg_backup_stop(wait_for_archive => false)")
-    verify_about("buffers written by the checkpoint", cluster.logged_checkpoints()[-1].buffers, pages)
+    verify_about("buffers written by the checkpoint", cluster.last_buffers(), pages)
     return {"time": elapsed}
 
 
@@ -176,7 +176,7 @@ def polling(bench: Bench) -> None:
 
 
 WORKLOADS = (
-    Workload("backup-start", backup_start, 25, "a spread backup starts with 200 dirty pages"),
+    Workload("backup-start", backup_start, 25, "a spread backup starts with 200 dirty pages", unpatched=True),
     Workload("ceilings", ceilings, 15, "max_write_rate and max_iops over any 2 s"),
     Workload("estimates", estimates, 20, "accuracy of bulk_io_progress and bulk_io_backlog"),
     Workload("drain", drain, 27, "shutdown under load, after bulk_io_flush()"),

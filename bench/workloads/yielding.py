@@ -46,7 +46,7 @@ class Scattered:
     ) -> Episode:
         self.dirty()
         episode = self.rig.episode(load, around)
-        written = self.rig.cluster.logged_checkpoints()[-1].buffers
+        written = self.rig.cluster.last_buffers()
         verify(written >= len(self._blocks), "the checkpoint did not write the dirty quarter")
         return episode
 
@@ -209,17 +209,18 @@ def timeline(bench: Bench) -> None:
 
 
 WORKLOADS = (
-    Workload("timeline", timeline, 40, "latency over time through one CHECKPOINT on a cloud volume"),
+    Workload("timeline", timeline, 40, "latency over time through one CHECKPOINT on a cloud volume", unpatched=True),
     *(
         Workload(
             f"volume-{volume.iops}",
             partial(on_volume, volume, mib),
             400,
             f"CHECKPOINT under load on {volume}",
+            unpatched=True,
         )
         for volume, mib in ((SLOW, 256), (COMMON, 512), (FAST, 1024))
     ),
-    Workload("halving", halving, 130, "the volume's capacity halves in mid-checkpoint"),
+    Workload("halving", halving, 130, "the volume's capacity halves in mid-checkpoint", unpatched=True),
     Workload("readers", readers, 260, "clients that read from the volume, and that saturate it"),
-    Workload("no-clients", no_clients, 40, "yielding on and off, with nobody to yield to"),
+    Workload("no-clients", no_clients, 40, "yielding on and off, with nobody to yield to", unpatched=True),
 )

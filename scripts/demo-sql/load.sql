@@ -1,6 +1,5 @@
 CREATE EXTENSION bulk_io_elevator;
 CREATE EXTENSION pg_prewarm;
-CREATE EXTENSION pg_buffercache;
 
 SELECT format('CREATE TABLESPACE %I LOCATION %L', name, :'work' || '/' || name)
 FROM unnest('{first,second}'::text[]) name \gexec
@@ -15,12 +14,3 @@ FROM demo_tables \gexec
 CREATE PROCEDURE dirty_tables() LANGUAGE SQL AS $$
     UPDATE a SET n = n + 1; UPDATE b SET n = n + 1; UPDATE c SET n = n + 1; UPDATE d SET n = n + 1;
 $$;
-
--- Load the pool in small pieces and in random order, as a day's work would.
-SELECT pg_buffercache_evict_relation(name::regclass) FROM demo_tables;
-SELECT setseed(0);
-SELECT sum(pg_prewarm(name::regclass, 'buffer', 'main', first, first + 3))
-FROM (SELECT * FROM demo_tables, generate_series(0, 5999, 4) first ORDER BY random()) pieces;
-
-CHECKPOINT;
-SELECT bulk_io_reset();

@@ -5,6 +5,8 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 # shellcheck source=scripts/lib/packages.sh
 source "$PROJECT/scripts/lib/packages.sh"
+# shellcheck source=scripts/lib/packaged.sh
+source "$PROJECT/scripts/lib/packaged.sh"
 # shellcheck source=scripts/lib/source.sh
 source "$PROJECT/scripts/lib/source.sh"
 
@@ -49,7 +51,7 @@ build_server() {
 		# shellcheck disable=SC2030  # meant for this subshell only
 		export PATH=$COMPILER_PATH_WITH_CACHE CCACHE_BASEDIR=$PWD ASAN_OPTIONS=detect_leaks=0
 		step "Configuring PostgreSQL ($flavor, $variant)" ./configure --prefix="$folder/install" "${options[@]}"
-		step "Compiling PostgreSQL (about 6 minutes on 2 cores, once)" compile_server "$flavor"
+		STEP_PROGRESS=count_compiled step "Compiling PostgreSQL (about 6 minutes on 2 cores, once)" compile_server "$flavor"
 		touch "$folder/complete"
 	) 9>"$folder.lock" >&2
 	echo "$folder"
@@ -61,6 +63,14 @@ apply_patches() {
 		patch -p1 --fuzz=0 --forward --batch --silent <"$file" ||
 			die "${file##*/} does not apply; name an unpatched PostgreSQL 18 tarball or tree"
 	done
+}
+
+# A few of the sources are for other systems or options, hence the "about".
+count_compiled() {
+	find contrib src -path src/test -prune -o -name '*.[co]' -print | awk '
+		{ kind = substr($0, length); sub(/.$/, ""); seen[$0] = seen[$0] kind }
+		END { for (name in seen) if (seen[name] ~ /c/) { all++; done += seen[name] ~ /o/ }
+		      printf "%d of about %d files compiled", done, all }'
 }
 
 compile_server() {
@@ -83,9 +93,11 @@ stage() {
 	local server=$1 folder=$2
 	shift 2
 	copy_project "$folder/src"
-	cp -a "$server/install" "$folder/pg"
+	step "Copying the server" place_server "$server" "$folder/pg"
+	# A packaged server was built for a folder that may hold this machine's own.
+	[[ $("$folder/pg/bin/pg_config" --pkglibdir) == "$(realpath "$folder")"/* ]] || die "the server in $server cannot be moved"
 	PATH=$COMPILER_PATH_WITH_CACHE CCACHE_BASEDIR=$folder step "Building the extension" \
-		make -s -C "$folder/src" -j"$JOBS" PG_CONFIG="$folder/pg/bin/pg_config" "$@" install
+		make -s -C "$folder/src" -j"$JOBS" PG_CONFIG="$folder/pg/bin/pg_config" with_llvm=no "$@" install
 	chown -R "$SERVER_USER" "$folder"
 	as_server_user "$folder/pg/bin/psql" --version >/dev/null ||
 		die "account $SERVER_USER cannot run the server; set BULK_IO_CACHE and TMPDIR to folders that it can read"

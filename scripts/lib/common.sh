@@ -42,8 +42,11 @@ need_empty_folder() {
 # The first version in META.json is the distribution's.
 project_version() { awk -F '"' '$2 == "version" { print $4; exit }' "$PROJECT/META.json"; }
 
-# step TITLE COMMAND...: run quietly, showing the time taken; on failure, show
-# the end of the output.
+last_line() { tail -n 1 "$1" | tr -cd '[:print:]' | cut -c 1-100; }
+
+# step TITLE COMMAND...: run quietly, showing now and then how far it is; on
+# failure, show the end of the output.  STEP_PROGRESS may name a function that
+# tells how far.
 step() {
 	local title=$1 log pid start=$SECONDS shown=$SECONDS
 	shift
@@ -55,7 +58,7 @@ step() {
 		sleep 0.1
 		if ((SECONDS - shown >= 20)); then
 			shown=$SECONDS
-			say "  $((SECONDS - start)) s, $(wc -l <"$log") lines of output"
+			say "  $((SECONDS - start)) s: $("${STEP_PROGRESS:-last_line}" "$log")"
 		fi
 	done
 	RUNNING_STEP=''

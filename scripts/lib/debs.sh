@@ -12,10 +12,14 @@ COMMON_SUITE=trixie
 # prepare_build_root SUITE MIRROR
 prepare_build_root() {
 	bootstrap_root "$1" "$2"
-	printf 'deb-src %s %s main\n' "$2" "$1" "$2" "$SOURCE_SUITE" | uniq >>"$ROOT/etc/apt/sources.list"
-	in_root apt-get update --error-on=any
 	in_root apt-get install -y build-essential ccache fakeroot
 	mkdir "$ROOT/build"
+}
+
+# prepare_for_server SUITE MIRROR
+prepare_for_server() {
+	printf 'deb-src %s %s main\n' "$2" "$1" "$2" "$SOURCE_SUITE" | uniq >>"$ROOT/etc/apt/sources.list"
+	in_root apt-get update --error-on=any
 	[[ -n $(in_root apt-cache search --names-only '^postgresql-common-dev$') ]] || borrow_postgresql_common "$2"
 }
 
@@ -61,6 +65,13 @@ unpack_extension_package() {
 	touch "$folder/debian/changelog"
 }
 
+# adapt_to_stock_server MAJOR: there is no patched server for apt to keep.
+adapt_to_stock_server() (
+	cd "$ROOT/build/extension/debian" || exit
+	rm install bulk-io-elevator.pref
+	sed -i -E -e "s,(postgresql[-a-z/]*)18,\1$1,g" -e '/^ \.$/,$d' control rules
+)
+
 # add_changelog_entry FOLDER SOURCE VERSION SUITE TEXT
 add_changelog_entry() {
 	local file=$ROOT/build/$1/debian/changelog
@@ -80,9 +91,4 @@ build_package() {
 		env -C "/build/$1" HOME=/build CCACHE_DIR=/ccache CCACHE_COMPILERCHECK=content \
 		DEB_BUILD_PROFILES="$profiles" DEB_BUILD_OPTIONS="$options" \
 		dpkg-buildpackage --build=binary --no-sign --jobs-force="$JOBS"
-}
-
-build_extension_package() {
-	install_built libpq5 libpq-dev postgresql-client-18 postgresql-server-dev-18
-	build_package extension
 }

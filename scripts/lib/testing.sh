@@ -4,6 +4,9 @@
 # shellcheck source=scripts/lib/pgvector.sh
 source "$PROJECT/scripts/lib/pgvector.sh"
 
+# The unpatched servers that t/unpatched runs on.
+read -ra MAJORS <<<"${BULK_IO_MAJORS:-15 16 17 18}"
+
 # prepare_tests FLAVOR: stage a server of each variant, and tell the tests where
 # they are.
 prepare_tests() {
@@ -12,7 +15,7 @@ prepare_tests() {
 		"${BENCH_PACKAGES[@]}"
 	patched=$(build_server "$1" patched)
 	stagger=$(build_server "$1" stagger)
-	stock=$(build_server assert stock)
+	stock=$(build_server "$1" stock)
 
 	# PostgreSQL frees little at exit, and its stack depth check needs the real stack.
 	export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0:verify_asan_link_order=0
@@ -27,6 +30,7 @@ prepare_tests() {
 	export PATH=$WORK/patched/pg/bin:$PATH LC_ALL=C
 	export BULK_IO_TREE=$patched/tree BULK_IO_STOCK=${BULK_IO_STOCK:-$WORK/stock/pg} BULK_IO_USER=$SERVER_USER
 	export BULK_IO_STAGGER=$WORK/stagger/pg BULK_IO_STAGGER_TREE=$stagger/tree
+	export BULK_IO_STOCK_18=$BULK_IO_STOCK
 	export PERL5LIB=$WORK/patched/src/t/lib:$patched/tree/src/test/perl
 	export PG_REGRESS=$patched/tree/src/test/regress/pg_regress
 	export TESTDATADIR=$WORK/data TESTLOGDIR=$WORK/log PG_TEST_PORT_DIR=$WORK/ports
@@ -34,6 +38,33 @@ prepare_tests() {
 	cd "$WORK/patched/src" || exit
 	as_server_user mkdir "$TESTDATADIR" "$TESTLOGDIR"
 	as_server_user initdb --auth trust --no-sync --no-instructions -D "$INITDB_TEMPLATE" >/dev/null
+}
+
+# need_major MAJOR: stage that server, once, and export BULK_IO_STOCK_<MAJOR>.
+need_major() {
+	local server name=BULK_IO_STOCK_$1
+	[[ -z ${!name:-} ]] || return 0
+	if ! has_packaged_server "$1"; then
+		say "WARNING: PostgreSQL $1 is NOT TESTED: apt lacks it, and micromamba is not installed."
+		return 1
+	fi
+	server=$(packaged_server "$1") || exit
+	stage "$server" "$WORK/stock-$1" COPT=-Werror
+	export "$name=$WORK/stock-$1/pg"
+}
+
+# run_unpatched FILE...: on each version in turn, with logs and clusters of its own.
+run_unpatched() {
+	local major name status=0
+	for major in "${MAJORS[@]}"; do
+		need_major "$major" || continue
+		say "-- PostgreSQL $major"
+		name=BULK_IO_STOCK_$major
+		as_server_user mkdir -p "$TESTDATADIR/$major"
+		BULK_IO_STOCK=${!name} TESTDATADIR=$TESTDATADIR/$major TESTLOGDIR=$TESTLOGDIR/$major \
+			as_server_user prove --timer --jobs "$JOBS" "$@" || status=1
+	done
+	return $status
 }
 
 run_regress() {
@@ -45,22 +76,34 @@ run_regress() {
 	return 1
 }
 
-# The prompt must find a row for stock and for each elevator.  The latencies are
-# drawn, or the demo says why not.
-run_demo() {
+# run_demo_with FIGURES OPTION...: the prompt must find a row for stock and for
+# each elevator.  The latencies are drawn, or the demo says why not.
+run_demo_with() {
 	local output status=0
 	output=$(echo "SELECT 'rows: ' || count(DISTINCT elevator) FROM bulk_io_checkpoints" |
-		TMPDIR=$WORK "$PROJECT/scripts/demo" --flavor assert --psql 2>&1) || status=$?
+		TMPDIR=$WORK "$PROJECT/scripts/demo" --psql "${@:2}" 2>&1) || status=$?
 	echo "$output"
 	((status == 0)) || return
 	[[ $output == *'slowest transaction'*'####'* || $output == *'Leaving out'* || $output == *SKIPPED* ]] || return
-	[[ $output == *' tablespace_rr | 24000 |    188 '*'rows: 5'* ]]
+	[[ $output == *" tablespace_rr | $1"*'rows: 5'* ]]
+}
+
+run_demo() {
+	run_demo_with '24000 |' || return
+	[[ -z $BULK_IO_LONG ]] || run_demo_with '24000 |    188 ' --flavor assert
 }
 
 # run_tap FILE|FOLDER
 run_tap() {
-	local files=("$1") runner=(as_server_user)
+	local major files=("$1") runner=(as_server_user)
 	[[ -f $1 ]] || files=("$1"/*.pl)
+	if [[ $1 == t/unpatched* ]]; then
+		run_unpatched "${files[@]}"
+		return
+	fi
+	if [[ ${files[*]} =~ t/(power|long)/unpatched ]]; then
+		for major in "${MAJORS[@]}"; do need_major "$major" || true; done
+	fi
 	# These start with the caller's rights, to mount, and give them up themselves.
 	[[ $1 != t/power* && $1 != t/packages* ]] || runner=()
 	"${runner[@]}" prove --timer --jobs "$JOBS" "${files[@]}"

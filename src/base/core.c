@@ -95,6 +95,12 @@ core_problem(void)
 	return problem[0] != '\0' ? problem : NULL;
 }
 
+bool
+core_is_patched(void)
+{
+	return dlsym(RTLD_DEFAULT, "bulk_io_api_version") != NULL;
+}
+
 const char *
 core_stagger_problem(void)
 {

@@ -8,9 +8,8 @@
 #ifndef BULK_IO_CORE_H
 #define BULK_IO_CORE_H
 
-#include "storage/bufmgr.h"
-#include "storage/smgr.h"
-#include "storage/sync.h"
+#include "server/compat.h"
+
 
 /* The versions of the patches' declarations that these mirror. */
 #define CORE_API_VERSION 1
@@ -19,9 +18,9 @@
 #define NOT_PRELOADED_MESSAGE "bulk_io_elevator must be loaded via \"shared_preload_libraries\""
 #define NOT_PRELOADED_HINT "Add bulk_io_elevator to \"shared_preload_libraries\" and restart the server."
 #define CORE_PATCH_HINT \
-	"Build the server with the core-hook.patch that came with this version of bulk_io_elevator."
+	"Build PostgreSQL 18 with the core-hook.patch that came with this version of bulk_io_elevator."
 #define STAGGER_PATCH_HINT \
-	"Build the server with the core-hook.patch and core-stagger.patch that came with this version of bulk_io_elevator."
+	"Build PostgreSQL 18 with the core-hook.patch and core-stagger.patch that came with this version of bulk_io_elevator."
 
 typedef struct CoreApi
 {
@@ -49,7 +48,10 @@ extern bool core_connect(void);
 /* Why the hooks are not in use, as a sentence; NULL if they are. */
 extern const char *core_problem(void);
 
-/* Likewise for core-stagger.patch. */
+/* Has the server any version of the patch, usable or not? */
+extern bool core_is_patched(void);
+
+/* As core_problem(), for core-stagger.patch. */
 extern const char *core_stagger_problem(void);
 
 #endif							/* BULK_IO_CORE_H */

@@ -9,8 +9,7 @@
 #include "base/core.h"
 #include "base/settings.h"
 #include "lib/stringinfo.h"
-#include "utils/guc.h"
-#include "utils/guc_tables.h"
+#include "server/compat.h"
 
 #define ELEVATOR_SETTING "bulk_io.elevator"
 
@@ -75,11 +74,12 @@ static char *
 elevator_hint(void)
 {
 	StringInfoData hint;
+	ListCell   *cell;
 
 	initStringInfo(&hint);
 	appendStringInfoString(&hint, "Available values: ");
-	foreach_ptr(BulkIOElevator, elevator, registry_list())
-		appendStringInfo(&hint, "%s, ", elevator->name);
+	foreach(cell, registry_list())
+		appendStringInfo(&hint, "%s, ", ((const BulkIOElevator *) lfirst(cell))->name);
 	appendStringInfoString(&hint, ELEVATOR_OFF ".");
 	return hint.data;
 }

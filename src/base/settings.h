@@ -6,10 +6,9 @@
 #define BULK_IO_SETTINGS_H
 
 #include "elevator/registry.h"
-#include "port/pg_iovec.h"
 
-/* The most that smgrwritev() takes. */
-#define MAX_RUN_BLOCKS PG_IOV_MAX
+/* The most that PostgreSQL 18 writes with one call. */
+#define MAX_RUN_BLOCKS 128
 #define MAX_QUEUE_DEPTH 256
 
 /* A rate that a session has not chosen for itself. */

@@ -10,7 +10,7 @@
 #include "postgres.h"
 
 #include "base/stray_settings.h"
-#include "utils/guc_tables.h"
+#include "server/compat.h"
 
 static bool
 starts_with(const char *name, const char *prefix)

@@ -6,6 +6,7 @@
 
 #include "base/waits.h"
 #include "miscadmin.h"
+#include "server/compat.h"
 #include "storage/latch.h"
 #include "utils/wait_event.h"
 
@@ -17,6 +18,7 @@ static const char *const names[] = {
 	[WAIT_CLEANER_MAIN] = "BulkIOCleanerMain",
 	[WAIT_YIELD] = "BulkIOYield",
 	[WAIT_WRITEBACK] = "BulkIOWriteback",
+	[WAIT_WORKER_MAIN] = "BulkIOCheckpointWriterMain",
 };
 
 uint32

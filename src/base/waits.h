@@ -14,6 +14,7 @@ typedef enum Wait
 	WAIT_CLEANER_MAIN,
 	WAIT_YIELD,
 	WAIT_WRITEBACK,
+	WAIT_WORKER_MAIN,
 } Wait;
 
 /* The first use of each in a process registers it, and can raise an error. */

@@ -6,7 +6,7 @@
 #define BULK_IO_ENTRIES_H
 
 #include "elevator/bulk_io_elevator.h"
-#include "storage/relfilelocator.h"
+#include "server/compat.h"
 
 static inline RelFileLocator
 locator_of(const BulkIOEntry *entry)

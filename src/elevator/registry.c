@@ -35,12 +35,14 @@ registry_init(void)
 {
 	List	   *offered = *find_rendezvous_variable(BULK_IO_ELEVATOR_LIST);
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	ListCell   *cell;
 
 	for (size_t i = 0; i < lengthof(builtins); i++)
 		elevators = lappend(elevators, unconstify(BulkIOElevator *, builtins[i]));
 
-	foreach_ptr(BulkIOElevator, elevator, offered)
+	foreach(cell, offered)
 	{
+		BulkIOElevator *elevator = lfirst(cell);
 		const char *objection = objection_to(elevator);
 
 		if (objection == NULL)
@@ -63,8 +65,12 @@ registry_list(void)
 const BulkIOElevator *
 registry_find(const char *name)
 {
-	foreach_ptr(BulkIOElevator, elevator, elevators)
+	ListCell   *cell;
+
+	foreach(cell, elevators)
 	{
+		const BulkIOElevator *elevator = lfirst(cell);
+
 		if (pg_strcasecmp(elevator->name, name) == 0)
 			return elevator;
 	}

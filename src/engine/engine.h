@@ -11,8 +11,7 @@
 
 #include "access/xlogdefs.h"
 #include "base/settings.h"
-#include "storage/buf.h"
-#include "storage/smgr.h"
+#include "server/compat.h"
 
 typedef struct Run
 {
@@ -23,7 +22,7 @@ typedef struct Run
 	void	   *pages[MAX_RUN_BLOCKS];
 
 	/* The rest is the writer's. */
-	Buffer		buffers[MAX_RUN_BLOCKS];
+	int			buffers[MAX_RUN_BLOCKS];
 	XLogRecPtr	lsn;			/* the WAL that must be flushed first */
 	BlockNumber newest;			/* the block that has that LSN */
 	double		started;
@@ -34,7 +33,10 @@ typedef struct Engine
 	const char *name;
 	int			max_run;
 
-	/* Write the run, or begin to.  True if it is done already. */
+	/*
+	 * Write the run, or begin to.  True if it is done already.  NULL where the
+	 * writer has core write each buffer instead.
+	 */
 	bool		(*start) (Run *run);
 
 	/*
@@ -50,6 +52,7 @@ typedef struct Engine
 extern const Engine single_engine;
 extern const Engine vectored_engine;
 extern const Engine libaio_engine;
+extern const Engine cores_engine;
 
 /* Sets *fallback to a sentence if the engine is not the one that was due. */
 extern const Engine *engine_choose(const Settings *chosen, const char **fallback);
@@ -57,7 +60,8 @@ extern const Engine *engine_choose(const Settings *chosen, const char **fallback
 /* Do writes go past the kernel's cache? */
 extern bool engine_files_are_direct(void);
 
-/* Why writes cannot be asynchronous on this server, or NULL. */
+/* Why writes cannot be combined on this server, or asynchronous; or NULL. */
+extern const char *engine_combining_problem(void);
 extern const char *engine_libaio_problem(void);
 
 /* The plain write that every engine does, or falls back on. */

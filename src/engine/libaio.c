@@ -13,7 +13,7 @@
 #include "engine/aio_queue.h"
 #include "engine/engine.h"
 #include "engine/segment.h"
-#include "storage/md.h"
+#include "server/files.h"
 
 static int
 gather(const Run *run, struct iovec *iov)
@@ -44,7 +44,7 @@ libaio_start(Run *run)
 
 	/* An interrupt, or opening another file, could close the descriptor. */
 	HOLD_INTERRUPTS();
-	fd = mdfd(smgropen(run->locator, INVALID_PROC_NUMBER), run->fork, run->block, &offset);
+	fd = files_descriptor(run->locator, run->fork, run->block, &offset);
 	submitted = fd >= 0 && aio_queue_write(fd, iov, iovcnt, offset, run);
 	RESUME_INTERRUPTS();
 
@@ -75,7 +75,7 @@ libaio_finish(bool wait)
 				errcode(ERRCODE_IO_ERROR),
 				errmsg("could not write blocks %u..%u of relation \"%s\" asynchronously, retrying: %s",
 					   run->block, run->block + run->count - 1,
-					   relpathperm(run->locator, run->fork).str, strerror((int) -done.result)));
+					   relation_path(run->locator, run->fork).str, strerror((int) -done.result)));
 
 	if (done.result != (long) run->count * BLCKSZ || !request_sync(run))
 		(void) write_run_now(run);

@@ -13,12 +13,10 @@
 #include "engine/aio_queue.h"
 #include "engine/overlapped_sync.h"
 #include "engine/segment.h"
-#include "pgstat.h"
-#include "storage/bufmgr.h"
+#include "server/compat.h"
+#include "server/resources.h"
 #include "storage/fd.h"
-#include "utils/injection_point.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 
 typedef struct Fsync
 {
@@ -67,7 +65,7 @@ submit(Fsync *request)
 	Segment		segment;
 	bool		submitted;
 
-	if (!segment_open(&segment, &request->tag))
+	if (!segment_open(&segment, &request->tag, O_RDWR))
 		return false;
 	submitted = aio_queue_fsync(segment.fd, request);
 

@@ -5,8 +5,8 @@
 #include "postgres.h"
 
 #include "engine/segment.h"
+#include "server/files.h"
 #include "storage/fd.h"
-#include "storage/md.h"
 
 FileTag
 segment_tag(RelFileLocator locator, ForkNumber fork, BlockNumber block)
@@ -25,13 +25,13 @@ segment_tag(RelFileLocator locator, ForkNumber fork, BlockNumber block)
 SegmentPath
 segment_path(const FileTag *tag)
 {
-	RelPathStr	fork = relpathperm(tag->rlocator, tag->forknum);
+	RelPathStr	fork = relation_path(tag->rlocator, tag->forknum);
 	SegmentPath path;
 
 	if (tag->segno == 0)
 		strlcpy(path.str, fork.str, sizeof(path.str));
 	else
-		snprintf(path.str, sizeof(path.str), "%s." UINT64_FORMAT, fork.str, tag->segno);
+		snprintf(path.str, sizeof(path.str), "%s." UINT64_FORMAT, fork.str, (uint64) tag->segno);
 	return path;
 }
 
@@ -40,17 +40,16 @@ segment_path(const FileTag *tag)
  * errors that another process has seen since, and a new one would not.
  */
 bool
-segment_open(Segment *segment, const FileTag *tag)
+segment_open(Segment *segment, const FileTag *tag, int access)
 {
-	SMgrRelation relation = smgropen(tag->rlocator, INVALID_PROC_NUMBER);
 	uint32		offset;
 
 	segment->tag = tag;
-	segment->is_transient = tag->segno >= (uint64) relation->md_num_open_segs[tag->forknum];
+	segment->is_transient = !files_has_open(tag);
 	if (segment->is_transient)
-		segment->fd = OpenTransientFile(segment_path(tag).str, O_RDWR | PG_BINARY);
+		segment->fd = OpenTransientFile(segment_path(tag).str, access | PG_BINARY);
 	else
-		segment->fd = mdfd(relation, tag->forknum, tag->segno * RELSEG_SIZE, &offset);
+		segment->fd = files_descriptor(tag->rlocator, tag->forknum, tag->segno * RELSEG_SIZE, &offset);
 	return segment->fd >= 0;
 }
 

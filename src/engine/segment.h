@@ -5,9 +5,7 @@
 #ifndef BULK_IO_SEGMENT_H
 #define BULK_IO_SEGMENT_H
 
-#include "common/relpath.h"
-#include "storage/block.h"
-#include "storage/sync.h"
+#include "server/compat.h"
 
 typedef struct SegmentPath
 {
@@ -30,7 +28,7 @@ extern SegmentPath segment_path(const FileTag *tag);
  * False if the file cannot be opened, as when it has been dropped.  Until
  * segment_close(), open no other file and process no interrupts.
  */
-extern bool segment_open(Segment *segment, const FileTag *tag);
+extern bool segment_open(Segment *segment, const FileTag *tag, int access);
 
 /*
  * Returns 0, or an errno that must be treated as a failed fsync: on NFS it is

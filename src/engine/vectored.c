@@ -5,15 +5,12 @@
 #include "postgres.h"
 
 #include "engine/engine.h"
+#include "server/files.h"
 
-/* md.c resumes a short write, and fsyncs by itself if the queue is full. */
 bool
 write_run_now(Run *run)
 {
-	const bool	skip_fsync = false;
-
-	smgrwritev(smgropen(run->locator, INVALID_PROC_NUMBER), run->fork, run->block,
-			   (const void **) run->pages, run->count, skip_fsync);
+	files_write(run->locator, run->fork, run->block, run->pages, run->count);
 	return true;
 }
 
@@ -27,4 +24,10 @@ const Engine single_engine = {
 	.name = "single",
 	.max_run = 1,
 	.start = write_run_now,
+};
+
+/* Its runs are what the pacer and the writeback see, so that the kernel can merge them. */
+const Engine cores_engine = {
+	.name = "single",
+	.max_run = MAX_RUN_BLOCKS,
 };

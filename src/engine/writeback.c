@@ -16,6 +16,11 @@
  * process announces the file that it has open, and records a failure before it
  * withdraws that.  After each fsync the checkpointer waits out the
  * announcements of that file, and then looks for a failure.
+ *
+ * An unpatched checkpointer looks for nothing.  There we leave the error where
+ * it is, by asking cachestat() again and again whether the range is still in
+ * flight.  Only on a kernel without that do we make the waiting call, and then
+ * under the lock without which no checkpoint can enter itself in pg_control.
  */
 #include "postgres.h"
 
@@ -25,6 +30,7 @@
 #include <unistd.h>
 
 #include "access/xlog.h"
+#include "base/clock.h"
 #include "base/core.h"
 #include "base/waits.h"
 #include "common/hashfn.h"
@@ -32,13 +38,21 @@
 #include "engine/writeback.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
+#include "server/compat.h"
 #include "storage/fd.h"
-#include "storage/procnumber.h"
+#include "storage/lwlock.h"
 #include "storage/shmem.h"
-#include "utils/injection_point.h"
 #include "utils/wait_event.h"
 
 #define MAX_TRACKED 256
+
+/* Between two looks at a range: a share of the wait so far, within these bounds. */
+#define POLL_SHARE 0.125
+#define SHORTEST_POLL_MS 0.05
+#define LONGEST_POLL_MS 2.0
+
+/* Others can keep a range in flight for ever, and no interrupt is served meanwhile. */
+#define POLL_FOR_MS 2000
 
 /* Linux 6.5 has it, and the C library has no wrapper. */
 #ifndef SYS_cachestat
@@ -101,12 +115,6 @@ writeback_shmem_init(void)
 		pg_atomic_init_u64(&shared->announced[i], 0);
 }
 
-bool
-writeback_is_allowed(void)
-{
-	return enableFsync && core_problem() == NULL;
-}
-
 static uint32
 hash_of(const FileTag *tag)
 {
@@ -119,7 +127,8 @@ open_file(Segment *segment, const FileTag *tag)
 {
 	static uint64 serial;
 
-	if (!segment_open(segment, tag))
+	/* On NFS, closing a writable descriptor flushes the whole file. */
+	if (!segment_open(segment, tag, O_RDONLY))
 		return false;
 	if (!AmCheckpointerProcess())
 	{
@@ -235,21 +244,32 @@ writeback_in_flight(void)
 	return tracked.started > tracked.finished ? tracked.in_flight : 0;
 }
 
-void
-writeback_finish_one(void)
+/* False if the kernel will not say.  A file that is gone has nothing cached. */
+static bool
+count_cached(const Range *range, CacheCounts *pages)
 {
-	/*
-	 * Write again: the start passes over a large folio while another part of
-	 * it is in flight.
-	 */
+	uint64		bytes[2] = {(uint64) range->first * BLCKSZ, (uint64) range->count * BLCKSZ};
+	Segment		segment;
+	bool		known;
+
+	memset(pages, 0, sizeof(*pages));
+	if (IS_INJECTION_POINT_ATTACHED("bulk-io-no-cachestat"))
+		return false;
+	if (!open_file(&segment, &range->tag))
+		return true;
+	known = syscall(SYS_cachestat, segment.fd, bytes, pages, 0) == 0;
+	close_file(&segment, 0);
+	return known;
+}
+
+/* Both ways of waiting write again: the start passes over a large folio while a part of it is in flight. */
+static void
+wait_in_kernel(const Range *range, uint32 wait_event)
+{
 	const unsigned int flags = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
-	uint32		wait_event = wait_event_for(WAIT_WRITEBACK);
-	const Range *range = &tracked.ranges[tracked.finished % MAX_TRACKED];
 	Segment		segment;
 	int			error;
 
-	Assert(tracked.started > tracked.finished);
-	tracked.in_flight -= tracked.units[tracked.finished++ % MAX_TRACKED];
 	if (!open_file(&segment, &range->tag))
 		return;
 	error = sync_range(segment.fd, range, flags, wait_event);
@@ -257,6 +277,70 @@ writeback_finish_one(void)
 	/* Only for waiting at: an error here would leave the announcement up. */
 	INJECTION_POINT("bulk-io-writeback-waited", NULL);
 	close_file(&segment, error);
+}
+
+/* False if the kernel will not say. */
+static bool
+wait_by_polling(const Range *range, uint32 wait_event)
+{
+	double		start = clock_ms();
+	bool		written_again = false;
+	CacheCounts pages;
+
+	while (count_cached(range, &pages))
+	{
+		if (clock_ms() - start > POLL_FOR_MS)
+			return true;
+		if (pages.in_writeback > 0)
+		{
+			double		pause = Min(Max((clock_ms() - start) * POLL_SHARE, SHORTEST_POLL_MS), LONGEST_POLL_MS);
+
+			pgstat_report_wait_start(wait_event);
+			pg_usleep((long) (pause * 1000));
+			pgstat_report_wait_end();
+		}
+		else if (pages.dirty == 0 || written_again || !writeback_start(range))
+			return true;
+		else
+			written_again = true;
+	}
+	return false;
+}
+
+static void
+wait_holding_checkpoints_back(const Range *range, uint32 wait_event)
+{
+	double		start = clock_ms();
+
+	/* A failure would then be no PANIC, and the checkpoint would go on. */
+	if (data_sync_retry)
+		return;
+
+	/* Replay needs the lock for nearly every page that it evicts. */
+	if (RecoveryInProgress())
+		return;
+
+	LWLockAcquire(ControlFileLock, LW_SHARED);
+	wait_in_kernel(range, wait_event);
+	LWLockRelease(ControlFileLock);
+
+	/* Let whoever has been waiting for the lock have it before we do again. */
+	if (clock_ms() - start >= 1)
+		pg_usleep(100);
+}
+
+void
+writeback_finish_one(void)
+{
+	uint32		wait_event = wait_event_for(WAIT_WRITEBACK);
+	const Range *range = &tracked.ranges[tracked.finished % MAX_TRACKED];
+
+	Assert(tracked.started > tracked.finished);
+	tracked.in_flight -= tracked.units[tracked.finished++ % MAX_TRACKED];
+	if (core_problem() == NULL)
+		wait_in_kernel(range, wait_event);
+	else if (!wait_by_polling(range, wait_event))
+		wait_holding_checkpoints_back(range, wait_event);
 }
 
 void
@@ -283,17 +367,9 @@ writeback_file_blocks(const FileTag *tag)
 int
 writeback_count_dirty(const Range *range)
 {
-	uint64		bytes[2] = {(uint64) range->first * BLCKSZ, (uint64) range->count * BLCKSZ};
 	CacheCounts pages;
-	Segment		segment;
-	bool		known;
 
-	if (IS_INJECTION_POINT_ATTACHED("bulk-io-no-cachestat"))
+	if (!count_cached(range, &pages))
 		return -1;
-	if (!open_file(&segment, &range->tag))
-		return 0;
-	known = syscall(SYS_cachestat, segment.fd, bytes, &pages, 0) == 0;
-	close_file(&segment, 0);
-
-	return known ? (int) Min((pages.dirty * getpagesize() + BLCKSZ - 1) / BLCKSZ, (uint64) range->count) : -1;
+	return (int) Min((pages.dirty * getpagesize() + BLCKSZ - 1) / BLCKSZ, (uint64) range->count);
 }

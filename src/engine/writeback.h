@@ -9,7 +9,8 @@
 #ifndef BULK_IO_WRITEBACK_H
 #define BULK_IO_WRITEBACK_H
 
-#include "storage/sync.h"
+#include "server/compat.h"
+
 
 /* In blocks, within the file. */
 typedef struct Range
@@ -21,12 +22,6 @@ typedef struct Range
 
 extern void writeback_shmem_request(void);
 extern void writeback_shmem_init(void);
-
-/*
- * May the calls below be used?  Not with fsync off, nor without the core hooks:
- * nothing would then call writeback_confirm_sync().
- */
-extern bool writeback_is_allowed(void);
 
 /* Start on a range.  False if it was dropped. */
 extern bool writeback_start(const Range *range);

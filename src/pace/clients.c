@@ -29,6 +29,7 @@
 #include "pace/cached.h"
 #include "pace/clients.h"
 #include "replication/walreceiver.h"
+#include "server/processes.h"
 #include "storage/proc.h"
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
@@ -270,21 +271,6 @@ clients_are_active(int pid)
 	return transactions >= ACTIVE_TRANSACTIONS;
 }
 
-static uint32
-wait_event_of(ProcNumber number)
-{
-	return *(volatile uint32 *) &GetPGProcByNumber(number)->wait_event_info;
-}
-
-static bool
-is_reading(ProcNumber number)
-{
-	uint32		event = wait_event_of(number);
-
-	return event == WAIT_EVENT_DATA_FILE_READ || event == WAIT_EVENT_AIO_IO_COMPLETION ||
-		event == WAIT_EVENT_AIO_IO_URING_EXECUTION;
-}
-
 /* So many waits have ended in the gap since the last sample, and so many go on. */
 static void
 add_sample(Waits *waits, double gap, double ended, int ongoing)
@@ -308,7 +294,7 @@ sample_reads(Watch *watch, double gap)
 
 		/* Autovacuum's slots stay empty. */
 		blocks += (double) own;
-		reading += own > 0 && is_reading(i);
+		reading += own > 0 && process_is_reading(i);
 	}
 	add_sample(&watch->observation.of[SIGNAL_READS], gap, blocks - watch->blocks_read, reading);
 	watch->blocks_read = blocks;
@@ -317,8 +303,7 @@ sample_reads(Watch *watch, double gap)
 static void
 sample_receiver(Watch *watch, double gap)
 {
-	ProcNumber	receiver = *(volatile ProcNumber *) &WalRcv->procno;
-	uint32		event = receiver != INVALID_PROC_NUMBER ? wait_event_of(receiver) : 0;
+	uint32		event = receiver_wait_event();
 	XLogRecPtr	received = GetWalRcvFlushRecPtr(NULL, NULL);
 
 	add_sample(&watch->observation.of[SIGNAL_STREAM], gap, received != watch->received,

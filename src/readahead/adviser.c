@@ -8,8 +8,7 @@
 #include "postmaster/bgworker.h"
 #include "readahead/adviser.h"
 #include "readahead/policy.h"
-#include "storage/fd.h"
-#include "storage/smgr.h"
+#include "server/files.h"
 
 const char *
 adviser_problem(void)
@@ -34,22 +33,24 @@ void
 adviser_before_read(const ReadBuffersOperation *operation, BlockNumber first, int count)
 {
 	static ReadHistory history;
+	ReadSource	source;
 	Read		read;
 	Advice		advice;
 
 	if (readahead_policy == READAHEAD_OS || adviser_problem() != NULL)
 		return;
 
-	read.locator = operation->smgr->smgr_rlocator.locator;
-	read.fork = operation->forknum;
+	source = files_read_source(operation);
+	read.locator = locator_of_smgr(source.relation);
+	read.fork = source.fork;
 	read.first = first;
 	read.count = count;
-	read.bulk = operation->strategy != NULL || is_autoprewarm();
-	read.streamed = !(operation->flags & READ_BUFFERS_SYNCHRONOUSLY);
+	read.bulk = source.has_strategy || is_autoprewarm();
+	read.streamed = source.is_streamed;
 	read.parallel = IsInParallelMode();
 
 	advice = readahead_decide(&history, readahead_policy, &read);
 	if (advice.count > 0)
-		(void) smgrprefetch(operation->smgr, read.fork, advice.first, advice.count);
+		(void) smgrprefetch(source.relation, read.fork, advice.first, advice.count);
 	activity_count_read(advice.decision, count, advice.count);
 }

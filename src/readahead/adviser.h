@@ -5,7 +5,8 @@
 #ifndef BULK_IO_ADVISER_H
 #define BULK_IO_ADVISER_H
 
-#include "storage/bufmgr.h"
+#include "server/compat.h"
+
 
 /* Why advice is of no use on this server, or NULL. */
 extern const char *adviser_problem(void);

@@ -6,8 +6,8 @@
 #define BULK_IO_POLICY_H
 
 #include "base/settings.h"
+#include "server/compat.h"
 #include "stats/activity.h"
-#include "storage/relfilelocator.h"
 
 #define TRACKED_RUNS 16
 

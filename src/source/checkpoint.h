@@ -1,6 +1,6 @@
 /*
  * checkpoint.h
- *	  Checkpoints and restartpoints, from the first write to the finished record.
+ *	  Checkpoints and restartpoints on a server with the core patch.
  */
 #ifndef BULK_IO_CHECKPOINT_H
 #define BULK_IO_CHECKPOINT_H

@@ -23,17 +23,14 @@
 #include "base/stray_settings.h"
 #include "base/waits.h"
 #include "pace/cached.h"
-#include "postmaster/bgworker.h"
 #include "postmaster/bgwriter.h"
 #include "postmaster/interrupt.h"
+#include "source/background.h"
 #include "source/cleaner.h"
 #include "source/controller.h"
 #include "stats/activity.h"
-#include "storage/ipc.h"
 #include "storage/proc.h"
-#include "tcop/tcopprot.h"
 #include "utils/guc.h"
-#include "utils/inval.h"
 #include "write/pipeline.h"
 
 /* Ordered at a time.  More would put off the buffers that are due first. */
@@ -79,17 +76,7 @@ static SharedCleaner *shared;
 void
 cleaner_register(void)
 {
-	BackgroundWorker worker = {
-		.bgw_name = "bulk_io cleaner",
-		.bgw_type = "bulk_io cleaner",
-		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-		.bgw_start_time = BgWorkerStart_ConsistentState,
-		.bgw_restart_time = 5,
-		.bgw_library_name = "bulk_io_elevator",
-		.bgw_function_name = "bulk_io_cleaner_main",
-	};
-
-	RegisterBackgroundWorker(&worker);
+	background_register("bulk_io cleaner", "bulk_io_cleaner_main");
 }
 
 void
@@ -156,22 +143,11 @@ deactivate(int code, Datum arg)
 	pg_atomic_write_u32(&shared->alarm_distance, 0);
 }
 
-static int64
-hand_position(void)
-{
-	uint32		passes;
-
-	/* Asking for the allocation count would take it from the bgwriter. */
-	int			hand = StrategySyncStart(&passes, NULL);
-
-	return (int64) passes * NBuffers + hand;
-}
-
 /* Has the hand moved? */
 static bool
 observe(Sweep *sweep)
 {
-	int64		hand = hand_position();
+	int64		hand = pool_hand_position();
 	bool		moved = hand != sweep->hand;
 	double		now = clock_ms();
 
@@ -199,9 +175,8 @@ clean_batch(Pipeline *pipeline, Sweep *sweep, int buffers)
 {
 	static BulkIOEntry entries[BATCH_BUFFERS];
 	OrderCounts before = pipeline->order.counts;
-	PoolScan	scan = scan_pool(0);
+	PoolScan	scan = scan_pool(DIRTY_UNUSED);
 
-	scan.only_unused = true;
 	scan.next = (int) (sweep->cleaned_to % NBuffers);
 	scan.end = Min(scan.next + Min(buffers, BATCH_BUFFERS), NBuffers);
 	sweep->cleaned_to += scan.end - scan.next;
@@ -229,8 +204,7 @@ do_chores(void)
 {
 	static double reported;
 
-	CHECK_FOR_INTERRUPTS();
-	AcceptInvalidationMessages();
+	background_chores();
 
 	/* Like the bgwriter, we would otherwise keep dropped files open. */
 	if (FirstCallSinceLastCheckpoint())
@@ -262,7 +236,7 @@ rest(const Sweep *sweep, bool hand_moved)
 		sleep_on_latch(interval, event);
 	else
 	{
-		if (!hand_moved && have_free_buffer())
+		if (!hand_moved && pool_has_free_buffers())
 			pg_usleep(FALSE_ALARM_SLEEP_MS * 1000L);
 
 		pg_atomic_write_u32(&shared->alarm_hand, sweep->hand % NBuffers);
@@ -284,10 +258,10 @@ clean_until_reload(void)
 	Pipeline	pipeline = {.settings = settings,.pacer = &pacer,.record = &record};
 	WriterOptions options = {
 		.max_pins = writer_background_pins(),
-		.only_unused = true,
+		.dirt = DIRTY_UNUSED,
 		.io_context = IOCONTEXT_NORMAL,
 	};
-	Sweep		sweep = {.hand = hand_position(),.sampled = clock_ms()};
+	Sweep		sweep = {.hand = pool_hand_position(),.sampled = clock_ms()};
 	bool		hand_moved = false;
 
 	if (pipeline.settings.elevator == NULL)
@@ -332,23 +306,7 @@ bulk_io_cleaner_main(Datum arg)
 	MemoryContext memory = AllocSetContextCreate(TopMemoryContext, "bulk_io cleaner",
 												 ALLOCSET_DEFAULT_SIZES);
 
-	/* The default handler would exit in the middle of a write. */
-	pqsignal(SIGTERM, die);
-	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	BackgroundWorkerUnblockSignals();
-
-	/*
-	 * No database; but only so do we get the barrier that closes dropped
-	 * files.
-	 */
-	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
-
-	/*
-	 * After an error this releases the buffers, and the postmaster starts us
-	 * anew.
-	 */
-	CreateAuxProcessResourceOwner();
-	before_shmem_exit(deactivate, 0);
+	background_start(deactivate);
 	shared->worker = MyProcNumber;
 
 	/* No other process of ours sees both the start and every reload. */
@@ -364,8 +322,11 @@ bulk_io_cleaner_main(Datum arg)
 		else
 		{
 			deactivate(0, 0);
-			sleep_on_latch(INT_MAX, wait_event_for(WAIT_CLEANER_MAIN));
+
+			/* First, as the wake-up that brought a reload may have brought more. */
 			do_chores();
+			if (!ConfigReloadPending)
+				sleep_on_latch(INT_MAX, wait_event_for(WAIT_CLEANER_MAIN));
 		}
 
 		if (ConfigReloadPending)

@@ -6,7 +6,7 @@
 
 #include "access/xlog.h"
 #include "base/core.h"
-#include "engine/writeback.h"
+#include "server/holding.h"
 #include "source/flush.h"
 #include "stats/history.h"
 #include "utils/timestamp.h"
@@ -32,7 +32,7 @@ begin(FlushRecord *record, PoolScan *scan, const char *cause, RelFileLocator *lo
 	record->waits = unobserved_waits;
 	record->relations = locators != NULL ? count : NOT_OBSERVED;
 
-	*scan = scan_pool(0);
+	*scan = scan_pool(DIRTY_ANY);
 	if (locators != NULL)
 		scan_restrict(scan, locators, count);
 	if (record->relations == 1)
@@ -43,17 +43,17 @@ begin(FlushRecord *record, PoolScan *scan, const char *cause, RelFileLocator *lo
 	}
 }
 
+/* The pacer has begun. */
 static void
-write_scan(FlushRecord *flush, PoolScan *scan, const Settings *chosen, bool core_follows)
+write_scan(WriteRecord *record, PoolScan *scan, const Settings *chosen, Pacer *pacer, bool core_follows)
 {
 	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "bulk_io flush",
 												 ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	WriteRecord *record = &flush->write;
-	Pacer		pacer = {.source = &session_source,.pressure = PRESSURE_HURRIED};
-	Pipeline	pipeline = {.settings = *chosen,.pacer = &pacer,.record = record};
+	Pipeline	pipeline = {.settings = *chosen,.pacer = pacer,.record = record};
 	WriterOptions options = {
-		.max_pins = writer_session_pins(),
+		.max_pins = hold_session_limit(),
+		.dirt = scan->dirt,
 		.io_context = IOCONTEXT_NORMAL,
 		.flush_after = core_follows ? &backend_flush_after : &checkpoint_flush_after,
 	};
@@ -62,13 +62,6 @@ write_scan(FlushRecord *flush, PoolScan *scan, const Settings *chosen, bool core
 	int			capacity = Min(NBuffers, MAX_ENTRIES);
 	BulkIOEntry *entries = palloc_array(BulkIOEntry, capacity);
 
-	/* Core's caller holds locks that others are waiting for. */
-	if (!core_follows)
-	{
-		pacer.rates = chosen->rates;
-		pacer.yields = chosen->yield && enableFsync && (engine_files_are_direct() || writeback_is_allowed());
-	}
-	pacer_begin(&pacer, MyProcPid);
 	pipeline_begin(&pipeline, options);
 	while (scan->next < scan->end)
 	{
@@ -80,10 +73,41 @@ write_scan(FlushRecord *flush, PoolScan *scan, const Settings *chosen, bool core
 			record->buffers_left_to_core += scan_recount(scan, entries, count);
 	}
 	pipeline_end(&pipeline);
-	pacer_end(&pacer, &flush->waits);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
+}
+
+static void
+write_in_session(FlushRecord *flush, PoolScan *scan, const Settings *chosen, bool core_follows)
+{
+	Pacer		pacer = {.source = &session_source,.pressure = PRESSURE_HURRIED};
+
+	/* Core's caller holds locks that others are waiting for. */
+	if (!core_follows)
+	{
+		pacer.rates = chosen->rates;
+		pacer.yields = chosen->yield && enableFsync;
+	}
+	pacer_begin(&pacer, MyProcPid);
+	write_scan(&flush->write, scan, chosen, &pacer, core_follows);
+	pacer_end(&pacer, &flush->waits);
+}
+
+void
+flush_for_checkpoint(Pacer *pacer, const Settings *chosen, Dirt dirt)
+{
+	FlushRecord record;
+	PoolScan	scan;
+
+	begin(&record, &scan, "checkpoint", NULL, 0);
+	scan.dirt = dirt;
+	write_scan(&record.write, &scan, chosen, pacer, false);
+
+	/* The checkpoint's own row has all of its pacer's sleeps. */
+	record.write.sleep_time = NOT_OBSERVED;
+	record.write.finished_at = GetCurrentTimestamp();
+	history_add_flush(&record, false);
 }
 
 void
@@ -94,11 +118,11 @@ flush_for_core(SMgrRelation *relations, int count)
 	PoolScan	scan;
 
 	for (int i = 0; i < count; i++)
-		locators[i] = relations[i]->smgr_rlocator.locator;
+		locators[i] = locator_of_smgr(relations[i]);
 	begin(&record, &scan, "core", locators, count);
 
 	if (settings.elevator != NULL)
-		write_scan(&record, &scan, &settings, true);
+		write_in_session(&record, &scan, &settings, true);
 	else
 		record.write.buffers_planned = record.write.buffers_left_to_core = NOT_OBSERVED;
 
@@ -120,10 +144,8 @@ flush_on_demand(RelFileLocator *locators, int count)
 		chosen.elevator = DEFAULT_ELEVATOR;
 		record_fallback(&record.write, "Core has no flush to leave the writing to.");
 	}
-	write_scan(&record, &scan, &chosen, false);
+	write_in_session(&record, &scan, &chosen, false);
 	record.write.finished_at = GetCurrentTimestamp();
-
-	/* Without the hooks, this is the only write that we ever get to measure. */
 	history_add_flush(&record, core_problem() != NULL);
 	return record.write.counts.buffers;
 }

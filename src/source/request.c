@@ -154,13 +154,6 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(end_statement, 0);
 	end_statement(0, 0);
-
-	if (core_problem() != NULL && settings_session_has_own())
-		ereport(WARNING,
-				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("the checkpoint did not follow the \"bulk_io\" settings"),
-				errdetail_internal("%s", core_problem()),
-				errhint(CORE_PATCH_HINT));
 }
 
 void
@@ -168,8 +161,7 @@ request_install_hooks(void)
 {
 	next_utility_hook = ProcessUtility_hook;
 	ProcessUtility_hook = on_utility;
-	if (core_problem() == NULL)
-		*core.request_hook = on_request;
+	*core.request_hook = on_request;
 }
 
 Request

@@ -18,6 +18,8 @@ typedef struct Request
 
 extern void request_shmem_request(void);
 extern void request_shmem_init(void);
+
+/* Only with the core patch.  Without it, no request carries anything. */
 extern void request_install_hooks(void);
 
 /* Who asked for the checkpoint that has these flags, and what governs it? */

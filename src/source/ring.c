@@ -10,68 +10,25 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "server/holding.h"
 #include "source/ring.h"
 #include "write/pipeline.h"
-
-/* The buffer that holds this page, or -1. */
-static int
-look_up(BufferTag *tag)
-{
-	uint32		hash = BufTableHashCode(tag);
-	LWLock	   *lock = BufMappingPartitionLock(hash);
-	int			id;
-
-	if (!LWLockConditionalAcquire(lock, LW_SHARED))
-		return -1;
-	id = BufTableLookup(tag, hash);
-	LWLockRelease(lock);
-	return id;
-}
-
-/* Lock the header only for a moment; return its state, and the WAL it needs. */
-static uint32
-inspect(int id, XLogRecPtr *lsn)
-{
-	BufferDesc *header = GetBufferDescriptor(id);
-	uint32		state = LockBufHdr(header);
-
-	*lsn = state & BM_PERMANENT ? PageGetLSN(BufferGetPage(id + 1)) : InvalidXLogRecPtr;
-	UnlockBufHdr(header, state);
-	return state;
-}
-
-/* Is it dirty, idle as a ring's buffers are, and free of any need for more WAL? */
-static bool
-can_follow(int id)
-{
-	XLogRecPtr	lsn;
-	uint32		state = inspect(id, &lsn);
-
-	return (state & BM_DIRTY) && BUF_STATE_GET_REFCOUNT(state) == 0 &&
-		BUF_STATE_GET_USAGECOUNT(state) <= 1 && !XLogNeedsFlush(lsn);
-}
 
 static void
 name_victim(void *arg)
 {
-	const BufferTag *tag = arg;
+	const PageName *name = arg;
 
-	errcontext("writing block %u of relation \"%s\"", tag->blockNum,
-			   relpathperm(BufTagGetRelFileLocator(tag), BufTagGetForkNum(tag)).str);
+	errcontext("writing block %u of relation \"%s\"", name->block, relation_path(name->locator, name->fork).str);
 }
 
 /* Core would do this next, and it usually covers the followers too. */
 static void
-flush_wal_for(Buffer victim)
+flush_wal_for(int victim, PageName *name)
 {
-	ErrorContextCallback context = {
-		.previous = error_context_stack,
-		.callback = name_victim,
-		.arg = &GetBufferDescriptor(victim - 1)->tag,
-	};
-	XLogRecPtr	lsn;
+	ErrorContextCallback context = {.previous = error_context_stack,.callback = name_victim,.arg = name};
+	XLogRecPtr	lsn = pool_wal_needed(victim);
 
-	(void) inspect(victim - 1, &lsn);
 	if (XLogRecPtrIsInvalid(lsn))
 		return;
 
@@ -82,22 +39,22 @@ flush_wal_for(Buffer victim)
 }
 
 static int
-gather(Buffer victim, BulkIOEntry *entries, int limit)
+gather(int victim, BulkIOEntry *entries, int limit)
 {
-	BufferTag	tag = GetBufferDescriptor(victim - 1)->tag;
+	PageName	name = pool_peek_name(victim);
 	int			count = 1;
 
-	flush_wal_for(victim);
-	entries[0] = entry_for(&tag, victim - 1);
+	flush_wal_for(victim, &name);
+	entries[0] = entry_for(&name, victim);
 	for (; count < limit; count++)
 	{
 		int			id;
 
-		tag.blockNum++;
-		id = look_up(&tag);
-		if (id < 0 || !can_follow(id))
+		name.block++;
+		id = pool_look_up(&name);
+		if (id < 0 || !pool_is_dirty_and_idle(id) || XLogNeedsFlush(pool_wal_needed(id)))
 			break;
-		entries[count] = entry_for(&tag, id);
+		entries[count] = entry_for(&name, id);
 	}
 	return count;
 }
@@ -107,22 +64,17 @@ ring_write_behind(Buffer victim, BufferAccessStrategy strategy)
 {
 	BulkIOEntry entries[MAX_RUN_BLOCKS];
 	int			count;
-
-	/*
-	 * A read stream may hold the session's whole share of pins.  Ours are
-	 * brief and on the ring's own buffers, so they get a share of their own.
-	 */
 	WriterOptions options = {
 		.engine = &vectored_engine,
-		.max_pins = Min((int) GetPinLimit(), GetAccessStrategyPinLimit(strategy)),
-		.io_context = IOContextForStrategy(strategy),
+		.max_pins = hold_ring_limit(strategy),
+		.io_context = hold_ring_context(strategy),
 		.flush_after = &backend_flush_after,
 	};
 
 	if (!write_behind || settings.elevator == NULL)
 		return;
 
-	count = gather(victim, entries, pipeline_max_run(&settings, NULL, options.max_pins));
+	count = gather(victim - 1, entries, pipeline_max_run(&settings, NULL, options.max_pins));
 	if (count == 1)
 		return;
 

@@ -10,6 +10,10 @@
  *
  * The ceilings win over all of this, unless the server is stopping or WAL is
  * about to outgrow max_wal_size.
+ *
+ * An unpatched checkpointer cannot be asked, so for its worker we work out the
+ * same schedule here.  The worker keeps a lead on that, and its pressure rises
+ * to that of a hurry as the lead is used up.
  */
 #include "postgres.h"
 
@@ -24,7 +28,8 @@
 #include "source/timetable.h"
 
 /* Core sleeps at most 100 ms for each page. */
-#define STOCK_MIN_KB (10 * BLCKSZ / 1024.0)
+#define CORES_NAP_MS 100.0
+#define STOCK_MIN_KB (1000 / CORES_NAP_MS * BLCKSZ / 1024)
 
 #define GROUP_POLL_MS 20
 
@@ -34,8 +39,12 @@
 /* Shares of the schedule.  By the end of the margin, the pressure is that of a hurry. */
 #define MARGIN 0.05
 #define MAX_DRAIN_SHARE 0.45
+#define LEAD 0.07
 
-static XLogRecPtr
+/* Core's clock starts from a whole second. */
+#define CORES_HEAD_START_MS 1000
+
+XLogRecPtr
 wal_position(void)
 {
 	return RecoveryInProgress() ? GetXLogReplayRecPtr(NULL) : GetInsertRecPtr();
@@ -119,6 +128,7 @@ timetable_begin(Timetable *timetable, Pacer *pacer, int flags, const char *kind,
 	timetable->start_lsn = wal_position();
 	timetable->wal_room = wal_room();
 	timetable->writing_share = 1;
+	timetable->longest = INFINITY;
 	timetable->stopping = (flags & CHECKPOINT_IS_SHUTDOWN) != 0;
 
 	follow_settings(timetable, pacer);
@@ -139,10 +149,46 @@ share_earned(const Timetable *timetable, const Position *position)
 	return position->written * timetable->writing_share + position->drained * timetable->drain_share;
 }
 
+/* The share of its list that an unpatched checkpointer has reached. */
+static double
+cores_share(const Timetable *timetable, double now)
+{
+	double		elapsed = now - timetable->started;
+	double		by_time = (elapsed + CORES_HEAD_START_MS) / (CheckPointTimeout * 1000.0);
+	double		by_wal = wal_since(timetable->start_lsn) / wal_between_checkpoints();
+
+	return Max(Max(by_time, by_wal) / Max(CheckPointCompletionTarget, DBL_EPSILON), elapsed / timetable->longest);
+}
+
+double
+timetable_lead_core(Timetable *timetable, int64 marked, XLogRecPtr redo, double elapsed)
+{
+	double		now = clock_ms();
+	double		reached;
+
+	timetable->leads_core = true;
+	timetable->started = now - elapsed;
+	if (!RecoveryInProgress())
+		timetable->start_lsn = redo;
+	reached = Min(cores_share(timetable, now), 1);
+
+	/* Core ends sooner than its schedule if it has few buffers to nap over. */
+	timetable->longest = elapsed + CORES_NAP_MS * (double) (marked + 1);
+	return reached;
+}
+
+static bool
+is_ahead(const Timetable *timetable, double earned)
+{
+	if (core_problem() == NULL)
+		return core.checkpoint_is_ahead(timetable->flags, earned);
+	return timetable->leads_core && earned - LEAD >= cores_share(timetable, clock_ms());
+}
+
 bool
 timetable_is_hurried(const Timetable *timetable)
 {
-	return !core.checkpoint_is_ahead(timetable->flags, DBL_MAX);
+	return !is_ahead(timetable, DBL_MAX);
 }
 
 double
@@ -153,7 +199,7 @@ timetable_allotted(const Timetable *timetable, double now)
 
 	if (wal_used > 0)
 		interval = Min(interval, (now - timetable->started) / wal_used);
-	return interval * CheckPointCompletionTarget;
+	return Min(interval * CheckPointCompletionTarget, timetable->longest);
 }
 
 static double
@@ -168,6 +214,12 @@ pressure_at(const Timetable *timetable, double earned, double now)
 
 	gone = Max(gone, (now - timetable->started) / Max(timetable_allotted(timetable, now), 1));
 	return gone * CheckPointCompletionTarget >= 1 ? PRESSURE_OVERDUE : law_pressure(earned, gone);
+}
+
+static double
+pressure_of_lead(double lead)
+{
+	return Min(1 - lead / LEAD, 1) * PRESSURE_HURRIED;
 }
 
 /*
@@ -209,6 +261,8 @@ timetable_steer(Timetable *timetable, Pacer *pacer, const Position *position, bo
 	if (pacer->yields && now - timetable->pressure_set >= PRESSURE_INTERVAL_MS)
 	{
 		pacer->pressure = pressure_at(timetable, earned, now);
+		if (timetable->leads_core && !position->is_syncing)
+			pacer->pressure = Max(pacer->pressure, pressure_of_lead(position->written - cores_share(timetable, now)));
 		timetable->pressure_set = now;
 	}
 
@@ -219,7 +273,7 @@ timetable_steer(Timetable *timetable, Pacer *pacer, const Position *position, bo
 	if (position->is_syncing)
 		return 0;
 	allowed = position->between_groups ? GROUP_POLL_MS : sleep_allowed(timetable, &pacer->rates, position->buffers, now);
-	return allowed >= SHORTEST_SLEEP_MS && core.checkpoint_is_ahead(timetable->flags, earned) ? allowed : 0;
+	return allowed >= SHORTEST_SLEEP_MS && is_ahead(timetable, earned) ? allowed : 0;
 }
 
 void
@@ -231,10 +285,11 @@ timetable_chores(Timetable *timetable, Pacer *pacer, const Position *position, b
 		timetable->slept_at = position->buffers;
 	}
 
-	/* In single-user mode, the checkpoint is part of a command. */
+	/* A command's, the worker's, or single-user mode. */
 	if (!AmCheckpointerProcess())
 		CHECK_FOR_INTERRUPTS();
-	timetable->stopping |= core.checkpoint_do_chores(timetable->flags);
+	if (core_problem() == NULL)
+		timetable->stopping |= core.checkpoint_do_chores(timetable->flags);
 	budget_publish_ceilings();
 	follow_settings(timetable, pacer);
 }

@@ -34,6 +34,8 @@ typedef struct Timetable
 	double		wal_room;		/* bytes that max_wal_size left at the start */
 	double		writing_share;	/* of the schedule */
 	double		drain_share;
+	bool		leads_core;
+	double		longest;		/* that core will take, whatever its schedule */
 	bool		stopping;
 	const char *ceiling_exceeded;	/* why, as a sentence; or NULL */
 	double		pressure_set;
@@ -54,6 +56,12 @@ typedef struct Timetable
  */
 extern void timetable_begin(Timetable *timetable, Pacer *pacer, int flags, const char *kind, const Request *request);
 
+/*
+ * Keep ahead of an unpatched checkpointer, which began so long ago and has so
+ * many buffers left.  Returns the share of its list that it has passed.
+ */
+extern double timetable_lead_core(Timetable *timetable, int64 marked, XLogRecPtr redo, double elapsed);
+
 /* Leave time to yield, and after so many writes to drain so many cached pages. */
 extern void timetable_end_early(Timetable *timetable, int64 writes, int64 cached);
 
@@ -72,5 +80,8 @@ extern double timetable_allotted(const Timetable *timetable, double now);
 
 /* The time that so many buffers take at the slowest pace allowed. */
 extern double time_at_floor(const Rates *rates, int64 buffers);
+
+/* How far WAL has been inserted or, on a standby, replayed. */
+extern XLogRecPtr wal_position(void);
 
 #endif							/* BULK_IO_TIMETABLE_H */

@@ -6,6 +6,7 @@
 
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
+#include "server/compat.h"
 #include "source/flush.h"
 #include "sql/rows.h"
 #include "utils/rel.h"
@@ -50,10 +51,11 @@ flush_relation(Oid id)
 		find_all_inheritors(id, NoLock, NULL) : list_make1_oid(id);
 	RelFileLocator *locators = palloc_array(RelFileLocator, list_length(members));
 	int			count = 0;
+	ListCell   *cell;
 
-	foreach_oid(member_id, members)
+	foreach(cell, members)
 	{
-		Relation	member = try_relation_open(member_id, AccessShareLock);
+		Relation	member = try_relation_open(lfirst_oid(cell), AccessShareLock);
 
 		if (member == NULL)
 			continue;

@@ -69,7 +69,7 @@ for_each_checkpoint(FunctionCallInfo fcinfo, void (*emit) (Rows *, const Checkpo
 	IdRange		ids;
 	CheckpointRecord record;
 
-	require_core_hooks();
+	require_preload();
 	ids = history_read_summary().checkpoints;
 	for (int64 id = ids.first; id < ids.next; id++)
 	{
@@ -104,11 +104,12 @@ static void
 emit_share(Rows *rows, const CheckpointRecord *record, const Share *share)
 {
 	bool		writes_observed = record->write.engine[0] != '\0';
+	bool		syncs_observed = record->files_synced == 0 || record->sync_latency.max != NOT_OBSERVED;
 
 	put_bigint(rows, writes_observed ? share->buffers : NOT_OBSERVED);
 	put_bigint(rows, writes_observed ? share->writes : NOT_OBSERVED);
-	put_bigint(rows, share->files_synced);
-	put_double(rows, share->sync_time);
+	put_bigint(rows, syncs_observed ? share->files_synced : NOT_OBSERVED);
+	put_double(rows, syncs_observed ? share->sync_time : NOT_OBSERVED);
 	rows_emit(rows);
 }
 
@@ -160,7 +161,7 @@ bulk_io_last_writes(PG_FUNCTION_ARGS)
 	Rows		rows = rows_begin(fcinfo);
 	WriteSample *sample = palloc_object(WriteSample);
 
-	require_core_hooks();
+	require_preload();
 	history_read_sample(sample);
 	for (int i = 0; i < sample->count; i++)
 	{

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "elevator/entries.h"
+#include "server/files.h"
 #include "sql/rows.h"
 #include "stats/cost.h"
 #include "stats/history.h"
@@ -37,7 +38,7 @@ bulk_io_progress(PG_FUNCTION_ARGS)
 	Progress	progress;
 	TimestampTz now;
 
-	require_core_hooks();
+	require_preload();
 	progress = progress_read();
 	if (progress.phase == PHASE_IDLE)
 		PG_RETURN_VOID();
@@ -74,19 +75,16 @@ bulk_io_backlog(PG_FUNCTION_ARGS)
 {
 	Rows		rows = rows_begin(fcinfo);
 	const Rates no_ceilings = {0};
-	int			logged = 0;
-	int			unlogged = 0;
+	PoolScan	logged_scan = scan_pool(DIRTY_LOGGED);
+	PoolScan	unlogged_scan = scan_pool(DIRTY_UNLOGGED);
+	int			logged;
+	int			unlogged;
 	Summary		summary;
 	WriteCost	cost;
 
 	require_preload();
-	for (int id = 0; id < NBuffers; id++)
-	{
-		uint32		state = pg_atomic_read_u32(&GetBufferDescriptor(id)->state);
-
-		logged += (state & (BM_DIRTY | BM_PERMANENT)) == (BM_DIRTY | BM_PERMANENT);
-		unlogged += (state & (BM_DIRTY | BM_PERMANENT)) == BM_DIRTY;
-	}
+	logged = scan_count(&logged_scan);
+	unlogged = scan_count(&unlogged_scan);
 	summary = history_read_summary();
 	cost = cost_best(&summary);
 
@@ -108,7 +106,8 @@ count_writes(const BulkIOEntry *entries, int count, int max_run)
 	for (int i = 0, length; i < count; i += length)
 	{
 		length = run_length(entries + i, count - i, max_run);
-		order_counter_add(&counter, entries + i, length);
+		for (int done = 0; done < length; done += BLOCKS_PER_CALL)
+			order_counter_add(&counter, entries + i + done, Min(length - done, BLOCKS_PER_CALL));
 	}
 	return counter.counts;
 }
@@ -118,8 +117,8 @@ bulk_io_plan(PG_FUNCTION_ARGS)
 {
 	Rows		rows = rows_begin(fcinfo);
 	BulkIOOrderOptions options;
-	PoolScan	scan = scan_pool(BM_PERMANENT); /* as in an ordinary
-												 * checkpoint */
+	PoolScan	scan = scan_pool(DIRTY_LOGGED);
+	ListCell   *cell;
 	int			count;
 	BulkIOEntry *found;
 	BulkIOEntry *ordered;
@@ -134,8 +133,9 @@ bulk_io_plan(PG_FUNCTION_ARGS)
 	ordered = found + count;
 	count = scan_collect(&scan, found, count);
 
-	foreach_ptr(BulkIOElevator, elevator, registry_list())
+	foreach(cell, registry_list())
 	{
+		const BulkIOElevator *elevator = lfirst(cell);
 		OrderCounts counts = {NOT_OBSERVED, NOT_OBSERVED, NOT_OBSERVED, NOT_OBSERVED, NOT_OBSERVED, NOT_OBSERVED};
 		double		sort_time = NOT_OBSERVED;
 		double		start;

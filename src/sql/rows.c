@@ -10,10 +10,10 @@
 #include "commands/dbcommands.h"
 #include "commands/tablespace.h"
 #include "funcapi.h"
+#include "server/compat.h"
 #include "sql/rows.h"
 #include "stats/history.h"
 #include "utils/builtins.h"
-#include "utils/relfilenumbermap.h"
 #include "utils/timestamp.h"
 
 void

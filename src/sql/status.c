@@ -9,7 +9,9 @@
 #include "engine/aio_queue.h"
 #include "engine/engine.h"
 #include "readahead/adviser.h"
+#include "server/files.h"
 #include "source/cleaner.h"
+#include "source/ledger.h"
 #include "sql/rows.h"
 #include "stats/history.h"
 
@@ -20,10 +22,13 @@ Datum
 bulk_io_elevators(PG_FUNCTION_ARGS)
 {
 	Rows		rows = rows_begin(fcinfo);
+	ListCell   *cell;
 
 	require_preload();
-	foreach_ptr(BulkIOElevator, elevator, registry_list())
+	foreach(cell, registry_list())
 	{
+		const BulkIOElevator *elevator = lfirst(cell);
+
 		put_text(&rows, elevator->name);
 		put_text(&rows, elevator->description);
 		rows_emit(&rows);
@@ -77,6 +82,22 @@ yield_problem(void)
 }
 
 static const char *
+checkpoints_problem(void)
+{
+	if (core_problem() != NULL && !ledger_has_worker())
+		return "The worker is not running, so core writes spread checkpoints; see the server log, and leave it one of max_worker_processes.";
+	return settings.elevator != NULL ? NULL : "Set bulk_io.elevator to something other than off.";
+}
+
+static const char *
+statistics_problem(void)
+{
+	if (core_problem() == NULL || (log_checkpoints && log_min_messages <= ERROR))
+		return NULL;
+	return "Set log_checkpoints to on, and let LOG messages into the log; until then core's figures are NULL, and a short checkpoint may get no row.";
+}
+
+static const char *
 stagger_problem(void)
 {
 	if (core_stagger_problem() == NULL)
@@ -112,6 +133,13 @@ bulk_io_status(PG_FUNCTION_ARGS)
 	emit_feature(&rows, "cleaner", unloaded ? unloaded : cleaner_problem(),
 				 unhooked ? "The cleaner polls, as the server lacks the hook that wakes it." :
 				 "Evictions wake the cleaner.");
-	emit_feature(&rows, "yield", unhooked ? unhooked : yield_problem(), "Background writing gives way to clients.");
+	emit_feature(&rows, "yield", unloaded ? unloaded : yield_problem(), "Background writing gives way to clients.");
+	emit_feature(&rows, "checkpoints", unloaded ? unloaded : checkpoints_problem(),
+				 unhooked ? "A worker writes spread checkpoints ahead of core, and a session its own CHECKPOINT." :
+				 "The checkpointer writes through the elevator.");
+	emit_feature(&rows, "checkpoint_statistics", unloaded ? unloaded : statistics_problem(),
+				 "Each checkpoint gets a row in bulk_io_checkpoints.");
+	emit_feature(&rows, "combined_writes", unloaded ? unloaded : engine_combining_problem(),
+				 psprintf("One write takes up to %d adjacent pages.", Min(BLOCKS_PER_CALL, MAX_RUN_BLOCKS)));
 	PG_RETURN_VOID();
 }

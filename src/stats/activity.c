@@ -7,8 +7,8 @@
 #include "postgres.h"
 
 #include "port/atomics.h"
+#include "server/compat.h"
 #include "stats/activity.h"
-#include "storage/procnumber.h"
 #include "storage/shmem.h"
 
 #define COPIES 64

@@ -130,24 +130,27 @@ history_add_checkpoint(CheckpointRecord *record, const WriteSample *sample, doub
 		totals->restartpoints++;
 	else
 		totals->checkpoints++;
-	totals->files_synced += record->files_synced;
-	totals->sync_time += record->sync_time;
+	totals->files_synced += Max(record->files_synced, 0);
+	totals->sync_time += Max(record->sync_time, 0);
 	cost_learn(summary, &record->write, record->pace.waits.yield_time, yielded_in_writing);
 
-	shared->sample = *sample;
+	if (sample != NULL)
+		shared->sample = *sample;
+	else
+		shared->sample.count = 0;
 	shared->sample.checkpoint_id = record->write.id;
 	end_change();
 }
 
 void
-history_add_flush(FlushRecord *record, bool learn_cost)
+history_add_flush(FlushRecord *record, bool may_teach_cost)
 {
 	Summary    *summary = begin_change();
 
 	admit(&record->write, &summary->flushes, &summary->totals);
 	shared->history.flushes[record->write.id % history_size] = *record;
 	summary->totals.flushes++;
-	if (learn_cost)
+	if (may_teach_cost && cost_best(summary).buffers == 0)
 		cost_learn(summary, &record->write, record->waits.yield_time, record->waits.yield_time);
 	end_change();
 }

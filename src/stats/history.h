@@ -13,9 +13,11 @@ extern void history_shmem_init(void);
 /* Is the shared memory there?  Not unless the library was preloaded. */
 extern bool history_is_ready(void);
 
-/* These assign the record's id. */
+/* These assign the record's id.  The sample may be NULL. */
 extern void history_add_checkpoint(CheckpointRecord *record, const WriteSample *sample, double yielded_in_writing);
-extern void history_add_flush(FlushRecord *record, bool learn_cost);
+
+/* A flush syncs nothing, so it stands in for the cost of writing only until there is one. */
+extern void history_add_flush(FlushRecord *record, bool may_teach_cost);
 
 extern void history_count_failed_checkpoint(void);
 extern void history_reset(void);

@@ -17,12 +17,13 @@ typedef struct SharedProgress
 	Progress	progress;
 } SharedProgress;
 
+/* By "is_sessions". */
 static SharedProgress *shared;
 
 void
 progress_shmem_request(void)
 {
-	RequestAddinShmemSpace(sizeof(SharedProgress));
+	RequestAddinShmemSpace(2 * sizeof(SharedProgress));
 }
 
 void
@@ -30,27 +31,30 @@ progress_shmem_init(void)
 {
 	bool		found;
 
-	shared = ShmemInitStruct("bulk_io progress", sizeof(SharedProgress), &found);
-	if (!found)
+	shared = ShmemInitStruct("bulk_io progress", 2 * sizeof(SharedProgress), &found);
+	for (int i = 0; !found && i < 2; i++)
 	{
-		pg_atomic_init_u32(&shared->seqlock, 0);
-		memset(&shared->progress, 0, sizeof(Progress));
+		pg_atomic_init_u32(&shared[i].seqlock, 0);
+		memset(&shared[i].progress, 0, sizeof(Progress));
 	}
 }
 
 void
 progress_publish(const Progress *progress)
 {
-	seqlock_begin_change(&shared->seqlock);
-	shared->progress = *progress;
-	seqlock_end_change(&shared->seqlock);
+	SharedProgress *slot = &shared[progress->is_sessions];
+
+	seqlock_begin_change(&slot->seqlock);
+	slot->progress = *progress;
+	seqlock_end_change(&slot->seqlock);
 }
 
 Progress
 progress_read(void)
 {
-	Progress	progress;
+	Progress	progress = {.phase = PHASE_IDLE};
 
-	seqlock_read(&shared->seqlock, &progress, &shared->progress, sizeof(progress));
+	for (int i = 1; i >= 0 && progress.phase == PHASE_IDLE; i--)
+		seqlock_read(&shared[i].seqlock, &progress, &shared[i].progress, sizeof(progress));
 	return progress;
 }

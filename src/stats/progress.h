@@ -29,6 +29,7 @@ typedef enum Brake
 /* The strings are static, so they mean the same in every process. */
 typedef struct Progress
 {
+	bool		is_sessions;	/* a command's, on an unpatched server */
 	Phase		phase;
 	const char *kind;
 	const char *cause;
@@ -47,7 +48,10 @@ typedef struct Progress
 extern void progress_shmem_request(void);
 extern void progress_shmem_init(void);
 
-/* Only the process that runs checkpoints may publish. */
+/*
+ * One session may publish, and one other process.  While both have a checkpoint,
+ * the session's is read.
+ */
 extern void progress_publish(const Progress *progress);
 extern Progress progress_read(void);
 

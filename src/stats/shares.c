@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "common/int.h"
 #include "stats/shares.h"
 
 #define CAPACITY 2048
@@ -57,10 +56,10 @@ compare_followed(const void *left, const void *right)
 	const Followed *b = right;
 
 	if (a->share.buffers != b->share.buffers)
-		return pg_cmp_s64(b->share.buffers, a->share.buffers);
+		return a->share.buffers < b->share.buffers ? 1 : -1;
 	if (a->share.sync_time != b->share.sync_time)
 		return a->share.sync_time < b->share.sync_time ? 1 : -1;
-	return pg_cmp_s64(b->weight, a->weight);
+	return (b->weight > a->weight) - (b->weight < a->weight);
 }
 
 static int

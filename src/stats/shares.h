@@ -5,8 +5,8 @@
 #ifndef BULK_IO_SHARES_H
 #define BULK_IO_SHARES_H
 
+#include "server/compat.h"
 #include "stats/records.h"
-#include "storage/relfilelocator.h"
 
 typedef struct Shares Shares;
 

@@ -48,9 +48,6 @@
 /* Of the first pass's time, what a hurried checkpoint spends on all the later ones. */
 #define HURRIED_EXTRA_SHARE 0.25
 
-/* Core offers no more at a time. */
-#define MAX_FILES 512
-
 typedef struct Walk
 {
 	Range		range;			/* the next to look at */
@@ -201,14 +198,14 @@ blocks_to_send(const FileTag *tag)
 static bool
 is_wanted(const Drain *drain, double deadline)
 {
-	return pacer_is_binding(drain->pacer) && clock_ms() < deadline;
+	return !drain->pacer->stopped && pacer_is_binding(drain->pacer) && clock_ms() < deadline;
 }
 
 /* Returns how many blocks it sent. */
 static int64
 pass(Drain *drain, const FileTag *tags, int count, double deadline)
 {
-	int			expected[MAX_FILES] = {0};
+	int			expected[DRAIN_MAX_FILES] = {0};
 	int64		before = drain->blocks;
 	double		total = 0;
 	double		passed = 0;
@@ -249,7 +246,7 @@ drain_files(Drain *drain, const FileTag *tags, int count)
 	for (;;)
 	{
 		double		start = clock_ms();
-		int64		sent = pass(drain, tags, Min(count, MAX_FILES), start + allowed);
+		int64		sent = pass(drain, tags, Min(count, DRAIN_MAX_FILES), start + allowed);
 		double		end = clock_ms();
 
 		if (sent <= LITTLE_BLOCKS || end - start > 0.75 * allowed)

@@ -11,8 +11,9 @@
 #include "base/clock.h"
 #include "engine/segment.h"
 #include "engine/writeback.h"
-#include "storage/bufmgr.h"
+#include "server/files.h"
 #include "write/pipeline.h"
+#include "write/slices.h"
 
 int
 pipeline_max_run(const Settings *chosen, const Rates *rates, int max_pins)
@@ -54,7 +55,7 @@ pipeline_plan(Pipeline *pipeline, PoolScan *scan, BulkIOEntry *entries, int capa
 	int			first = scan->next;
 	int			count = scan_collect(scan, entries, capacity);
 
-	while (!elevator_order(chosen->elevator, entries, count, options))
+	while (!(pipeline->ahead_of_core ? slices_order : elevator_order) (chosen->elevator, entries, count, options))
 	{
 		record_fallback(pipeline->record, psprintf("Elevator \"%s\" failed.", chosen->elevator->name));
 		chosen->elevator = DEFAULT_ELEVATOR;
@@ -89,7 +90,7 @@ write_paced(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 	Pacer	   *pacer = pipeline->pacer;
 	int			flush_after = pipeline->flush_after != NULL ? *pipeline->flush_after : 0;
 	bool		direct = engine_files_are_direct();
-	bool		tracked = pacer_is_binding(pacer) && (direct || (flush_after > 0 && writeback_is_allowed()));
+	bool		tracked = pacer_is_binding(pacer) && (direct || (flush_after > 0 && enableFsync));
 	int			limit = pipeline_max_run(&pipeline->settings, &pacer->rates, pipeline->max_pins);
 	double		start = tracked ? clock_ms() : 0;
 	int			written;
@@ -115,6 +116,14 @@ write_paced(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 	return written;
 }
 
+static void
+count_write(Pipeline *pipeline, const BulkIOEntry *first, int blocks)
+{
+	order_counter_add(&pipeline->order, first, blocks);
+	if (pipeline->breakdown != NULL)
+		breakdown_add_write(pipeline->breakdown, first, blocks);
+}
+
 void
 pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 {
@@ -130,12 +139,8 @@ pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 			break;
 
 		written = write_paced(pipeline, next, (int) (entries + count - next));
-		if (written > 0)
-		{
-			order_counter_add(&pipeline->order, next, written);
-			if (pipeline->breakdown != NULL)
-				breakdown_add_write(pipeline->breakdown, next, written);
-		}
+		for (int i = 0; i < written; i += BLOCKS_PER_CALL)
+			count_write(pipeline, next + i, Min(written - i, BLOCKS_PER_CALL));
 		next += Max(written, 1);
 		pipeline->done += Max(written, 1);
 	}

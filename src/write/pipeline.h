@@ -17,6 +17,7 @@ typedef struct Pipeline
 	Pacer	   *pacer;			/* begun already */
 	WriteRecord *record;
 	Breakdown  *breakdown;		/* optional */
+	bool		ahead_of_core;	/* order as slices.h says */
 
 	int			max_pins;
 	const int  *flush_after;	/* the source's setting */
@@ -27,7 +28,7 @@ typedef struct Pipeline
 } Pipeline;
 
 /*
- * The caller has set the first four fields and zeroed the rest, and likewise
+ * The caller has set the first five fields and zeroed the rest, and likewise
  * "options" but for its engine, depth and latency.  Allocates in the current
  * memory context.
  */

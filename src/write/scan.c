@@ -11,9 +11,9 @@
 #include "write/scan.h"
 
 PoolScan
-scan_pool(uint32 flags)
+scan_pool(Dirt dirt)
 {
-	PoolScan	scan = {.flags = flags,.end = NBuffers};
+	PoolScan	scan = {.dirt = dirt,.end = NBuffers};
 
 	return scan;
 }
@@ -33,20 +33,17 @@ scan_restrict(PoolScan *scan, RelFileLocator *relations, int count)
 }
 
 static inline bool
-matches(const PoolScan *scan, BufferDesc *header)
+is_in_scope(const PoolScan *scan, int id)
 {
-	RelFileLocator locator;
+	PageName	name;
 
-	if (!state_matches(pg_atomic_read_u32(&header->state), scan->flags, scan->only_unused))
-		return false;
 	if (scan->relations == NULL && scan->slots == 0)
 		return true;
 
-	locator = BufTagGetRelFileLocator(&header->tag);
+	name = pool_peek_name(id);
 	if (scan->slots != 0)
-		return BufTagGetForkNum(&header->tag) == MAIN_FORKNUM &&
-			((scan->slots >> core.stagger_slot_of(&locator, header->tag.blockNum)) & 1);
-	return bsearch(&locator, scan->relations, scan->nrelations, sizeof(locator), compare_locators) != NULL;
+		return name.fork == MAIN_FORKNUM && ((scan->slots >> core.stagger_slot_of(&name.locator, name.block)) & 1);
+	return bsearch(&name.locator, scan->relations, scan->nrelations, sizeof(name.locator), compare_locators) != NULL;
 }
 
 int
@@ -54,8 +51,8 @@ scan_count(const PoolScan *scan)
 {
 	int			count = 0;
 
-	for (int id = scan->next; id < scan->end; id++)
-		count += matches(scan, GetBufferDescriptor(id));
+	for (int id = scan->next; (id = pool_find(scan->dirt, id, scan->end)) < scan->end; id++)
+		count += is_in_scope(scan, id);
 	return count;
 }
 
@@ -65,19 +62,19 @@ scan_recount(const PoolScan *scan, const BulkIOEntry *entries, int count)
 	int			remaining = 0;
 
 	for (int i = 0; i < count; i++)
-		remaining += matches(scan, GetBufferDescriptor(entries[i].buffer));
+		remaining += pool_has(entries[i].buffer, scan->dirt) && is_in_scope(scan, entries[i].buffer);
 	return remaining;
 }
 
 BulkIOEntry
-entry_for(const BufferTag *tag, int buffer_id)
+entry_for(const PageName *name, int buffer_id)
 {
 	BulkIOEntry entry = {
-		.tablespace = tag->spcOid,
-		.database = tag->dbOid,
-		.relfilenode = BufTagGetRelNumber(tag),
-		.block = tag->blockNum,
-		.fork = BufTagGetForkNum(tag),
+		.tablespace = name->locator.spcOid,
+		.database = name->locator.dbOid,
+		.relfilenode = name->locator.relNumber,
+		.block = name->block,
+		.fork = name->fork,
 		.buffer = buffer_id,
 	};
 
@@ -90,22 +87,13 @@ scan_collect(PoolScan *scan, BulkIOEntry *entries, int capacity)
 {
 	int			count = 0;
 
-	for (; scan->next < scan->end && count < capacity; scan->next++)
+	for (; count < capacity && (scan->next = pool_find(scan->dirt, scan->next, scan->end)) < scan->end; scan->next++)
 	{
-		BufferDesc *header = GetBufferDescriptor(scan->next);
-		uint32		state;
-		BufferTag	tag;
+		PageName	name;
 
-		if (!matches(scan, header))
-			continue;
-
-		/* Elevators get a snapshot: a tag that changed would derail a sort. */
-		state = LockBufHdr(header);
-		tag = header->tag;
-		UnlockBufHdr(header, state);
-
-		if (state & BM_DIRTY)
-			entries[count++] = entry_for(&tag, scan->next);
+		/* Elevators get a snapshot: a name that changed would derail a sort. */
+		if (is_in_scope(scan, scan->next) && pool_name_dirty(scan->next, &name))
+			entries[count++] = entry_for(&name, scan->next);
 	}
 	return count;
 }

@@ -6,12 +6,11 @@
 #define BULK_IO_SCAN_H
 
 #include "elevator/bulk_io_elevator.h"
-#include "storage/buf_internals.h"
+#include "server/pool.h"
 
 typedef struct PoolScan
 {
-	uint32		flags;			/* required besides BM_DIRTY */
-	bool		only_unused;	/* unpinned, with a usage count of 0 */
+	Dirt		dirt;
 	RelFileLocator *relations;	/* NULL for any */
 	int			nrelations;
 	uint64		slots;			/* main forks in these stagger slots; 0 for
@@ -20,18 +19,8 @@ typedef struct PoolScan
 	int			end;
 } PoolScan;
 
-/* Does a buffer in this state qualify? */
-static inline bool
-state_matches(uint32 state, uint32 flags, bool only_unused)
-{
-	uint32		wanted = flags | BM_DIRTY;
-	uint32		unwanted = only_unused ? BUF_REFCOUNT_MASK | BUF_USAGECOUNT_MASK : 0;
-
-	return (state & (wanted | unwanted)) == wanted;
-}
-
-/* A scan of the whole pool, for dirty buffers with these flags. */
-extern PoolScan scan_pool(uint32 flags);
+/* A scan of the whole pool. */
+extern PoolScan scan_pool(Dirt dirt);
 
 /* Limit the scan to these relations.  Sorts the array, and keeps it. */
 extern void scan_restrict(PoolScan *scan, RelFileLocator *relations, int count);
@@ -45,6 +34,6 @@ extern int	scan_recount(const PoolScan *scan, const BulkIOEntry *entries, int co
 /* Go on until the array is full or the pool ends; return how many were found. */
 extern int	scan_collect(PoolScan *scan, BulkIOEntry *entries, int capacity);
 
-extern BulkIOEntry entry_for(const BufferTag *tag, int buffer_id);
+extern BulkIOEntry entry_for(const PageName *name, int buffer_id);
 
 #endif							/* BULK_IO_SCAN_H */

@@ -1,11 +1,12 @@
 /*
  * writer.c
- *	  The one place that pins, locks and cleans buffers.
+ *	  Writing runs of adjacent dirty buffers.
  *
- * This is FlushBuffer() for a run of pages.  For each: pin, share-lock, take
- * BM_IO_IN_PROGRESS, clear BM_JUST_DIRTIED, copy, unlock.  For the run: flush
- * WAL, write the copies, file the sync request.  Only then are the buffers
- * marked clean, unless dirtied meanwhile, and unpinned.
+ * This is FlushBuffer() for a run of pages.  For each: pin it, take its I/O and
+ * copy it.  For the run: flush WAL, write the copies, file the sync request.
+ * Only then are the buffers marked clean, unless dirtied meanwhile, and
+ * unpinned.  On a server that cannot write copies, core writes a run's buffers
+ * one after another, and we hold one pin at a time.
  *
  * Others wait for our I/O while they hold content locks.  So we never wait for
  * a content lock, or for another's I/O, while we own any I/O ourselves.
@@ -15,12 +16,11 @@
 #include "access/xlog.h"
 #include "base/clock.h"
 #include "elevator/entries.h"
-#include "executor/instrument.h"
 #include "pace/law.h"
-#include "storage/buf_internals.h"
-#include "utils/injection_point.h"
+#include "server/holding.h"
+#include "server/processes.h"
+#include "server/resources.h"
 #include "write/checksum.h"
-#include "write/scan.h"
 #include "write/writer.h"
 
 /* The most that is in flight, which bounds the memory for copies. */
@@ -53,8 +53,6 @@ static struct
 	int			nfree_runs;
 	int			in_flight;
 	double		units_in_flight;
-
-	WritebackContext writeback;
 }			writer;
 
 static void release_writer(Datum arg);
@@ -66,12 +64,6 @@ static const ResourceOwnerDesc writer_resource = {
 	.release_priority = RELEASE_PRIO_FIRST,
 	.ReleaseResource = release_writer,
 };
-
-int
-writer_session_pins(void)
-{
-	return (int) Max(GetAdditionalPinLimit(), 1);
-}
 
 int
 writer_background_pins(void)
@@ -113,7 +105,6 @@ prepare_memory(int npages, int nruns)
 void
 writer_begin(const WriterOptions *options)
 {
-	static int	max_pending = WRITEBACK_MAX_PENDING_FLUSHES;
 	int			nruns = options->engine->finish != NULL ? options->queue_depth : 1;
 
 	if (writer.active)
@@ -121,17 +112,17 @@ writer_begin(const WriterOptions *options)
 
 	if (writer.owner == NULL)
 		writer.owner = ResourceOwnerCreate(NULL, "bulk_io writer");
-	prepare_memory(Min(Min(options->max_pins, MAX_PAGES), nruns * MAX_RUN_BLOCKS), nruns);
+	prepare_memory(CAN_WRITE_COPIES ? Min(Min(options->max_pins, MAX_PAGES), nruns * MAX_RUN_BLOCKS) : 0, nruns);
 	ResourceOwnerEnlarge(CurrentResourceOwner);
 	ResourceOwnerRemember(CurrentResourceOwner, PointerGetDatum(&writer), &writer_resource);
 
 	writer.active = true;
 	writer.options = *options;
-	WritebackContextInit(&writer.writeback, &max_pending);
+	hints_begin();
 }
 
 static void
-release_writer(Datum arg)
+deactivate(void)
 {
 	/* A write left in flight could land on top of a later one. */
 	if (writer.options.engine->abandon != NULL)
@@ -139,79 +130,78 @@ release_writer(Datum arg)
 		writer.options.engine->abandon();
 		free_memory();
 	}
-
-	/* After an error, this leaves the buffers dirty. */
-	ResourceOwnerReleaseAllOfKind(writer.owner, &buffer_io_resowner_desc);
-	ResourceOwnerReleaseAllOfKind(writer.owner, &buffer_pin_resowner_desc);
 	writer.active = false;
 	writer.in_flight = 0;
 	writer.units_in_flight = 0;
+}
+
+static void
+release_writer(Datum arg)
+{
+	deactivate();
+	hold_release_all(writer.owner);
 }
 
 void
 writer_end(void)
 {
 	writer_drain();
-	IssuePendingWritebacks(&writer.writeback, writer.options.io_context);
+	hints_issue(writer.options.io_context);
 	ResourceOwnerForget(CurrentResourceOwner, PointerGetDatum(&writer), &writer_resource);
-	release_writer(0);
+	deactivate();
 }
 
-static void
-mark_written(Buffer buffer)
+static PageName
+name_of(const BulkIOEntry *entry)
 {
-	BufferDesc *header = GetBufferDescriptor(buffer - 1);
+	PageName	name = {locator_of(entry), entry->fork, entry->block};
 
-	TerminateBufferIO(header, true, 0, true, false);
-
-	/*
-	 * The copy was taken after the checkpoint began, which is all that it
-	 * needs, even if the page is dirty again.  Spare core a second write.
-	 */
-	if (writer.options.for_checkpoint && (pg_atomic_read_u32(&header->state) & BM_CHECKPOINT_NEEDED))
-		UnlockBufHdr(header, LockBufHdr(header) & ~BM_CHECKPOINT_NEEDED);
-
-	ReleaseBuffer(buffer);
+	return name;
 }
 
 /* Like core's, but between runs only, so that the kernel gets each in one piece. */
 static void
-schedule_writeback(const Run *run)
+schedule_writeback(PageName first, int count)
 {
 	const int  *flush_after = writer.options.flush_after;
-	BufferTag	tag;
 
-	if (flush_after == NULL || *flush_after == 0)
-		return;
+	if (flush_after != NULL && *flush_after > 0 && hints_add(first, count, writer.options.io_context) >= *flush_after)
+		hints_issue(writer.options.io_context);
+}
 
-	InitBufferTag(&tag, &run->locator, run->fork, run->block);
-	for (int i = 0; i < run->count; i++, tag.blockNum++)
-		ScheduleBufferTagForWriteback(&writer.writeback, writer.options.io_context, &tag);
-	if (writer.writeback.nr_pending >= *flush_after)
-		IssuePendingWritebacks(&writer.writeback, writer.options.io_context);
+static void
+note_latency(double started)
+{
+	if (writer.options.latency != NULL)
+		histogram_add(writer.options.latency, clock_ms() - started);
 }
 
 static void
 complete(Run *run)
 {
-	if (writer.options.latency != NULL)
-		histogram_add(writer.options.latency, clock_ms() - run->started);
+	PageName	first = {run->locator, run->fork, run->block};
+
+	note_latency(run->started);
 	INJECTION_POINT("bulk-io-run-written", NULL);
 
 	for (int i = run->count - 1; i >= 0; i--)
 	{
-		mark_written(run->buffers[i]);
+		hold_end_write(run->buffers[i]);
+
+		/*
+		 * The copy was taken after the checkpoint began, which is all that it
+		 * needs, even if the page is dirty again.  Spare core a second write.
+		 */
+		if (writer.options.runs_checkpoint)
+			hold_unmark(run->buffers[i]);
+		hold_unpin(run->buffers[i]);
 		writer.free_pages[writer.nfree_pages++] = run->pages[i];
 	}
 	writer.free_runs[writer.nfree_runs++] = run;
 
-	pgBufferUsage.shared_blks_written += run->count;
-	if (writer.options.for_checkpoint)
-	{
-		PendingCheckpointerStats.buffers_written += run->count;
-		CheckpointStats.ckpt_bufs_written += run->count;
-	}
-	schedule_writeback(run);
+	if (writer.options.runs_checkpoint)
+		core_count_checkpoint_writes(run->count);
+	schedule_writeback(first, run->count);
 }
 
 static bool
@@ -246,71 +236,36 @@ drain(void)
 static bool
 pin(const BulkIOEntry *entry)
 {
-	uint32		flags = writer.options.for_checkpoint ? BM_CHECKPOINT_NEEDED : 0;
+	PageName	name = name_of(entry);
 	int			id = entry->buffer;
 
-	if (id >= NBuffers ||
-		!state_matches(pg_atomic_read_u32(&GetBufferDescriptor(id)->state), flags, writer.options.only_unused))
-		return false;
-	if (!ReadRecentBuffer(locator_of(entry), entry->fork, entry->block, id + 1))
-		return false;
-
-	pgBufferUsage.shared_blks_hit--;	/* that was no read */
-	return true;
-}
-
-/* On success the buffer is share-locked, and its I/O is ours. */
-static bool
-start_io(BufferDesc *header, bool wait)
-{
-	LWLock	   *lock = BufferDescriptorGetContentLock(header);
-
-	if (wait)
-		LWLockAcquire(lock, LW_SHARED);
-	else if (!LWLockConditionalAcquire(lock, LW_SHARED))
-		return false;
-
-	if (StartBufferIO(header, false, !wait))
-		return true;
-	LWLockRelease(lock);
-	return false;
+	return id < NBuffers && pool_has(id, writer.options.dirt) && hold_pin(id, &name);
 }
 
 /* Add a copy of the entry's page to the run. */
 static Claim
 claim(Run *run, const BulkIOEntry *entry, bool wait)
 {
-	Buffer		buffer = entry->buffer + 1;
-	BufferDesc *header;
-	void	   *copy;
-	uint32		state;
+	void	   *copy = writer.free_pages[writer.nfree_pages - 1];
+	XLogRecPtr	lsn;
 
 	if (!pin(entry))
 		return CLAIM_NEEDLESS;
-
-	header = GetBufferDescriptor(buffer - 1);
-	if (!start_io(header, wait))
+	if (!hold_begin_write(entry->buffer, wait, copy, &lsn))
 	{
-		ReleaseBuffer(buffer);
+		hold_unpin(entry->buffer);
 		return wait ? CLAIM_NEEDLESS : CLAIM_BUSY;
 	}
 
-	/* Unlogged pages can bear made-up LSNs, beyond the end of WAL. */
-	state = LockBufHdr(header);
-	if ((state & BM_PERMANENT) && PageGetLSN(BufferGetPage(buffer)) > run->lsn)
+	if (lsn > run->lsn)
 	{
-		run->lsn = PageGetLSN(BufferGetPage(buffer));
+		run->lsn = lsn;
 		run->newest = entry->block;
 	}
-	UnlockBufHdr(header, state & ~BM_JUST_DIRTIED);
-
-	copy = writer.free_pages[--writer.nfree_pages];
-
-	memcpy(copy, BufferGetPage(buffer), BLCKSZ);
-	LWLockRelease(BufferDescriptorGetContentLock(header));
 	set_page_checksum(copy, entry->block);
 
-	run->buffers[run->count] = buffer;
+	writer.nfree_pages--;
+	run->buffers[run->count] = entry->buffer;
 	run->pages[run->count++] = copy;
 	return CLAIM_TAKEN;
 }
@@ -349,7 +304,7 @@ name_run(void *arg)
 
 	errcontext("writing blocks %u..%u of relation \"%s\", of which %u has the highest LSN",
 			   run->block, run->block + run->count - 1,
-			   relpathperm(run->locator, run->fork).str, run->newest);
+			   relation_path(run->locator, run->fork).str, run->newest);
 }
 
 static int
@@ -399,6 +354,26 @@ write_run(const BulkIOEntry *entries, int count)
 	return count;
 }
 
+static int
+flush_run(const BulkIOEntry *entries, int count)
+{
+	int			length = run_length(entries, count, writer.options.engine->max_run);
+	int			written = 0;
+
+	for (; written < length && pin(&entries[written]); written++)
+	{
+		double		started = clock_ms();
+		bool		was_dirty = hold_flush(entries[written].buffer);
+
+		hold_unpin(entries[written].buffer);
+		if (!was_dirty)
+			break;
+		note_latency(started);
+	}
+	schedule_writeback(name_of(entries), written);
+	return written;
+}
+
 /*
  * Under our own resource owner: write a run or, given no entries, finish so
  * many of the writes in flight.
@@ -413,7 +388,7 @@ as_owner(const BulkIOEntry *entries, int count)
 	PG_TRY();
 	{
 		if (entries != NULL)
-			written = write_run(entries, count);
+			written = writer.options.engine->start != NULL ? write_run(entries, count) : flush_run(entries, count);
 		for (int i = 0; entries == NULL && i < count; i++)
 			(void) finish_one(true);
 	}

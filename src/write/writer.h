@@ -1,6 +1,6 @@
 /*
  * writer.h
- *	  The one place that pins, locks and cleans buffers.
+ *	  Writing runs of adjacent dirty buffers.
  *
  * A process has one writer, used from writer_begin() to writer_end() under one
  * resource owner.  An error in between ends it too.
@@ -9,7 +9,7 @@
 #define BULK_IO_WRITER_H
 
 #include "engine/engine.h"
-#include "pgstat.h"
+#include "server/pool.h"
 #include "stats/histogram.h"
 
 typedef struct WriterOptions
@@ -17,8 +17,8 @@ typedef struct WriterOptions
 	const Engine *engine;
 	int			queue_depth;
 	int			max_pins;		/* at least 1 */
-	bool		for_checkpoint; /* write only what the checkpoint has marked */
-	bool		only_unused;	/* and only what is unpinned and unused */
+	Dirt		dirt;			/* write only buffers that still have this */
+	bool		runs_checkpoint;	/* we are called by core's own checkpoint */
 	IOContext	io_context;
 	const int  *flush_after;	/* the setting that governs writeback, or NULL */
 	Histogram  *latency;		/* or NULL */
@@ -42,8 +42,7 @@ extern void writer_finish_one(void);
 
 extern void writer_end(void);
 
-/* Pins for a session, and for a process of which there is only one. */
-extern int	writer_session_pins(void);
+/* Pins for a writer of whose kind there is only one. */
 extern int	writer_background_pins(void);
 
 #endif							/* BULK_IO_WRITER_H */

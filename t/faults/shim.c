@@ -3,10 +3,10 @@
  *	  Preloaded into a test server, to make its system calls go wrong.
  *
  * The folder $BULK_IO_FAULTS holds a rule for each kind of call that is to be
- * disturbed: write, fsync, fdatasync, writeback, writeback_wait, io_setup,
- * io_submit or io_getevents.  The first two cover the asynchronous forms as
- * well.  The writebacks are sync_file_range() without and with a wait.  A rule
- * is one line:
+ * disturbed: write, fsync, fdatasync, writeback, writeback_wait, cachestat,
+ * io_setup, io_submit or io_getevents.  The first two cover the asynchronous
+ * forms as well.  The writebacks are sync_file_range() without and with a wait.
+ * A rule is one line:
  *
  *	  ACTION NUMBER SKIP COUNT PATH-PATTERN PROCESS-TITLE-PATTERN
  *
@@ -18,11 +18,13 @@
  * A disturbed asynchronous request never reaches the kernel.  It takes effect
  * as late as a real one could: when the process waits for it, or exits.
  */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <linux/aio_abi.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,6 +39,7 @@
 #define ALIGNMENT 4096
 #define MAX_HELD 1024
 #define LATELY_MS 12
+#define CACHESTAT 451
 
 typedef struct Fault
 {
@@ -235,6 +238,24 @@ sync_file_range(int fd, off64_t offset, off64_t count, unsigned int flags)
 	if (fails(flags == SYNC_FILE_RANGE_WRITE ? "writeback" : "writeback_wait", fd))
 		return -1;
 	return (int) syscall(SYS_sync_file_range, fd, offset, count, flags);
+}
+
+/* cachestat() has no wrapper of its own.  No call takes more than six words. */
+long
+syscall(long sysno,...)
+{
+	long		(*next) (long,...) = dlsym(RTLD_NEXT, "syscall");
+	long		words[6];
+	va_list		arguments;
+
+	va_start(arguments, sysno);
+	for (int i = 0; i < 6; i++)
+		words[i] = va_arg(arguments, long);
+	va_end(arguments);
+
+	if (sysno == CACHESTAT && fails("cachestat", (int) words[0]))
+		return -1;
+	return next(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
 static int

@@ -4,8 +4,6 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::FaultyCluster;
-use BulkIO::Strace;
-use List::Util qw(uniq);
 use Test::More;
 
 my $node = BulkIO::FaultyCluster->launch('main');
@@ -120,15 +118,5 @@ for my $prepare ('', "SELECT pg_buffercache_evict_relation('doomed')")
 }
 
 $node->stop_ok;
-
-# Nothing there would tell a checkpoint of an error that the flush had taken.
-my $stock = BulkIO::Cluster->launch('stock', stock => 1, settings => { fsync => 'on' });
-$stock->create_paged_table('t', 100);
-my $strace = BulkIO::Strace->start($stock, 'sync_file_range');
-$stock->dirty('t');
-is_deeply(
-	[ uniq map { $_->{arguments}[2] } $strace->calls_during(sub { $stock->sql($flush) }) ],
-	['SYNC_FILE_RANGE_WRITE'], 'on an unpatched server, a flush never waits for writeback');
-$strace->stop;
 
 done_testing();

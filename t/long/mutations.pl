@@ -12,7 +12,7 @@ my %mutants = (
 		'write_rules', 'WAL is flushed first'
 	],
 	'no sync request, vectored' => [
-		'src/engine/vectored.c', 'skip_fsync = false', 'skip_fsync = true',
+		'src/server/files.c', 'skip_fsync = false', 'skip_fsync = true',
 		'write_rules', 'auto, bulk_io_flush: the file is synced'
 	],
 	'no sync request, libaio' => [
@@ -26,9 +26,9 @@ my %mutants = (
 		'', 'write_rules', 'read back with valid checksums'
 	],
 	'no re-dirty check' => [
-		'src/write/writer.c',
-		'TerminateBufferIO(header, true,',
-		'UnlockBufHdr(header, LockBufHdr(header) & ~BM_JUST_DIRTIED); TerminateBufferIO(header, true,',
+		'src/server/holding.c',
+		'end_io(GetBufferDescriptor(id));',
+		'BufferDesc *h = GetBufferDescriptor(id); UnlockBufHdr(h, LockBufHdr(h) & ~BM_JUST_DIRTIED); end_io(h);',
 		'write_rules',
 		'a change made at bulk-io-run-copied is kept'
 	],
@@ -93,12 +93,8 @@ my %mutants = (
 		'src/engine/writeback.c', 'while (seen != 0 &&',
 		'while (seen == 1 &&', 'writeback_errors', 'a checkpoint waits for the verdict'
 	],
-	'waiting writeback without the hooks' => [
-		'src/engine/writeback.c', 'enableFsync && core_problem() == NULL',
-		'enableFsync', 'writeback_errors stock', 'a flush never waits'
-	],
 	'sync requests absorbed between fsyncs' => [
-		'src/source/checkpoint.c', 'running->in_fsyncs = true;',
+		'src/source/checkpoint.c', 'job->in_fsyncs = true;',
 		'', 'sync_requests', 'nor is it absorbed'
 	],
 	'no pressure' => [

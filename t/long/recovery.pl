@@ -6,7 +6,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::CoreSuites qw(chosen extension_settings);
-use BulkIO::FaultyCluster;
+use BulkIO::Cluster;
 use BulkIO::StaggerCluster;
 use IPC::Run;
 use PostgreSQL::Test::Utils;
@@ -35,7 +35,7 @@ sub settings_for
 	return () if $case eq 'unloaded';
 	return extension_settings() if $case eq 'preloaded';
 	return (extension_settings(), BulkIO::StaggerCluster->stagger_settings,
-		shared_preload_libraries => 'bulk_io_elevator,' . BulkIO::FaultyCluster::library('timed_checkpoints'));
+		shared_preload_libraries => 'bulk_io_elevator,' . BulkIO::Cluster->library('timed_checkpoints'));
 }
 
 for my $case (chosen(qw(unloaded preloaded staggered)))

@@ -83,7 +83,7 @@ BulkIO::CrashCluster->run_cases(
 		my $position = 'SELECT checkpoint_lsn FROM pg_control_checkpoint()';
 
 		$node->restart_with(
-			shared_preload_libraries => 'bulk_io_elevator,' . BulkIO::FaultyCluster::library('no_hook'));
+			shared_preload_libraries => 'bulk_io_elevator,' . BulkIO::Cluster->library('no_hook'));
 		change_and_write($node);
 		my $previous = $node->sql($position);
 		$node->open_window;

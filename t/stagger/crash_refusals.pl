@@ -53,7 +53,7 @@ BulkIO::CrashCluster->run_cases(
 	},
 	'marker of an unknown version' => sub {
 		my ($node) = @_;
-		my $probe = BulkIO::FaultyCluster::library('probe');
+		my $probe = BulkIO::Cluster->library('probe');
 		my $marker = unpack 'H*', pack 'LLQQ', 2, 0, 0, 1;
 
 		$node->sql(

@@ -136,7 +136,7 @@ for my $case (
 	[ '"full_page_writes" is off.', full_page_writes => 'off' ],
 	[ '"wal_level" is "minimal".', wal_level => 'minimal', max_wal_senders => 0 ],
 	[ 'A custom WAL resource manager is loaded.',
-		shared_preload_libraries => 'bulk_io_elevator,' . BulkIO::FaultyCluster::library('resource_manager') ],
+		shared_preload_libraries => 'bulk_io_elevator,' . BulkIO::Cluster->library('resource_manager') ],
 	[ '"bulk_io.stagger_fpw" is off.', 'bulk_io.stagger_fpw' => 'off' ])
 {
 	my ($reason, %settings) = @$case;

@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Cluster;
 use BulkIO::Replay qw(launch_primary restore started_from_ok);
 use BulkIO::ServerVariant qw(server_variant);
 use BulkIO::Tearing qw(snapshot tear);
@@ -18,7 +18,7 @@ local $ENV{BULK_IO_STAGGER} =
   $ENV{BULK_IO_TINY_CHUNKS} ? $ENV{BULK_IO_STAGGER} : server_variant($ENV{BULK_IO_STAGGER}, [BulkIO::Replay::TINY_CHUNKS]);
 
 my $node = launch_primary('main', settings => { 'bulk_io.partitions' => GROUPS, shared_buffers => '128MB' });
-my $masks = BulkIO::FaultyCluster::library('masks');
+my $masks = BulkIO::Cluster->library('masks');
 
 $node->sql(
 	qq{CREATE EXTENSION amcheck;

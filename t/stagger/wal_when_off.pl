@@ -2,11 +2,11 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Cluster;
 use BulkIO::StaggerCluster;
 use Test::More;
 
-my $probe = BulkIO::FaultyCluster::library('probe');
+my $probe = BulkIO::Cluster->library('probe');
 my %settings = (wal_level => 'replica', wal_keep_size => '1GB', checkpoint_completion_target => 0.00001);
 my $stock = BulkIO::Cluster->launch('stock', stock => 1, settings => \%settings);
 my $patched = BulkIO::Cluster->launch('patched', stagger => 1,

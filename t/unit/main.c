@@ -13,6 +13,7 @@ static const struct
 	void		(*check) (void);
 }			properties[] = {
 	{"elevators", check_elevators},
+	{"slices", check_slices},
 	{"ceiling", check_ceiling},
 	{"histogram", check_histogram},
 	{"readahead", check_readahead},

@@ -15,6 +15,7 @@ extern int	compare_times(const void *a, const void *b);
 
 /* Each checks one random case. */
 extern void check_elevators(void);
+extern void check_slices(void);
 extern void check_ceiling(void);
 extern void check_histogram(void);
 extern void check_readahead(void);

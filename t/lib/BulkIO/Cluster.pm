@@ -6,6 +6,7 @@ use warnings FATAL => 'all';
 use parent 'PostgreSQL::Test::Cluster';
 
 use Carp qw(croak);
+use Digest::MD5 qw(md5_hex);
 use JSON::PP qw(decode_json);
 use List::Util qw(max);
 use PostgreSQL::Test::Utils ();
@@ -32,11 +33,16 @@ sub launch
 	my ($class, $name, %options) = @_;
 	my $self = $class->_create($name, %options);
 
+	# The template, and one of the settings that init() makes, are for PostgreSQL 18.
+	local %ENV = %ENV;
+	delete $ENV{INITDB_TEMPLATE} if $self->major < 18;
 	$self->init(@{ $options{init} // [] });
+	$self->adjust_conf('postgresql.conf', 'autovacuum_worker_slots', undef) if $self->major < 18;
 
 	# Nothing but the test dirties or cleans a buffer.
 	$self->configure(
 		shared_preload_libraries => 'bulk_io_elevator',
+		$ENV{BULK_IO_LIBRARY_FOLDER} ? (dynamic_library_path => "$ENV{BULK_IO_LIBRARY_FOLDER}:\$libdir") : (),
 		autovacuum => 'off',
 		bgwriter_lru_maxpages => 0,
 		checkpoint_timeout => '1h',
@@ -60,6 +66,62 @@ sub launch_standby
 	$standby->configure(%{ $options{settings} // {} });
 	$standby->start;
 	return $standby;
+}
+
+sub major
+{
+	my ($self) = @_;
+	return $self->pg_version->major;
+}
+
+# Compile t/faults/NAME.c, once; returns the path.  It is for this cluster's
+# server or, called on the class, for the default one.
+sub library
+{
+	my ($self, $name) = @_;
+	my $pg_config = ref $self ? $self->installed_command('pg_config') : 'pg_config';
+	my ($headers) = PostgreSQL::Test::Utils::run_command([ $pg_config, '--includedir-server' ]);
+	our $folder //= PostgreSQL::Test::Utils::tempdir;
+	my $library = "$folder/$name-" . md5_hex($headers) . '.so';
+
+	PostgreSQL::Test::Utils::system_or_bail(qw(cc -shared -fPIC -Wall -Werror -D_GNU_SOURCE),
+		"-I$headers", '-o', $library, "t/faults/$name.c")
+	  unless -e $library;
+	return $library;
+}
+
+# Give the database time_out(), which starts a timed checkpoint.
+sub create_timer
+{
+	my ($self) = @_;
+	my $library = $self->library('timer');
+	$self->sql("CREATE FUNCTION time_out() RETURNS void AS '$library' LANGUAGE C");
+	return;
+}
+
+# The row of the first checkpoint to end after these commands have begun.
+sub checkpoint_after
+{
+	my ($self, $sql) = @_;
+	my $before = $self->sql('SELECT coalesce(max(id), 0) FROM bulk_io_checkpoints');
+
+	$self->sql($sql);
+	$self->wait_until("max(id) > $before FROM bulk_io_checkpoints");
+	return $self->row("SELECT * FROM bulk_io_checkpoints WHERE id = $before + 1");
+}
+
+sub timed_checkpoint
+{
+	my ($self) = @_;
+	return $self->checkpoint_after('SELECT time_out()');
+}
+
+# The pid of an unpatched server's worker, once it is there.
+sub worker_pid
+{
+	my ($self) = @_;
+	$self->wait_until("detail !~ 'not running' FROM bulk_io_status() WHERE feature = 'checkpoints'");
+	return $self->sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'bulk_io checkpoint writer'");
 }
 
 # Settings under which this engine really runs, given a restart.

@@ -1,13 +1,11 @@
-# A cluster with fsync on whose system calls can be made to fail (see
-# t/faults/shim.c), and a table "t" whose right contents are known.
+# A ShimCluster of PostgreSQL 18 with fsync on, injection points, and a table "t"
+# whose right contents are known.
 package BulkIO::FaultyCluster;
 
 use strict;
 use warnings FATAL => 'all';
-use parent 'BulkIO::Cluster';
+use parent 'BulkIO::ShimCluster';
 
-use Carp qw(croak);
-use Errno ();
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -24,20 +22,6 @@ use constant COMMANDS => {
 use constant RING_COMMAND =>
   "VACUUM (FREEZE, TRUNCATE off, BUFFER_USAGE_LIMIT '512kB') t";
 
-# Compile t/faults/NAME.c, once; returns the path.
-sub library
-{
-	my ($name) = @_;
-	our $folder //= PostgreSQL::Test::Utils::tempdir;
-	my $library = "$folder/$name.so";
-	return $library if -e $library;
-
-	my ($headers) = run_command([ 'pg_config', '--includedir-server' ]);
-	system_or_bail(qw(cc -shared -fPIC -Wall -Werror -D_GNU_SOURCE),
-		"-I$headers", '-o', $library, "t/faults/$name.c");
-	return $library;
-}
-
 sub launch
 {
 	my ($class, $name, %options) = @_;
@@ -50,7 +34,7 @@ sub launch
 			'bulk_io.combine_limit' => RUN_PAGES,
 			%{ $options{settings} // {} }
 		});
-	my $probe = library('probe');
+	my $probe = $self->library('probe');
 
 	$self->sql(
 		qq{CREATE EXTENSION pg_buffercache;
@@ -64,67 +48,6 @@ sub launch
 	$self->{version} = 0;
 	$self->{file} = $self->sql("CHECKPOINT; SELECT pg_relation_filepath('t')");
 	return $self;
-}
-
-sub _rules
-{
-	my ($self) = @_;
-	return $self->{rules} //= PostgreSQL::Test::Utils::tempdir;
-}
-
-sub start
-{
-	my ($self, @options) = @_;
-	local $ENV{BULK_IO_FAULTS} = $self->_rules;
-	local $ENV{LD_PRELOAD} = library('shim');
-	return $self->SUPER::start(@options);
-}
-
-# Wait for the server to go down by itself, and start it again.
-sub recover
-{
-	my ($self) = @_;
-	$self->wait_for('the server stops',
-		sub { !-e $self->data_dir . '/postmaster.pid' });
-	$self->_update_pid(0);
-	$self->heal;
-	$self->start;
-	return;
-}
-
-# Disturb a kind of call with one of the shim's actions or an errno's name.
-# Options: ms, skip, count, file (t's by default) and process, a part of its title.
-sub disturb
-{
-	my ($self, $kind, $fault, %options) = @_;
-	my $rule = $self->_rules . "/$kind";
-	my @words = (
-		$fault =~ /^E/ ? ('fail', Errno->can($fault)->()) : ($fault, $options{ms} // 0),
-		$options{skip} // 0,
-		$options{count} // 1_000_000,
-		'*/' . ($options{file} // $self->{file}),
-		'*' . ($options{process} // '') . '*');
-
-	unlink $rule, "$rule.calls";
-	append_to_file("$rule.new", "@words\n");
-	rename "$rule.new", $rule or croak "could not rename $rule.new: $!";
-	return;
-}
-
-# The titles of the processes whose calls have matched the rule, one for each.
-sub calls
-{
-	my ($self, $kind) = @_;
-	my $file = $self->_rules . "/$kind.calls";
-	my @titles = -e $file ? split(/\n/, slurp_file($file)) : ();
-	return @titles;
-}
-
-sub heal
-{
-	my ($self) = @_;
-	unlink grep { !/\.calls$/ } glob($self->_rules . '/*');
-	return;
 }
 
 # Change every page of t.

@@ -6,7 +6,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::CoreSuites qw(chosen);
-use BulkIO::ServerVariant qw(server_variant);
+use BulkIO::ServerVariant qw(library_variant server_variant);
 use Exporter 'import';
 use File::Basename qw(dirname);
 use File::Path qw(remove_tree);
@@ -31,16 +31,33 @@ sub _first_failure
 	return $failure;
 }
 
+# Returns the mutant's folder, and the variables that make a test use it.
+sub _build
+{
+	my ($test, $case, @edits) = @_;
+
+	if ($test =~ m{^unpatched/})
+	{
+		my $server = $ENV{"BULK_IO_STOCK_$case"} or return;
+		my $folder = library_variant($server, @edits);
+		return ($folder, BULK_IO_STOCK => $server, BULK_IO_LIBRARY_FOLDER => $folder);
+	}
+
+	my ($bindir) = run_command([ 'pg_config', '--bindir' ]);
+	my $staggers = $test =~ m{^stagger/};
+	my $prefix = server_variant($staggers ? $ENV{BULK_IO_STAGGER} : dirname($bindir), @edits);
+	return ($prefix, $staggers ? (BULK_IO_STAGGER => $prefix) : (PATH => "$prefix/bin:$ENV{PATH}"));
+}
+
 # Each mutant is
 #   name => [file, text, replacement, ..., test, the first check in it that must fail]
 # with one or more edits as for server_variant().  A test under t/stagger runs
 # on a mutant of $BULK_IO_STAGGER, and any other on one of the default server.
-# After a space, the test may name the only one of its cases to run.  The case
-# "stock" gets a mutant of $BULK_IO_STOCK instead.
+# After a space, the test may name the only one of its cases to run.  One under
+# t/unpatched names there the version whose server it runs on.
 sub run_mutants
 {
 	my (%mutants) = @_;
-	my ($bindir) = run_command([ 'pg_config', '--bindir' ]);
 
 	for my $name (chosen(sort keys %mutants))
 	{
@@ -49,12 +66,15 @@ sub run_mutants
 		my ($test, $case) = split / /, pop @words, 2;
 		my @edits = map { [ splice @words, 0, 3 ] } 1 .. @words / 3;
 		my $script = first { -e } "t/faults/$test.pl", "t/$test.pl";
-		my $server = $test =~ m{^stagger/} ? 'BULK_IO_STAGGER' : ($case // '') eq 'stock' ? 'BULK_IO_STOCK' : 'PATH';
-		my $prefix = server_variant($server eq 'PATH' ? dirname($bindir) : $ENV{$server}, @edits);
-		local $ENV{$server} = $server eq 'PATH' ? "$prefix/bin:$ENV{PATH}" : $prefix;
+		my ($folder, %environment) = _build($test, $case, @edits);
 
-		like(_first_failure($name, $script, $case), qr/Failed test '.*\Q$symptom\E/, "$name: $script catches it");
-		remove_tree(dirname($prefix));
+	  SKIP:
+		{
+			skip "$name: there is no PostgreSQL $case", 1 unless $folder;
+			local @ENV{ keys %environment } = values %environment;
+			like(_first_failure($name, $script, $case), qr/Failed test '.*\Q$symptom\E/, "$name: $script catches it");
+			remove_tree(dirname($folder));
+		}
 	}
 	return;
 }

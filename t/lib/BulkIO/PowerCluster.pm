@@ -14,15 +14,15 @@ sub data_dir
 	return BulkIO::Disk::mount_point() . '/pgdata';
 }
 
-# Format the disk, and start a cluster on it.
+# Format the disk, and start a cluster on it.  Option: stock.
 sub launch
 {
-	my ($class, $name) = @_;
+	my ($class, $name, %options) = @_;
 
 	BulkIO::Disk::command('format');
 	my $self = $class->SUPER::launch(
-		$name,
-		init => [ extra => ['--wal-segsize=1'] ],
+		$name, %options,
+		init => [ extra => [qw(--wal-segsize=1 --data-checksums)] ],
 		settings => {
 			log_statement => 'none',
 			max_connections => 20,
@@ -30,7 +30,8 @@ sub launch
 			checkpoint_warning => 0,
 			min_wal_size => '2MB',
 		});
-	$self->sql('CREATE EXTENSION amcheck; CREATE EXTENSION injection_points');
+	$self->sql('CREATE EXTENSION amcheck');
+	$options{stock} ? $self->create_timer : $self->sql('CREATE EXTENSION injection_points');
 	$self->configure(
 		fsync => 'on',
 		include_if_exists => $self->basedir . '/round.conf');

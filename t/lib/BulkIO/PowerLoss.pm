@@ -2,7 +2,7 @@
 #
 #   BULK_IO_SEED          the first round's seed; each later round adds 1
 #   BULK_IO_POWER_LOSSES  rounds, on the two file systems together; half as many
-#                         again are staggered
+#                         again are staggered, and as many are on unpatched servers
 package BulkIO::PowerLoss;
 
 use strict;
@@ -49,6 +49,16 @@ my %STAGGERED_CHOICES = (
 	wal_log_hints => ['on'],
 	max_wal_size => [qw(4MB 8MB 16MB)]);
 
+# On an unpatched server: spread checkpoints that the worker soon brings to an end.
+my %UNPATCHED_CHOICES = (
+	'bulk_io.elevator' => [BulkIO::Cluster::ELEVATORS],
+	'bulk_io.min_write_rate' => [qw(50MB 500MB)],
+	'bulk_io.write_behind' => ['off'],
+	'bulk_io.readahead' => ['os'],
+	shared_buffers => [qw(8MB 64MB)]);
+
+my %FIRST_VERSIONS = (debug_io_direct => 16, io_method => 18);
+
 sub _pick
 {
 	my @choices = @_;
@@ -74,8 +84,10 @@ sub _points
 
 sub _draw
 {
-	my ($seed, $staggered) = @_;
-	my %choices = (%CHOICES, $staggered ? %STAGGERED_CHOICES : ());
+	my ($seed, $major, %options) = @_;
+	my %choices = (%CHOICES, $options{staggered} ? %STAGGERED_CHOICES : (), $options{unpatched} ? %UNPATCHED_CHOICES : ());
+
+	delete @choices{ grep { $FIRST_VERSIONS{$_} > $major } keys %FIRST_VERSIONS };
 
 	# The first numbers of neighbouring seeds are alike.
 	srand $seed;
@@ -87,7 +99,11 @@ sub _draw
 		seconds => 0.4 + rand 0.8,
 		checkpoint_pause => _pick(0, 0.05, 0.3),
 		point => _pick('', 'bulk-io-' . _pick(_points(\%settings))));
-	return \%round unless $staggered;
+
+	# Three rounds in four force no checkpoint, so recovery must start from the worker's.
+	@round{qw(major point only_spread signal)} = ($major, '', $seed % 4 != 0, _pick('', '', 'TERM', 'STOP'))
+	  if $options{unpatched};
+	return \%round unless $options{staggered};
 
 	# Two rounds in three force no checkpoint, so recovery must find a staggered one.
 	$round{only_staggered} = $seed % 3 != 0;
@@ -115,7 +131,7 @@ sub _set_checksums
 {
 	my ($node, $wanted) = @_;
 
-	system_or_bail('pg_checksums', '--no-sync',
+	system_or_bail($node->installed_command('pg_checksums'), '--no-sync',
 		$wanted ? '--enable' : '--disable',
 		$node->data_dir)
 	  if $wanted != ($node->{checksums} // 1);
@@ -142,6 +158,32 @@ sub _reach
 	return !$timed_out && $status == 0;
 }
 
+# Let the worker see a checkpoint through, and then signal it in the middle of
+# another.  Returns where the round has got to.
+sub _disturb_worker
+{
+	my ($node, $round) = @_;
+	my $worker = $node->worker_pid;
+	my $is_workers = 'requested_by IS NULL';
+
+	return 'a random time' unless $round->{only_spread};
+	$node->wait_until("bool_or(buffers_written > 0) FROM bulk_io_checkpoints WHERE $is_workers AND started_at > pg_postmaster_start_time()");
+	return 'a random time' unless $round->{signal};
+
+	$node->sql(
+		qq{SET statement_timeout = '${PostgreSQL::Test::Utils::timeout_default}s';
+		DO \$\$ BEGIN
+			WHILE NOT EXISTS (SELECT FROM bulk_io_progress WHERE $is_workers AND buffers_done < buffers_total) LOOP
+				PERFORM pg_sleep(0.001);
+			END LOOP;
+		END \$\$;
+		COPY (SELECT WHERE false) TO PROGRAM 'kill -$round->{signal} $worker'});
+
+	# A stopped worker may own a buffer's I/O, and core would wait for that.
+	$round->{signal} eq 'STOP' ? sleep 0.3 : $node->checkpoint(elevator => 'off');
+	return "SIG$round->{signal} to the worker";
+}
+
 # Returns where the power was cut, and then all that went wrong.
 sub _play
 {
@@ -150,17 +192,17 @@ sub _play
 
 	_set_checksums($node, $round->{checksums});
 	$node->start_with(%{ $round->{settings} });
-	$workload->allow_cloning(!$round->{only_staggered});
+	$workload->allow_cloning(!$round->{only_staggered} && !$round->{only_spread});
 	$workload->start(
-		$round->{settings}{'bulk_io.stagger_fpw'} ? () : "CHECKPOINT; SELECT pg_sleep($round->{checkpoint_pause})",
-		"SELECT bulk_io_flush('ledger1'), pg_sleep(0.05), bulk_io_flush(), pg_sleep(0.1)"
-	);
+		$round->{settings}{'bulk_io.stagger_fpw'} || $round->{only_spread} ? () : "CHECKPOINT; SELECT pg_sleep($round->{checkpoint_pause})",
+		$round->{major} ? 'SELECT time_out(), pg_sleep(0.1)' : (),
+		$round->{only_spread} ? () : "SELECT bulk_io_flush('ledger1'), pg_sleep(0.05), bulk_io_flush(), pg_sleep(0.1)");
 	sleep $round->{seconds};
 	$node->wait_until('bool_or(staggered) FROM bulk_io_checkpoints WHERE started_at > pg_postmaster_start_time()')
 	  if $round->{only_staggered};
 	my $where =
-		$round->{point} && _reach($node, $round->{point})
-	  ? $round->{point}
+		$round->{major} ? _disturb_worker($node, $round)
+	  : $round->{point} && _reach($node, $round->{point}) ? $round->{point}
 	  : 'a random time';
 	$node->cut_power;
 
@@ -176,13 +218,14 @@ sub _play
 		'--port' => $node->port,
 		'postgres');
 	$node->stop;
-	push @problems, _complaints('pg_checksums', '--check', $node->data_dir)
+	push @problems, _complaints($node->installed_command('pg_checksums'), '--check', $node->data_dir)
 	  if $round->{checksums};
 	push @problems, grep { /TRAP:|PANIC:|terminated by signal|invalid page/ }
 	  split /\n/, slurp_file($node->logfile, $offset);
 	return ($where, @problems);
 }
 
+# Options: staggered; or unpatched, the prefixes of servers that take turns.
 sub run
 {
 	my ($default_seed, %options) = @_;
@@ -191,18 +234,23 @@ sub run
 	my $first = $ENV{BULK_IO_SEED} // ($long ? int rand 1e9 : $default_seed);
 	my ($node, $workload, %cuts);
 	my $commits = 0;
+	my @servers = @{ $options{unpatched} // [ $ENV{BULK_IO_STOCK} ] };
+	my $turns = @servers * ceil($rounds / @servers / ROUNDS_PER_CLUSTER);
+	my $per_cluster = ceil($rounds / $turns);
 
 	diag "$rounds power losses, from BULK_IO_SEED=$first";
 	for my $seed ($first .. $first + $rounds - 1)
 	{
-		if (($seed - $first) % ROUNDS_PER_CLUSTER == 0)
+		if (($seed - $first) % $per_cluster == 0)
 		{
-			$node = BulkIO::PowerCluster->launch("from_$seed");
+			push @servers, shift @servers;
+			local $ENV{BULK_IO_STOCK} = $servers[-1];
+			$node = BulkIO::PowerCluster->launch("from_$seed", stock => !!$options{unpatched});
 			$workload = BulkIO::Workload->new($node);
 			$node->stop;
 		}
 
-		my $round = _draw($seed, $options{staggered});
+		my $round = _draw($seed, $node->major, %options);
 		my $before = $workload->commits;
 		note "seed $seed: " . _describe($round);
 		my ($where, @problems) = _play($node, $workload, $round);

@@ -9,7 +9,7 @@ use Exporter 'import';
 use File::Basename qw(dirname);
 use PostgreSQL::Test::Utils;
 
-our @EXPORT_OK = qw(server_variant);
+our @EXPORT_OK = qw(library_variant server_variant);
 
 sub _edited
 {
@@ -62,7 +62,7 @@ sub _relink_core
 	return;
 }
 
-sub _rebuild_extension
+sub _copy_extension
 {
 	my ($folder, $project, @edits) = @_;
 
@@ -72,8 +72,18 @@ sub _rebuild_extension
 		unlink "$folder/src/$file";
 		append_to_file("$folder/src/$file", _edited($project, $file, @edits));
 	}
-	system_or_bail('make', '-s', '-C', "$folder/src", "PG_CONFIG=$folder/pg/bin/pg_config", 'install');
 	return;
+}
+
+# For a server that cannot be copied: returns a folder with the changed library.
+sub library_variant
+{
+	my ($prefix, @edits) = @_;
+	my $folder = PostgreSQL::Test::Utils::tempdir;
+
+	_copy_extension($folder, dirname($prefix) . '/src', @edits);
+	system_or_bail('make', '-s', '-C', "$folder/src", "PG_CONFIG=$prefix/bin/pg_config", 'with_llvm=no');
+	return "$folder/src";
 }
 
 # Copy the server staged at this prefix; returns the copy's prefix.  Each edit is
@@ -88,7 +98,11 @@ sub server_variant
 
 	system_or_bail('cp', '-a', $prefix, "$folder/pg");
 	_relink_core($folder, @core) if @core;
-	_rebuild_extension($folder, dirname($prefix) . '/src', @extension) if @extension;
+	if (@extension)
+	{
+		_copy_extension($folder, dirname($prefix) . '/src', @extension);
+		system_or_bail('make', '-s', '-C', "$folder/src", "PG_CONFIG=$folder/pg/bin/pg_config", 'install');
+	}
 	return "$folder/pg";
 }
 

@@ -6,7 +6,6 @@ use strict;
 use warnings FATAL => 'all';
 use parent 'BulkIO::Cluster';
 
-use BulkIO::FaultyCluster;
 use Carp qw(croak);
 
 use constant { BEFORE_RAISE => 'stagger-before-raise', BEFORE_MARKER => 'stagger-before-marker' };
@@ -28,7 +27,7 @@ sub launch
 		$name, %options,
 		stagger => 1,
 		settings => { stagger_settings(), %{ $options{settings} // {} } });
-	my $probe = BulkIO::FaultyCluster::library('probe');
+	my $probe = BulkIO::Cluster->library('probe');
 
 	$self->sql(
 		"CREATE EXTENSION injection_points;

@@ -27,7 +27,7 @@ my $PAD = "pad char(400) DEFAULT ''";
 
 sub _updater
 {
-	my ($table, $tablespace) = @_;
+	my ($table, $tablespace, $vacuum) = @_;
 	my $last = LEDGER_ROWS - 1;
 
 	return {
@@ -44,7 +44,7 @@ sub _updater
 
 			$_ += $n for @$totals[ $first .. $end ];
 			return "UPDATE $table SET total = total + $n WHERE id BETWEEN $first AND $end;"
-			  . ($n % 200 ? '' : "VACUUM (BUFFER_USAGE_LIMIT 256) $table;");
+			  . ($n % 200 ? '' : "$vacuum $table;");
 		},
 		expected => sub { md5_hex(join ',', @{ $_[0] }) },
 		observed => sub {
@@ -58,7 +58,7 @@ sub _updater
 # Rows 1 to {rows}, all of one value, made and removed in every bulk way.
 sub _churn_step
 {
-	my ($state, $n) = @_;
+	my ($state, $n, $vacuum) = @_;
 	my $rows = 2000 + $n * 617 % 3000;
 	my @steps = (
 		sub {
@@ -73,7 +73,7 @@ sub _churn_step
 		},
 		sub {
 			$state->{rows} = min($state->{rows}, 500);
-			'DELETE FROM churn WHERE id > 500; VACUUM (BUFFER_USAGE_LIMIT 256) churn;';
+			"DELETE FROM churn WHERE id > 500; $vacuum churn;";
 		},
 		sub {
 			$state->{value} = $n;
@@ -90,12 +90,13 @@ sub _churn_step
 
 sub _churner
 {
+	my ($vacuum) = @_;
 	return {
 		name => 'churn',
 		setup => "CREATE TABLE churn (id int, value int, $PAD);
 			INSERT INTO churn VALUES (1, 0)",
 		state => { rows => 1, value => 0, moved => 0 },
-		step => \&_churn_step,
+		step => sub { _churn_step(@_, $vacuum) },
 		expected => sub { join '|', @{ $_[0] }{qw(rows rows value value moved)} },
 		observed => sub {
 			$_[0]->sql(
@@ -151,9 +152,10 @@ sub _cloner
 sub new
 {
 	my ($class, $node, %options) = @_;
+	my $vacuum = $node->major >= 16 ? 'VACUUM (BUFFER_USAGE_LIMIT 256)' : 'VACUUM';
 	my @clients = (
-		(map { _updater("ledger$_", $_ == 1 ? 'other' : 'pg_default') } 1 .. UPDATERS),
-		_churner(), _cloner());
+		(map { _updater("ledger$_", $_ == 1 ? 'other' : 'pg_default', $vacuum) } 1 .. UPDATERS),
+		_churner($vacuum), _cloner());
 
 	$node->create_tablespace('other');
 	for my $client (@clients)

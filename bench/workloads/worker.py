@@ -1,0 +1,87 @@
+"""The worker that writes an unpatched server's spread checkpoints."""
+
+import time
+
+from bench import pgbench, volumes
+from bench.cluster import Cluster, Settings
+from bench.errors import UnsupportedError
+from bench.harness import Bench, Workload, each
+from bench.results import Sample, Target
+from bench.system import GIB, proc_number, wait_until
+from bench.volumes import COMMON, Rig
+
+WORKER = "bulk_io checkpoint writer"
+# The shortest that the server allows.
+TIMEOUT_SECONDS = 30
+CHECKPOINTS = 3
+IDLE_SECONDS = 10
+
+
+def _written_by_extension(cluster: Cluster) -> int:
+    """Later rounds over pages that changed meanwhile are flushes."""
+    rows = "SELECT buffers_written FROM bulk_io_checkpoints UNION ALL SELECT buffers_written FROM bulk_io_flushes"
+    return int(cluster.sql.value(f"SELECT coalesce(sum(buffers_written), 0) FROM ({rows}) r"))
+
+
+def timed(bench: Bench) -> None:
+    """The pool holds all the data, so only checkpoints write."""
+    settings: Settings = {"shared_buffers": "512MB", "checkpoint_timeout": f"{TIMEOUT_SECONDS}s"}
+    rig = Rig(bench, COMMON, settings, size=2 * GIB)
+    cluster = rig.cluster
+    rig.load_pgbench(32)
+    count = bench.pick(CHECKPOINTS, 1)
+
+    def measure(chosen: Settings) -> Sample:
+        rig.start(chosen, pgbench.ACCOUNTS, f"{pgbench.ACCOUNTS}_pkey")
+        if cluster.has_extension:
+            cluster.sql.run("SELECT bulk_io_reset()")
+        first = len(cluster.logged_checkpoints())
+        with rig.device.limited(COMMON), pgbench.running(cluster, *volumes.LOAD) as log:
+            time.sleep(count * TIMEOUT_SECONDS)
+            wait_until(
+                lambda: len(cluster.logged_checkpoints()) >= first + count,
+                "the last checkpoint",
+                timeout=2 * TIMEOUT_SECONDS,
+            )
+        cores = sum(one.buffers for one in cluster.logged_checkpoints()[first : first + count])
+        if not cluster.has_extension:
+            return {"writes": cores, "p99": log.p99_ms()}
+        cluster.last_checkpoint()
+        share = "SELECT 100.0 * sum(buffers_written) / sum(buffers_planned) FROM bulk_io_checkpoints"
+        return {
+            "writes": _written_by_extension(cluster) + (0 if cluster.is_patched else cores),
+            "p99": log.p99_ms(),
+            "share": float(cluster.sql.value(share)),
+        }
+
+    trials = bench.alternate(1, each(volumes.sides(bench, settings), measure))
+    bench.report(trials, "share", ("planned pages written by the extension", "%"), Target("value", "≥", 95))
+    volumes.report(bench, trials, "writes", ("page writes", ""), Target("ratio", "≤", 1.05))
+    volumes.report(bench, trials, "p99", ("p99", "ms"))
+
+
+def idle(bench: Bench) -> None:
+    cluster = bench.cluster(bench.ours({}))
+    if cluster.is_patched:
+        raise UnsupportedError("a patched server has no such worker; use --unpatched")
+    worker = cluster.pid_of(WORKER)
+    seconds = bench.pick(IDLE_SECONDS, 1)
+
+    def counts() -> tuple[int, int]:
+        return proc_number(f"{worker}/status", "voluntary_ctxt_switches"), proc_number(f"{worker}/io", "wchar")
+
+    def measure() -> Sample:
+        wakes, written = counts()
+        time.sleep(seconds)
+        after = counts()
+        return {"wakes": (after[0] - wakes) / seconds, "written": after[1] - written}
+
+    trials = bench.alternate(1, {"ours": measure})
+    bench.report(trials, "wakes", ("wake-ups a second", ""), Target("value", "≤", 10))
+    bench.report(trials, "written", ("bytes written", ""), Target("value", "≤", 0))
+
+
+WORKLOADS = (
+    Workload("timed", timed, 370, "timed checkpoints under load on a cloud volume", unpatched=True),
+    Workload("idle", idle, 12, "the worker of an idle, unpatched server", by_default=False, unpatched=True),
+)

@@ -1,0 +1,65 @@
+/*
+ * holding.h
+ *	  Pinning a buffer, and seeing it through a write.
+ *
+ * Pins and I/O belong to the current resource owner, which must be one that
+ * holds nothing else.  After an error, hold_release_all() gives them up and
+ * leaves the buffers dirty.  The caller must see to that even if it exits.
+ */
+#ifndef BULK_IO_HOLDING_H
+#define BULK_IO_HOLDING_H
+
+#include "server/pool.h"
+#include "utils/resowner.h"
+
+/*
+ * May we write copies of pages?  Before 17 one call could not write several
+ * anyway, so there core does each write, in hold_flush().
+ */
+#define CAN_WRITE_COPIES (PG_MAJORVERSION_NUM >= 17)
+
+/* Pin the buffer if it still holds this page.  Its usage count stays as it is. */
+extern bool hold_pin(int id, const PageName *name);
+extern void hold_unpin(int id);
+
+/*
+ * Take a pinned buffer's I/O, copy its page, and tell the WAL that must be
+ * flushed before the copy is written.  False if the buffer is clean or, unless
+ * "wait" is set, busy.  Whoever owns I/O already must not wait.
+ */
+extern bool hold_begin_write(int id, bool wait, void *copy, XLogRecPtr *lsn);
+
+/*
+ * The copy is written, and its sync request filed.  Give up the I/O.  The
+ * buffer becomes clean, and unmarked, unless it has changed since the copy.
+ */
+extern void hold_end_write(int id);
+
+/*
+ * Tell the running checkpoint to pass over a buffer that may be dirty.  Only
+ * the process that runs checkpoints may: any other could be clearing the mark of
+ * the next checkpoint, which would then leave out a change that it must have.
+ */
+extern void hold_unmark(int id);
+
+/* Have core write a pinned buffer.  May wait.  False if it was clean. */
+extern bool hold_flush(int id);
+
+extern void hold_release_all(ResourceOwner owner);
+
+/* The pins that a session may take now, and for a moment on a ring's buffers. */
+extern int	hold_session_limit(void);
+extern int	hold_ring_limit(BufferAccessStrategy strategy);
+
+/* Where pg_stat_io counts a ring's writes. */
+extern IOContext hold_ring_context(BufferAccessStrategy strategy);
+
+/*
+ * Core's batching of writeback hints, one batch to a process.  Adding returns
+ * how many blocks are in the batch.
+ */
+extern void hints_begin(void);
+extern int	hints_add(PageName first, int count, IOContext context);
+extern void hints_issue(IOContext context);
+
+#endif							/* BULK_IO_HOLDING_H */

@@ -1,0 +1,111 @@
+/*
+ * processes.c
+ *	  What can be seen of the server's other processes, and of its counters.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "replication/walreceiver.h"
+#include "server/processes.h"
+#include "utils/wait_event.h"
+
+/* Before 18, these two publish only their latches. */
+#if PG_MAJORVERSION_NUM >= 18
+#define RECEIVER process_of(*(volatile ProcNumber *) &WalRcv->procno)
+#define CHECKPOINTER process_of(*(volatile ProcNumber *) &ProcGlobal->checkpointerProc)
+
+static PGPROC *
+process_of(ProcNumber number)
+{
+	return number != INVALID_PROC_NUMBER ? GetPGProcByNumber(number) : NULL;
+}
+#else
+#define RECEIVER process_of(*(Latch *volatile *) &WalRcv->latch)
+#define CHECKPOINTER process_of(*(Latch *volatile *) &ProcGlobal->checkpointerLatch)
+
+static PGPROC *
+process_of(Latch *latch)
+{
+	return latch != NULL ? (PGPROC *) ((char *) latch - offsetof(PGPROC, procLatch)) : NULL;
+}
+#endif
+
+static uint32
+wait_event_of(const volatile PGPROC *process)
+{
+	return process != NULL ? process->wait_event_info : 0;
+}
+
+bool
+process_is_reading(ProcNumber number)
+{
+	uint32		event = wait_event_of(GetPGProcByNumber(number));
+
+#if PG_MAJORVERSION_NUM >= 18
+	if (event == WAIT_EVENT_AIO_IO_COMPLETION || event == WAIT_EVENT_AIO_IO_URING_EXECUTION)
+		return true;
+#endif
+	return event == WAIT_EVENT_DATA_FILE_READ;
+}
+
+uint32
+receiver_wait_event(void)
+{
+	return wait_event_of(RECEIVER);
+}
+
+uint32
+checkpointer_wait_event(void)
+{
+	return wait_event_of(CHECKPOINTER);
+}
+
+void
+checkpointer_wake(void)
+{
+	PGPROC	   *process = CHECKPOINTER;
+
+	if (process != NULL)
+		SetLatch(&process->procLatch);
+}
+
+CoreCounts
+core_counts(void)
+{
+	const PgStat_CheckpointerStats *checkpointer;
+	const PgStat_WalStats *wal;
+	CoreCounts	counts;
+
+	pgstat_clear_snapshot();
+	checkpointer = pgstat_fetch_stat_checkpointer();
+#if PG_MAJORVERSION_NUM >= 17
+	counts.timed = checkpointer->num_timed + checkpointer->restartpoints_timed;
+	counts.requested = checkpointer->num_requested + checkpointer->restartpoints_requested;
+#else
+	counts.timed = checkpointer->timed_checkpoints;
+	counts.requested = checkpointer->requested_checkpoints;
+#endif
+
+	wal = pgstat_fetch_stat_wal();
+#if PG_MAJORVERSION_NUM >= 18
+	counts.wal_fpi = wal->wal_counters.wal_fpi;
+#else
+	counts.wal_fpi = wal->wal_fpi;
+#endif
+	counts.wal_reset = wal->stat_reset_timestamp;
+
+	/* Or a session would go on seeing these values. */
+	pgstat_clear_snapshot();
+	return counts;
+}
+
+void
+core_count_checkpoint_writes(int buffers)
+{
+#if PG_MAJORVERSION_NUM >= 17
+	PendingCheckpointerStats.buffers_written += buffers;
+#else
+	PendingCheckpointerStats.buf_written_checkpoints += buffers;
+#endif
+	CheckpointStats.ckpt_bufs_written += buffers;
+}

@@ -1,0 +1,36 @@
+/*
+ * processes.h
+ *	  What can be seen of the server's other processes, and of its counters.
+ *
+ * A wait event is read without a lock, and tells of one instant.
+ */
+#ifndef BULK_IO_PROCESSES_H
+#define BULK_IO_PROCESSES_H
+
+#include "server/compat.h"
+
+/* Core's statistics as last reported. */
+typedef struct CoreCounts
+{
+	int64		timed;			/* checkpoints and restartpoints */
+	int64		requested;
+	int64		wal_fpi;
+	TimestampTz wal_reset;
+} CoreCounts;
+
+extern bool process_is_reading(ProcNumber number);
+
+/* These return 0 if there is no such process. */
+extern uint32 receiver_wait_event(void);
+extern uint32 checkpointer_wait_event(void);
+
+/* End the checkpointer's sleep, whichever it is.  It takes that for nothing more. */
+extern void checkpointer_wake(void);
+
+/* Drops this process's snapshot of the statistics. */
+extern CoreCounts core_counts(void);
+
+/* Have core's statistics and log line include buffers written in the checkpointer. */
+extern void core_count_checkpoint_writes(int buffers);
+
+#endif							/* BULK_IO_PROCESSES_H */

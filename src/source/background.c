@@ -1,0 +1,79 @@
+/*
+ * background.c
+ *	  What the extension's background workers have in common.
+ *
+ * They recover from no error.  They give up their buffers and exit, and the
+ * postmaster starts them anew.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "source/background.h"
+#include "storage/condition_variable.h"
+#include "storage/lwlock.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+
+void
+background_register(const char *name, const char *function)
+{
+	BackgroundWorker worker = {
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_ConsistentState,
+		.bgw_restart_time = 5,
+		.bgw_library_name = "bulk_io_elevator",
+	};
+
+	strlcpy(worker.bgw_name, name, sizeof(worker.bgw_name));
+	strlcpy(worker.bgw_type, name, sizeof(worker.bgw_type));
+	strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
+	RegisterBackgroundWorker(&worker);
+}
+
+/* I/O that is left with a process that has gone would hang the checkpointer for good. */
+static void
+give_up_buffers(int code, Datum arg)
+{
+	/* The current one may be about to go with its job. */
+	MemoryContextSwitchTo(TopMemoryContext);
+	LWLockReleaseAll();
+	ConditionVariableCancelSleep();
+	CurrentResourceOwner = AuxProcessResourceOwner;
+	ReleaseAuxProcessResources(false);
+}
+
+void
+background_start(pg_on_exit_callback on_exit)
+{
+	/* The default handler would exit in the middle of a write. */
+	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	BackgroundWorkerUnblockSignals();
+
+	/*
+	 * No database; but only so do we get the barrier that closes dropped
+	 * files.
+	 */
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+
+	/* Under "snapshot", each look at a counter would copy those of every table. */
+	SetConfigOption("stats_fetch_consistency", "none", PGC_SUSET, PGC_S_OVERRIDE);
+
+	CreateAuxProcessResourceOwner();
+	before_shmem_exit(on_exit, 0);
+	before_shmem_exit(give_up_buffers, 0);
+}
+
+void
+background_chores(void)
+{
+	/* After a 0, the postmaster would not start us again. */
+	if (ShutdownRequestPending)
+		proc_exit(1);
+	CHECK_FOR_INTERRUPTS();
+	AcceptInvalidationMessages();
+}

@@ -1,0 +1,31 @@
+/*
+ * interval.h
+ *	  The WAL and the commits between one checkpoint and the next.
+ */
+#ifndef BULK_IO_INTERVAL_H
+#define BULK_IO_INTERVAL_H
+
+#include "pace/law.h"
+#include "stats/records.h"
+
+/* The server's counters at one moment. */
+typedef struct Readings
+{
+	int64		wal_fpi;
+	TimestampTz wal_reset;
+	Waits		commits;
+} Readings;
+
+extern void interval_shmem_request(void);
+extern void interval_shmem_init(void);
+
+/* As a checkpoint begins: put into its record what has happened since the last. */
+extern Readings interval_measure(CheckpointRecord *record);
+
+/* As it completes: add what the clients felt of it, and begin the next interval. */
+extern void interval_close(const Readings *at_start, CheckpointRecord *record);
+
+/* Likewise for a checkpoint whose beginning was not measured. */
+extern void interval_skip(void);
+
+#endif							/* BULK_IO_INTERVAL_H */

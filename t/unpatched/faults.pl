@@ -1,0 +1,163 @@
+# The write rules, and failing I/O, for the worker and the command of an unpatched server.
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::ShimCluster;
+use Test::More;
+
+use constant PAGES => 200;
+
+my $node = BulkIO::ShimCluster->launch(
+	'main',
+	stock => 1,
+	init => [ extra => ['--data-checksums'] ],
+	settings => { fsync => 'on', 'bulk_io.min_write_rate' => '100MB', wal_writer_delay => '10s' });
+my $redo = 'SELECT redo_lsn FROM pg_control_checkpoint()';
+my $version = 0;
+my %titles = (timed_checkpoint => 'checkpoint?writer', checkpoint => 'CHECKPOINT');
+
+$node->create_timer;
+$node->sql('CREATE EXTENSION pg_buffercache');
+$node->create_paged_table('early', 40);
+$node->create_paged_table('t', PAGES);
+$node->{file} = $node->sql("CHECKPOINT; SELECT pg_relation_filepath('t')");
+
+sub change
+{
+	my ($prefix) = @_;
+	$node->sql(($prefix // '') . 'UPDATE t SET n = n + 1');
+	$version++;
+	return;
+}
+
+sub survives_ok
+{
+	my ($name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	$node->heal;
+	$node->crash;
+	return is($node->sql('SELECT count(*), min(n), max(n) FROM t'), join('|', PAGES, $version, $version), $name);
+}
+
+for my $how (sort keys %titles)
+{
+	$node->worker_pid;
+	change();
+	$node->disturb(write => 'watch', process => $titles{$how});
+	$node->disturb(fsync => 'watch');
+	$node->reconfigure('bulk_io.min_write_rate' => '100MB');
+
+	# Core's first write must not be one of t's, or that would request the sync.
+	$node->dirty('early');
+	$node->$how;
+	ok(scalar $node->calls('write'), "$how: the extension writes");
+	is(scalar $node->calls('fsync'), 1, "$how: core syncs the file");
+	survives_ok("$how: the pages are read back with valid checksums");
+}
+
+# Nothing else flushes WAL here before the first page goes out.
+change('SET synchronous_commit = off; ');
+$node->disturb(write => 'delay', ms => 1000, skip => 1, count => 1, process => 'CHECKPOINT');
+my $session = $node->begin('CHECKPOINT');
+$node->wait_for('a write has ended', sub { $node->calls('write') > 1 });
+cmp_ok($node->newest_lsn_on_disk($node->{file}), '<=', $node->sql("SELECT pg_current_wal_flush_lsn() - '0/0'"),
+	'WAL is flushed first');
+$node->finish($session);
+
+# A page changes after its copy was taken, and a checkpoint marks it before the write ends.
+SKIP:
+{
+	skip 'core keeps the page locked while it writes', 1 if $node->major < 17;
+	$node->reconfigure('bulk_io.elevator' => 'off');
+	$node->dirty('t', "ctid < '(3,0)'");
+	$node->disturb(write => 'delay', ms => 2000, process => 'CHECKPOINT');
+	$session = $node->begin("SET bulk_io.elevator = 'sorted'; CHECKPOINT");
+	$node->wait_for('the write has begun', sub { scalar $node->calls('write') });
+	$node->sql("UPDATE t SET n = n - 1 WHERE ctid < '(3,0)'");
+	$node->dirty('early');
+	$node->checkpoint_after("SELECT time_out(), pg_cancel_backend($session->{pid})");
+	$node->finish($session);
+	survives_ok("a checkpoint's mark outlives an older write");
+	$node->reconfigure('bulk_io.elevator' => 'tablespace_rr');
+}
+
+for my $error (qw(ENOSPC EIO))
+{
+	change();
+	$node->disturb(write => $error, skip => 1, process => 'CHECKPOINT');
+	$session = $node->begin("CHECKPOINT;\nSELECT pg_sleep(600)");
+	$node->wait_at('PgSleep');
+	is($node->sql("SELECT count(*) FROM pg_buffercache WHERE pinning_backends > 0 AND relfilenode = pg_relation_filenode('t')"),
+		0, "$error: a failed command leaves no pin");
+	cmp_ok($node->checkpoint(elevator => 'off')->{buffers_left_to_core}, '>', 0, "$error: core writes what it left");
+	$node->sql("SELECT pg_cancel_backend($session->{pid})");
+	like($node->finish($session), qr/ERROR: +could not write/, "$error: the command says why");
+}
+survives_ok('nothing is lost to failed commands');
+
+# I/O that the worker took with it would hang the checkpoint.
+my $worker = $node->worker_pid;
+change();
+$node->disturb(write => 'EIO', process => $titles{timed_checkpoint});
+$node->sql('SELECT time_out()');
+$node->wait_for('the worker has gone', sub { !kill 0, $worker });
+my $timed_out;
+$node->psql('postgres', 'SET bulk_io.elevator = off; CHECKPOINT', timeout => 30, timed_out => \$timed_out);
+ok(!$timed_out, 'core finishes after the worker has failed') or die 'the checkpointer hangs';
+isnt($node->worker_pid, $worker, 'and another worker starts');
+survives_ok('nothing is lost to a failed worker');
+
+$node->restart_with(data_sync_retry => 'on');
+$node->worker_pid;
+change();
+my $before = $node->sql($redo);
+my $rows = $node->sql('SELECT count(*) FROM bulk_io_checkpoints');
+$node->disturb(fsync => 'EIO', count => 1);
+$node->sql('SELECT time_out()');
+$node->wait_until('failed_checkpoints = 1 AND NOT EXISTS (TABLE bulk_io_progress) FROM bulk_io_totals');
+is($node->sql("SELECT count(*), ($redo) FROM bulk_io_checkpoints"), "$rows|$before", 'a failed checkpoint is counted, and gets no row');
+$node->heal;
+
+# A waiting sync_file_range() takes the error that core's fsync should get.
+sub paced_checkpoint
+{
+	change();
+	return $node->messages("SET bulk_io.max_write_rate = '1GB'; CHECKPOINT");
+}
+$node->disturb(cachestat => 'ENOSYS');
+$node->disturb(writeback_wait => 'watch');
+paced_checkpoint();
+is(scalar $node->calls('writeback_wait'), 0, 'under data_sync_retry, nothing waits for writeback');
+
+$node->heal;
+$node->restart_with(data_sync_retry => 'off');
+$node->disturb(writeback => 'watch');
+$node->disturb(writeback_wait => 'watch');
+paced_checkpoint();
+ok(scalar $node->calls('writeback'), 'a paced command starts writeback');
+SKIP:
+{
+	skip 'this kernel has no cachestat()', 1 unless defined $node->checkpoint(max_write_rate => '1GB')->{bytes_drained};
+	is(scalar $node->calls('writeback_wait'), 0, 'and leaves its errors to the fsync');
+}
+
+$node->disturb(cachestat => 'ENOSYS');
+$node->disturb(writeback_wait => 'delay', ms => 3000, count => 1);
+$before = $node->sql($redo);
+change();
+$session = $node->begin("SET bulk_io.max_write_rate = '1GB'; SELECT bulk_io_flush('t')");
+$node->wait_for('the flush waits', sub { scalar $node->calls('writeback_wait') });
+my $second = $node->begin('SET bulk_io.elevator = off; CHECKPOINT');
+my $waiting = "EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'checkpointer' AND wait_event = 'ControlFile')";
+$node->wait_until("$waiting OR ($redo) <> '$before'");
+is($node->sql($redo), $before, 'without cachestat(), no checkpoint completes during such a wait');
+$node->finish($_) for $session, $second;
+
+$node->disturb(writeback_wait => 'EIO', count => 1);
+my $offset = -s $node->logfile;
+paced_checkpoint();
+ok($node->log_contains(qr/PANIC: +could not write back file/, $offset), 'and a lost write is a PANIC') or die 'the server carried on';
+$node->recover;
+survives_ok('from which it recovers');
+
+done_testing();
