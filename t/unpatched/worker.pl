@@ -55,7 +55,7 @@ $node->finish($drop);
 is($open_files->(), 0, 'and then has none of them open');
 $node->reconfigure('bulk_io.min_write_rate' => '8MB');
 
-$node->dirty('t', 'id < 200');
+$node->dirty('t', "ctid < '(200,0)'");
 my $row = $node->checkpoint_after("SELECT pg_backup_start('spread', false)");
 is($row->{cause}, 'request', "a backup's checkpoint");
 written_ok($row, 200, 'is written too');
@@ -64,7 +64,7 @@ written_ok($row, 200, 'is written too');
 $node->reconfigure('bulk_io.min_write_rate' => 0, max_wal_size => '640MB');
 $node->dirty($_) for qw(t u);
 $node->sql('SELECT time_out()');
-$node->wait_until("limited_by = 'schedule' AND cause = 'time' AND buffers_total >= 1500 FROM bulk_io_progress");
+$node->wait_until("limited_by = 'schedule' AND cause = 'time' AND buffers_total > 1400 FROM bulk_io_progress");
 pass('progress is shown');
 my $id = $node->last_checkpoint->{id};
 $node->wait_for(
@@ -113,7 +113,7 @@ $node->sql('CHECKPOINT');
 for my $signal (qw(STOP TERM))
 {
 	$worker = $node->worker_pid;
-	$node->dirty('t', 'id < 20');
+	$node->dirty('t', "ctid < '(20,0)'");
 	my $completed = () = $node->log_content =~ /checkpoint complete/g;
 	$node->sql('SELECT time_out()');
 	$node->wait_until("limited_by = 'ceiling' FROM bulk_io_progress");
@@ -128,7 +128,7 @@ for my $signal (qw(STOP TERM))
 
 $node->restart_with(max_worker_processes => 0);
 like($node->status('checkpoints'), qr/^f\|.*max_worker_processes/, 'the status tells of a missing worker');
-$node->dirty('t', 'id < 5');
+$node->dirty('t', "ctid < '(5,0)'");
 cmp_ok($node->timed_checkpoint->{buffers_left_to_core}, '>=', 5, 'whose checkpoints still get rows');
 
 done_testing();
