@@ -42,7 +42,9 @@ def parse_arguments() -> argparse.Namespace:
         f'there is no workload "{name}"; try --list' for name in given.workloads if name not in WORKLOADS
     ]
     if given.unpatched and not problems:
-        problems += [f'"{name}" needs a patched server' for name in given.workloads if not WORKLOADS[name].unpatched]
+        problems += [
+            f'"{name}" needs a patched server' for name in given.workloads if not WORKLOADS[name].unpatched
+        ]
     problems += [f"{path} is not a folder" for path in given.dir if not path.is_dir()]
     problems += [f'--set takes NAME=VALUE, not "{text}"' for text in given.set if "=" not in text]
     if given.pairs is not None and given.pairs < 1:
@@ -88,7 +90,9 @@ def measure(workload: Workload, options: Options) -> results.Result:
 
 def publish(name: str, result: results.Result, output: Path) -> None:
     merged = {**results.load(output / "results.json"), name: result}
-    ordered = {run: merged[run] for known in WORKLOADS for run in sorted(merged) if run.split("@")[0] == known}
+    ordered = {
+        run: merged[run] for known in WORKLOADS for run in sorted(merged) if run.split("@")[0] == known
+    }
     results.save(output / "results.json", ordered)
     (output / "results.md").write_text(report.document(ordered))
     for chart in result.charts:

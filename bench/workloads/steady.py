@@ -132,7 +132,13 @@ def random_keys(bench: Bench) -> None:
 
 WORKLOADS = (
     *(
-        Workload(f"streams-{volume.iops}", partial(streams, volume), 260, f"steady COPY streams on {volume}", unpatched=True)
+        Workload(
+            f"streams-{volume.iops}",
+            partial(streams, volume),
+            260,
+            f"steady COPY streams on {volume}",
+            unpatched=True,
+        )
         for volume in (SLOW, NARROW)
     ),
     Workload("random-keys", random_keys, 160, "the cleaner, with an index four times the pool"),

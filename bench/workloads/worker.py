@@ -17,12 +17,6 @@ CHECKPOINTS = 3
 IDLE_SECONDS = 10
 
 
-def _written_by_extension(cluster: Cluster) -> int:
-    """Later rounds over pages that changed meanwhile are flushes."""
-    rows = "SELECT buffers_written FROM bulk_io_checkpoints UNION ALL SELECT buffers_written FROM bulk_io_flushes"
-    return int(cluster.sql.value(f"SELECT coalesce(sum(buffers_written), 0) FROM ({rows}) r"))
-
-
 def timed(bench: Bench) -> None:
     """The pool holds all the data, so only checkpoints write."""
     settings: Settings = {"shared_buffers": "512MB", "checkpoint_timeout": f"{TIMEOUT_SECONDS}s"}
@@ -49,7 +43,8 @@ def timed(bench: Bench) -> None:
         cluster.last_checkpoint()
         share = "SELECT 100.0 * sum(buffers_written) / sum(buffers_planned) FROM bulk_io_checkpoints"
         return {
-            "writes": _written_by_extension(cluster) + (0 if cluster.is_patched else cores),
+            "writes": cluster.sql.value("SELECT buffers_written FROM bulk_io_totals")
+            + (0 if cluster.is_patched else cores),
             "p99": log.p99_ms(),
             "share": float(cluster.sql.value(share)),
         }
@@ -68,7 +63,9 @@ def idle(bench: Bench) -> None:
     seconds = bench.pick(IDLE_SECONDS, 1)
 
     def counts() -> tuple[int, int]:
-        return proc_number(f"{worker}/status", "voluntary_ctxt_switches"), proc_number(f"{worker}/io", "wchar")
+        return proc_number(f"{worker}/status", "voluntary_ctxt_switches"), proc_number(
+            f"{worker}/io", "wchar"
+        )
 
     def measure() -> Sample:
         wakes, written = counts()

@@ -209,7 +209,9 @@ def timeline(bench: Bench) -> None:
 
 
 WORKLOADS = (
-    Workload("timeline", timeline, 40, "latency over time through one CHECKPOINT on a cloud volume", unpatched=True),
+    Workload(
+        "timeline", timeline, 40, "latency over time through one CHECKPOINT on a cloud volume", unpatched=True
+    ),
     *(
         Workload(
             f"volume-{volume.iops}",

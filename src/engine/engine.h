@@ -34,8 +34,8 @@ typedef struct Engine
 	int			max_run;
 
 	/*
-	 * Write the run, or begin to.  True if it is done already.  NULL where the
-	 * writer has core write each buffer instead.
+	 * Write the run, or begin to.  True if it is done already.  NULL where
+	 * the writer has core write each buffer instead.
 	 */
 	bool		(*start) (Run *run);
 

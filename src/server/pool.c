@@ -12,6 +12,7 @@ static const struct
 	uint32		set;
 	uint32		clear;
 }			states[] =
+
 {
 	[DIRTY_ANY] = {BM_DIRTY, 0},
 	[DIRTY_LOGGED] = {BM_DIRTY | BM_PERMANENT, 0},

@@ -60,7 +60,10 @@ background_start(pg_on_exit_callback on_exit)
 	 */
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 
-	/* Under "snapshot", each look at a counter would copy those of every table. */
+	/*
+	 * Under "snapshot", each look at a counter would copy those of every
+	 * table.
+	 */
 	SetConfigOption("stats_fetch_consistency", "none", PGC_SUSET, PGC_S_OVERRIDE);
 
 	CreateAuxProcessResourceOwner();

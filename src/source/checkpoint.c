@@ -200,7 +200,10 @@ checkpoint_done(bool restartpoint)
 	record->files_synced = CheckpointStats.ckpt_sync_rels;
 	record->sync_time = (double) (CheckpointStats.ckpt_sync_end_t - CheckpointStats.ckpt_sync_t) / 1000;
 
-	/* Sleeps in the sync phase count as sleep_time only, so that the times add up. */
+	/*
+	 * Sleeps in the sync phase count as sleep_time only, so that the times
+	 * add up.
+	 */
 	if (job->has_written)
 		record->sync_time = Max(record->sync_time - (pacer_sleep_time(&job->pacer) - record->write.sleep_time), 0);
 	job_finish(job);

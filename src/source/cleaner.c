@@ -323,7 +323,10 @@ bulk_io_cleaner_main(Datum arg)
 		{
 			deactivate(0, 0);
 
-			/* First, as the wake-up that brought a reload may have brought more. */
+			/*
+			 * First, as the wake-up that brought a reload may have brought
+			 * more.
+			 */
 			do_chores();
 			if (!ConfigReloadPending)
 				sleep_on_latch(INT_MAX, wait_event_for(WAIT_CLEANER_MAIN));

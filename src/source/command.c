@@ -84,7 +84,10 @@ write_until_little_is_left(Job *job)
 	job->goes_on = writing_pays;
 	unhooked_write(job, DIRTY_LOGGED, entries, 0);
 
-	/* Judged before each drain, of which the first can take longer than the writing. */
+	/*
+	 * Judged before each drain, of which the first can take longer than the
+	 * writing.
+	 */
 	for (;;)
 	{
 		bool		has_halved = backlog(DIRTY_LOGGED) <= Max(before / 2, FEW_BUFFERS);
@@ -148,7 +151,10 @@ write_first(void)
 		ledger_command_claims();
 	}
 
-	/* The checkpoint that follows syncs all this, so the next has none of it to drain. */
+	/*
+	 * The checkpoint that follows syncs all this, so the next has none of it
+	 * to drain.
+	 */
 	cached_note_writes();
 	(void) cached_take();
 

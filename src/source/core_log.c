@@ -17,6 +17,7 @@ static const struct
 	const char *word;
 	int			flag;
 }			flag_words[] =
+
 {
 	{" shutdown", CHECKPOINT_IS_SHUTDOWN},
 	{" end-of-recovery", CHECKPOINT_END_OF_RECOVERY},

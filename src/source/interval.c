@@ -19,7 +19,10 @@ typedef struct SharedInterval
 {
 	slock_t		mutex;
 
-	/* The WAL as the last completed checkpoint began, the commits as it ended. */
+	/*
+	 * The WAL as the last completed checkpoint began, the commits as it
+	 * ended.
+	 */
 	Readings	last;
 } SharedInterval;
 
@@ -71,7 +74,10 @@ interval_measure(CheckpointRecord *record)
 	(void) clients_take_longest_commit();
 	record->pace.commit_latency_before = mean_latency(&last.commits, &now.commits);
 
-	/* Replay counts no images, and a user's transaction keeps its snapshot of the statistics. */
+	/*
+	 * Replay counts no images, and a user's transaction keeps its snapshot of
+	 * the statistics.
+	 */
 	if (!RecoveryInProgress() && !IsTransactionBlock())
 	{
 		CoreCounts	counts = core_counts();

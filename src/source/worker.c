@@ -151,8 +151,8 @@ lead(Job *job, const Start *start)
 				   timetable_lead_core(&job->timetable, job->record.write.buffers_planned, start->redo, elapsed));
 
 	/*
-	 * A page that changed while we wrote it is still marked.  Woken, core would
-	 * write all those at once.
+	 * A page that changed while we wrote it is still marked.  Woken, core
+	 * would write all those at once.
 	 */
 	if (!job->pacer.stopped && !leaves_core_nothing())
 		flush_for_checkpoint(&job->pacer, &job->pipeline.settings, DIRTY_MARKED);

@@ -41,7 +41,9 @@ $node->sql('CREATE DATABASE doomed');
 $node->create_paged_table('t', 200, database => 'doomed');
 $node->timed_checkpoint;
 my $folder = $node->sql("SELECT 'base/' || oid FROM pg_database WHERE datname = 'doomed'");
-my $open_files = sub { scalar grep { (readlink($_) // '') =~ m{/$folder/} } glob "/proc/$worker/fd/*" };
+my $open_files = sub {
+	return scalar grep { my $file = readlink; ($file // '') =~ m{/$folder/} } glob "/proc/$worker/fd/*";
+};
 $node->reconfigure('bulk_io.min_write_rate' => '16kB');
 $node->sql('UPDATE t SET n = 1', 'doomed');
 $node->sql('SELECT time_out()');
