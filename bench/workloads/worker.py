@@ -22,10 +22,11 @@ def timed(bench: Bench) -> None:
     settings: Settings = {"shared_buffers": "512MB", "checkpoint_timeout": f"{TIMEOUT_SECONDS}s"}
     rig = Rig(bench, COMMON, settings, size=2 * GIB)
     cluster = rig.cluster
-    rig.load_pgbench(32)
     count = bench.pick(CHECKPOINTS, 1)
 
     def measure(chosen: Settings) -> Sample:
+        # Updates move rows, so a second run on the same table would dirty other pages.
+        rig.load_pgbench(32)
         rig.start(chosen, pgbench.ACCOUNTS, f"{pgbench.ACCOUNTS}_pkey")
         if cluster.has_extension:
             cluster.sql.run("SELECT bulk_io_reset()")

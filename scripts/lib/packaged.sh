@@ -56,7 +56,7 @@ place_server() {
 	fi
 	conda_in "$1" create --yes --offline --always-copy --prefix "$2" --file "$1/packages.txt" || return
 	# It was built with a compiler, and for a C library, that are not here.
-	sed -i 's/^CC = .*/CC = gcc/' "$2/lib/pgxs/src/Makefile.global"
+	sed -i 's/^CC = .*/CC = gcc/; s/ -Wmissing-variable-declarations//' "$2/lib/pgxs/src/Makefile.global"
 	echo '#include <locale.h>' >"$2/include/server/xlocale.h"
 }
 
