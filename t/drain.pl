@@ -53,8 +53,13 @@ for my $kernel ('this kernel', 'one that cannot count')
 {
 	$node->attach('bulk-io-no-cachestat', 'notice') if $kernel ne 'this kernel';
 
-	evict(1);
-	($row, $waited, $longest) = traced_checkpoint(max_write_rate => '8MB');
+	# The kernel, or anyone's sync, may write the cache back first.  Three times running is our fault.
+	for (1 .. 3)
+	{
+		evict(1);
+		($row, $waited, $longest) = traced_checkpoint(max_write_rate => '8MB');
+		last if keys %$waited >= PAGES;
+	}
 	cmp_ok($row->{buffers_written}, '<', 50, "$kernel: the pages are not in the pool");
 	is(scalar(grep { !$waited->{$_} } 0 .. PAGES - 1), 0, "$kernel: each is written back");
 	cmp_ok($longest, '<=', 128, "$kernel: in pieces");

@@ -21,8 +21,13 @@ is(scalar(() = $patch =~ /^-(?!-- )/mg), 0, 'and removes none');
 	append_to_file("$scratch/bin/$_", "#!/bin/sh\nexit 1\n") for qw(dpkg-query sudo);
 	chmod 0755, glob "$scratch/bin/*" or die "could not make them executable: $!";
 	local $ENV{PATH} = "$scratch/bin:$ENV{PATH}";
-	my %needs = (demo => 'libaio-dev', test => 'shellcheck .*xfsprogs', lint => 'shellcheck', bench => 'fio');
-	command_fails_like(["scripts/$_"], qr/have root run:\s+apt-get install .*bison .*$needs{$_}/,
+	my %needs = (
+		demo => 'gcc .*libaio-dev',
+		'demo --patched' => 'bison .*libaio-dev',
+		test => 'bison .*shellcheck .*xfsprogs .*libkrb5-dev',
+		lint => 'bison .*shellcheck',
+		bench => 'bison .*fio');
+	command_fails_like([ split / /, "scripts/$_" ], qr/have root run:\s+apt-get install .*$needs{$_}/,
 		"$_ names all that is missing in one command")
 	  for sort keys %needs;
 }

@@ -10,9 +10,10 @@ read -ra MAJORS <<<"${BULK_IO_MAJORS:-15 16 17 18}"
 # prepare_tests FLAVOR: stage a server of each variant, and tell the tests where
 # they are.
 prepare_tests() {
-	local patched stock stagger
+	local patched stock stagger libraries
+	mapfile -t libraries < <(debian_libraries "$(distribution_major)")
 	need_packages "${BUILD_PACKAGES[@]}" "${FULL_SERVER_PACKAGES[@]}" "${LINT_PACKAGES[@]}" "${TEST_PACKAGES[@]}" \
-		"${BENCH_PACKAGES[@]}"
+		"${BENCH_PACKAGES[@]}" "${EXTENSION_PACKAGES[@]}" "${libraries[@]}"
 	patched=$(build_server "$1" patched)
 	stagger=$(build_server "$1" stagger)
 	stock=$(build_server "$1" stock)
