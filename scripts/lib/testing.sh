@@ -55,6 +55,7 @@ need_major() {
 }
 
 # run_unpatched FILE...: on each version in turn, with logs and clusters of its own.
+# These tests mostly wait, so more of them run at once.
 run_unpatched() {
 	local major name status=0
 	for major in "${MAJORS[@]}"; do
@@ -63,7 +64,7 @@ run_unpatched() {
 		name=BULK_IO_STOCK_$major
 		as_server_user mkdir -p "$TESTDATADIR/$major"
 		BULK_IO_STOCK=${!name} TESTDATADIR=$TESTDATADIR/$major TESTLOGDIR=$TESTLOGDIR/$major \
-			as_server_user prove --timer --jobs "$JOBS" "$@" || status=1
+			as_server_user prove --timer --jobs $((2 * JOBS)) "$@" || status=1
 	done
 	return $status
 }
