@@ -62,12 +62,12 @@ run_mutants(
 	# Core makes up for whatever the extension leaves, so these two change both.
 	'no raise for a clean pool' => [
 		$checkpoint, 'if (stagger_objection() == NULL)',
-		'if (stagger_objection() == NULL && running->forecast.progress.buffers_total > 0)',
+		'if (stagger_objection() == NULL && job->forecast.progress.buffers_total > 0)',
 		$buffers, 'if (StaggerRaise(', 'if (num_to_scan > 0 && StaggerRaise(',
 		spoils(checkpoint => 'clean pool')
 	],
 	'no pass over other forks' => [
-		$checkpoint, 'write_pass(pipeline, 0, group.from', 'write_pass(pipeline, group.slots, group.from',
+		$checkpoint, 'write_pass(job, 0, group.from', 'write_pass(job, group.slots, group.from',
 		$buffers, qr/if \(\(buf_state & mask\) == mask\K(?=\)\s+\{\s+CkptSortItem)/,
 		' && (mask != BM_CHECKPOINT_NEEDED || bufHdr->tag.forkNum == MAIN_FORKNUM)',
 		spoils(checkpoint => 'visibility map')
