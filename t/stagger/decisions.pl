@@ -160,7 +160,7 @@ ok(timed()->{staggered}, 'wal_log_hints will do instead');
 $node->stop;
 
 my $plain = BulkIO::Cluster->launch('plain', settings => { 'bulk_io.stagger_fpw' => 'on' });
-my $message = qr/"bulk_io.stagger_fpw" is not supported by this server\n.*without core-stagger.patch.*\n.*Build the server/;
+my $message = qr/"bulk_io.stagger_fpw" is not supported by this server\n.*without core-stagger.patch.*\n.*Build PostgreSQL 18 with/;
 ok($plain->log_contains($message), 'without the patch, the setting draws a warning at start');
 is($plain->sql('SHOW bulk_io.stagger_fpw'), 'off', 'and stays off');
 like($plain->messages('ALTER SYSTEM SET bulk_io.stagger_fpw = on'), $message, 'ALTER SYSTEM is refused');
