@@ -92,8 +92,14 @@ $node->restart_with(shared_buffers => '2MB', 'bulk_io.min_write_rate' => '8MB', 
 $worker = $node->worker_pid;
 for my $how (qw(timed_checkpoint checkpoint))
 {
-	$node->dirty($_) for qw(t u);
-	my $drained = $node->$how->{bytes_drained};
+	my $drained = 0;
+
+	# The kernel's own writeback may get there first.
+	for (my $tries = 3; $tries > 0 && defined $drained && $drained < 1000 * 8192; $tries--)
+	{
+		$node->dirty($_) for qw(t u);
+		$drained = $node->$how->{bytes_drained};
+	}
 	ok(!defined $drained || $drained >= 1000 * 8192, "$how: the cache is drained");
 }
 
