@@ -3,7 +3,7 @@
 import time
 
 from bench import pgbench, volumes
-from bench.cluster import Cluster, Settings
+from bench.cluster import Settings
 from bench.errors import UnsupportedError
 from bench.harness import Bench, Workload, each
 from bench.results import Sample, Target
