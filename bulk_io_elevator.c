@@ -5,6 +5,10 @@
 #include "postgres.h"
 
 #include "base/core.h"
+#include "deadline/board.h"
+#include "deadline/census.h"
+#include "deadline/costs.h"
+#include "deadline/replay.h"
 #include "engine/aio_queue.h"
 #include "engine/writeback.h"
 #include "pace/budget.h"
@@ -44,13 +48,17 @@ on_shmem_request(void)
 
 	activity_shmem_request();
 	aio_queue_shmem_request();
+	board_shmem_request();
 	budget_shmem_request();
 	cached_shmem_request();
+	census_shmem_request();
 	cleaner_shmem_request();
 	clients_shmem_request();
+	costs_shmem_request();
 	history_shmem_request();
 	interval_shmem_request();
 	progress_shmem_request();
+	replay_shmem_request();
 	request_shmem_request();
 	writeback_shmem_request();
 	if (core_problem() == NULL)
@@ -68,13 +76,17 @@ on_shmem_startup(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	activity_shmem_init();
 	aio_queue_shmem_init();
+	board_shmem_init();
 	budget_shmem_init();
 	cached_shmem_init();
+	census_shmem_init();
 	cleaner_shmem_init();
 	clients_shmem_init();
+	costs_shmem_init();
 	history_shmem_init();
 	interval_shmem_init();
 	progress_shmem_init();
+	replay_shmem_init();
 	request_shmem_init();
 	writeback_shmem_init();
 	if (core_problem() == NULL)
@@ -151,6 +163,7 @@ _PG_init(void)
 
 	settings_define();
 	clients_install_hooks();
+	replay_install_hooks();
 	cleaner_register();
 
 	next_shmem_request_hook = shmem_request_hook;

@@ -3,6 +3,7 @@
 import os
 import pwd
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -153,10 +154,30 @@ class Cluster:
         self._configure(settings)
         self._run("pg_ctl", "start", "--timeout=600", f"--log={self._log}")
         for name in ["pg_prewarm", "pg_buffercache"] + [EXTENSION] * self.has_extension:
-            self.sql.run(f"CREATE EXTENSION IF NOT EXISTS {name}")
+            if not (self.data / "standby.signal").exists():
+                self.sql.run(f"CREATE EXTENSION IF NOT EXISTS {name}")
         # The server only warns of a module's setting that is misspelt or out of range.
         for line in self.log().splitlines():
             verify(not ("WARNING" in line and "bulk_io." in line), line)
+
+    def timed_start(self) -> float:
+        """The seconds until it accepts connections, with the settings that it had."""
+        self.start(self.settings)
+        return self.logged("database system is ready")[-1][0] - self.logged("starting PostgreSQL")[-1][0]
+
+    def follow(self, primary: "Cluster") -> None:
+        """Become a stopped standby of the primary."""
+        self.stop("immediate")
+        shutil.rmtree(self.data)
+        self._run(
+            "pg_basebackup", "--checkpoint=fast", "--write-recovery-conf", f"--dbname={primary.address()}"
+        )
+
+    def catch_up(self, primary: "Cluster") -> None:
+        end = primary.sql.value("SELECT pg_current_wal_lsn()")
+        wait_until(
+            lambda: self.sql.value(f"SELECT pg_last_wal_replay_lsn() >= '{end}'"), "replay", timeout=600
+        )
 
     def reload(self, changes: Settings) -> None:
         self._configure({**self.settings, **changes})

@@ -77,9 +77,9 @@ class Rig:
         self.phase_seconds = bench.pick(PHASE_SECONDS, 1)
         self._seeds = count(1)
 
-    def load_pgbench(self, wal_segments: int) -> None:
+    def load_pgbench(self, wal_segments: int, scale: int = 10) -> None:
         self.bench.say("loading")
-        pgbench.initialize(self.cluster, self.bench.pick(10, 1))
+        pgbench.initialize(self.cluster, self.bench.pick(scale, 1))
         self.cluster.stock_up_wal(self.bench.pick(wal_segments, 4))
         self.cluster.sql.run("CHECKPOINT")
 

@@ -15,10 +15,28 @@ FROM (VALUES
        ceiling_exceeded, commit_latency_max, bytes_drained}'::pg_catalog.text[],
      '{float8, float8, float8, float8, text, float8, int8}'::pg_catalog.regtype[]),
     ('bulk_io_flushes()', '{yield_time, throttle_time}', '{float8, float8}'),
-    ('bulk_io_progress()', '{limited_by}', '{text}')
+    ('bulk_io_progress()', '{limited_by}', '{text}'),
+    ('bulk_io_backlog()', '{estimated_recovery_time}', '{float8}')
 ) AS added (function, names, types)
 WHERE pg_proc.oid = added.function::pg_catalog.oid;
 
 CREATE OR REPLACE VIEW bulk_io_checkpoints AS SELECT * FROM bulk_io_checkpoints();
 CREATE OR REPLACE VIEW bulk_io_flushes AS SELECT * FROM bulk_io_flushes();
 CREATE OR REPLACE VIEW bulk_io_progress AS SELECT * FROM bulk_io_progress();
+CREATE OR REPLACE VIEW bulk_io_backlog AS SELECT * FROM bulk_io_backlog();
+
+CREATE FUNCTION bulk_io_deadlines(
+    OUT setting text,
+    OUT time_limit float8,
+    OUT estimated_time float8,
+    OUT at_risk boolean,
+    OUT detail text,
+    OUT times_at_risk bigint,
+    OUT buffers_written bigint,
+    OUT checkpoints bigint)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL SAFE;
+REVOKE ALL ON FUNCTION bulk_io_deadlines() FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION bulk_io_deadlines() TO pg_monitor;
+CREATE VIEW bulk_io_deadlines AS SELECT * FROM bulk_io_deadlines();
+GRANT SELECT ON bulk_io_deadlines TO pg_monitor;

@@ -3,6 +3,7 @@
 from bench.workloads import (
     checkpoints,
     cleaner,
+    deadlines,
     elevators,
     flushes,
     load,
@@ -22,6 +23,7 @@ MODULES = (
     yielding,
     steady,
     worker,
+    deadlines,
     watching,
     checkpoints,
     flushes,

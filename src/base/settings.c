@@ -13,6 +13,9 @@
 
 #define ELEVATOR_SETTING "bulk_io.elevator"
 
+/* A server with nothing to write takes a good part of this. */
+#define SHORTEST_LIMIT_MS 1000
+
 typedef struct IntSetting
 {
 	const char *name;
@@ -30,6 +33,8 @@ bool		write_behind;
 bool		cleaner_enabled;
 bool		stagger_fpw;
 int			history_size;
+int			max_shutdown_time;
+int			max_recovery_time;
 
 static char *elevator_name;
 
@@ -146,6 +151,17 @@ check_stagger_fpw(bool *value, void **extra, GucSource source)
 	return false;
 }
 
+static bool
+check_limit(int *value, void **extra, GucSource source)
+{
+	if (*value == 0 || *value >= SHORTEST_LIMIT_MS)
+		return true;
+
+	GUC_check_errdetail("The smallest limit is %ds, and 0 means none.", SHORTEST_LIMIT_MS / 1000);
+	GUC_check_errhint("A number without a unit is taken as milliseconds.");
+	return false;
+}
+
 void
 settings_define(void)
 {
@@ -188,6 +204,14 @@ settings_define(void)
 							 "Needs the partitioned elevator, and core-stagger.patch on every server that replays the WAL.",
 							 &stagger_fpw, false,
 							 PGC_SIGHUP, 0, check_stagger_fpw, NULL, NULL);
+	DefineCustomIntVariable("bulk_io.max_shutdown_time",
+							"Sets the time within which a fast shutdown should end; 0 is no limit.",
+							NULL, &max_shutdown_time, 0, 0, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_MS, check_limit, NULL, NULL);
+	DefineCustomIntVariable("bulk_io.max_recovery_time",
+							"Sets the time within which a recovery from a crash should end; 0 is no limit.",
+							NULL, &max_recovery_time, 0, 0, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_MS, check_limit, NULL, NULL);
 	DefineCustomIntVariable("bulk_io.history_size",
 							"Sets the number of checkpoints, and of flushes, to remember.",
 							NULL, &history_size, 256, 1, 4096,

@@ -57,6 +57,8 @@ extern bool write_behind;
 extern bool cleaner_enabled;
 extern bool stagger_fpw;
 extern int	history_size;
+extern int	max_shutdown_time;	/* 0 is no limit */
+extern int	max_recovery_time;
 
 /* Call after core_connect(). */
 extern void settings_define(void);

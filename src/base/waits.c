@@ -19,6 +19,7 @@ static const char *const names[] = {
 	[WAIT_YIELD] = "BulkIOYield",
 	[WAIT_WRITEBACK] = "BulkIOWriteback",
 	[WAIT_WORKER_MAIN] = "BulkIOCheckpointWriterMain",
+	[WAIT_KEEPER_MAIN] = "BulkIODeadlineKeeperMain",
 };
 
 uint32

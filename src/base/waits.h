@@ -15,6 +15,7 @@ typedef enum Wait
 	WAIT_YIELD,
 	WAIT_WRITEBACK,
 	WAIT_WORKER_MAIN,
+	WAIT_KEEPER_MAIN,
 } Wait;
 
 /* The first use of each in a process registers it, and can raise an error. */

@@ -4,7 +4,7 @@
  *
  * The true list is in the checkpointer's private memory, and only the core
  * patch shows it.  Without that we go by the files' modification times.  The
- * result only directs the drain, so a wrong guess costs latency and no more.
+ * result only directs the drain and the estimates, so a wrong guess loses nothing.
  */
 #include "postgres.h"
 
@@ -56,6 +56,7 @@ visit_file(Search *search, const char *path, RelFileLocator place, const char *s
 	BlockNumber segment = 0;
 	struct stat status;
 
+	found->seen++;
 	if (*suffix == '_')
 		suffix += 1 + forkname_chars(suffix + 1, &fork);
 	if (*suffix == '.')

@@ -12,6 +12,7 @@ typedef struct FileList
 	FileTag    *tags;
 	int			count;
 	int			capacity;
+	int			seen;			/* changed or not */
 } FileList;
 
 /*

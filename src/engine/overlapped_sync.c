@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include <fcntl.h>
+
 #include "base/clock.h"
 #include "base/waits.h"
 #include "engine/aio_queue.h"

@@ -12,14 +12,21 @@
 #include "executor/instrument.h"
 #include "pace/cached.h"
 #include "port/atomics.h"
+#include "server/compat.h"
 #include "storage/shmem.h"
 
-static pg_atomic_uint64 *blocks;
+typedef struct SharedCached
+{
+	pg_atomic_uint64 total;
+	pg_atomic_uint64 taken;		/* the total at the last cached_take() */
+} SharedCached;
+
+static SharedCached *shared;
 
 void
 cached_shmem_request(void)
 {
-	RequestAddinShmemSpace(sizeof(*blocks));
+	RequestAddinShmemSpace(sizeof(SharedCached));
 }
 
 void
@@ -27,9 +34,11 @@ cached_shmem_init(void)
 {
 	bool		found;
 
-	blocks = ShmemInitStruct("bulk_io cached", sizeof(*blocks), &found);
-	if (!found)
-		pg_atomic_init_u64(blocks, 0);
+	shared = ShmemInitStruct("bulk_io cached", sizeof(SharedCached), &found);
+	if (found)
+		return;
+	pg_atomic_init_u64(&shared->total, 0);
+	pg_atomic_init_u64(&shared->taken, 0);
 }
 
 void
@@ -38,18 +47,29 @@ cached_note_writes(void)
 	static int64 counted;
 
 	if (pgBufferUsage.shared_blks_written > counted)
-		pg_atomic_fetch_add_u64(blocks, pgBufferUsage.shared_blks_written - counted);
+		pg_atomic_fetch_add_u64(&shared->total, pgBufferUsage.shared_blks_written - counted);
 	counted = pgBufferUsage.shared_blks_written;
+}
+
+int64
+cached_total(void)
+{
+	return (int64) pg_atomic_read_u64(&shared->total);
 }
 
 int64
 cached_take(void)
 {
-	return (int64) pg_atomic_exchange_u64(blocks, 0);
+	int64		total = cached_total();
+	int64		since = total - (int64) pg_atomic_exchange_u64(&shared->taken, total);
+
+	return Max(since, 0);
 }
 
 int64
 cached_peek(void)
 {
-	return (int64) pg_atomic_read_u64(blocks);
+	int64		taken = (int64) pg_atomic_read_membarrier_u64(&shared->taken);
+
+	return cached_total() - taken;
 }

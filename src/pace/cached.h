@@ -18,4 +18,7 @@ extern void cached_note_writes(void);
 extern int64 cached_take(void);
 extern int64 cached_peek(void);
 
+/* All that were counted since the server started. */
+extern int64 cached_total(void);
+
 #endif							/* BULK_IO_CACHED_H */

@@ -20,9 +20,11 @@
 
 /*
  * Pressure says how badly a writer needs the disk.  At 0 it has time to spare.
- * Somebody is waiting for a hurried one, and an overdue one does not yield.
+ * Somebody is waiting for a hurried one.  An urgent one takes nearly all of the
+ * disk, yet stalls nobody, and an overdue one does not yield.
  */
 #define PRESSURE_HURRIED 1.0
+#define PRESSURE_URGENT 3.0
 #define PRESSURE_OVERDUE 4.0
 
 /* What clients wait for.  Each has a calm level of its own. */

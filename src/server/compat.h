@@ -81,10 +81,12 @@ typedef struct ReadBuffersOperation ReadBuffersOperation;
 /* pg_stat_activity shows them all as "Extension". */
 #define WaitEventExtensionNew(name) ((void) (name), PG_WAIT_EXTENSION)
 
+#define DATA_DIR_SYNC_METHOD_FSYNC RECOVERY_INIT_SYNC_METHOD_FSYNC
 #define smgrdestroyall smgrcloseall
 #define smgrprefetch(relation, fork, block, count) smgrprefetch(relation, fork, block)
 
 #define pg_atomic_read_membarrier_u32(atomic) pg_atomic_fetch_add_u32(atomic, 0)
+#define pg_atomic_read_membarrier_u64(atomic) pg_atomic_fetch_add_u64(atomic, 0)
 #define pg_atomic_write_membarrier_u32(atomic, value) ((void) pg_atomic_exchange_u32(atomic, value))
 #define pg_atomic_write_membarrier_u64(atomic, value) ((void) pg_atomic_exchange_u64(atomic, value))
 

@@ -2,8 +2,8 @@
  * background.c
  *	  What the extension's background workers have in common.
  *
- * They recover from no error.  They give up their buffers and exit, and the
- * postmaster starts them anew.
+ * They recover from no error.  They give up their buffers and exit, and are
+ * started anew.
  */
 #include "postgres.h"
 
@@ -18,20 +18,36 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
-void
-background_register(const char *name, const char *function)
+static BackgroundWorker
+describe(const char *name, const char *function, int restart_time)
 {
 	BackgroundWorker worker = {
 		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
 		.bgw_start_time = BgWorkerStart_ConsistentState,
-		.bgw_restart_time = 5,
+		.bgw_restart_time = restart_time,
 		.bgw_library_name = "bulk_io_elevator",
 	};
 
 	strlcpy(worker.bgw_name, name, sizeof(worker.bgw_name));
 	strlcpy(worker.bgw_type, name, sizeof(worker.bgw_type));
 	strlcpy(worker.bgw_function_name, function, sizeof(worker.bgw_function_name));
+	return worker;
+}
+
+void
+background_register(const char *name, const char *function)
+{
+	BackgroundWorker worker = describe(name, function, 5);
+
 	RegisterBackgroundWorker(&worker);
+}
+
+bool
+background_launch(const char *name, const char *function)
+{
+	BackgroundWorker worker = describe(name, function, BGW_NEVER_RESTART);
+
+	return RegisterDynamicBackgroundWorker(&worker, NULL);
 }
 
 /* I/O that is left with a process that has gone would hang the checkpointer for good. */

@@ -10,6 +10,9 @@
 /* The postmaster starts it once the server is consistent, and again after any exit. */
 extern void background_register(const char *name, const char *function);
 
+/* Ask for one now, which is not started again.  False if there is no slot. */
+extern bool background_launch(const char *name, const char *function);
+
 /* The worker's first call.  At its exit, "on_exit" runs once the buffers are given up. */
 extern void background_start(pg_on_exit_callback on_exit);
 

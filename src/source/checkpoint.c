@@ -54,7 +54,7 @@ static void
 write_in_groups(Job *job)
 {
 	PoolScan	scan = scan_pool(DIRTY_MARKED);
-	Group		group = {0};
+	StaggerGroup group = {0};
 
 	/* The first group alone would not show which relations are heaviest. */
 	breakdown_plan(job->breakdown, entries, scan_collect(&scan, entries, NBuffers));

@@ -22,12 +22,15 @@
 #include "base/core.h"
 #include "base/stray_settings.h"
 #include "base/waits.h"
+#include "deadline/board.h"
+#include "deadline/estimate.h"
 #include "pace/cached.h"
 #include "postmaster/bgwriter.h"
 #include "postmaster/interrupt.h"
 #include "source/background.h"
 #include "source/cleaner.h"
 #include "source/controller.h"
+#include "source/keeper.h"
 #include "stats/activity.h"
 #include "storage/proc.h"
 #include "utils/guc.h"
@@ -205,6 +208,7 @@ do_chores(void)
 	static double reported;
 
 	background_chores();
+	keeper_launch();
 
 	/* Like the bgwriter, we would otherwise keep dropped files open. */
 	if (FirstCallSinceLastCheckpoint())
@@ -312,6 +316,7 @@ bulk_io_cleaner_main(Datum arg)
 	/* No other process of ours sees both the start and every reload. */
 	MemoryContextSwitchTo(memory);
 	stray_settings_report();
+	estimate_learn_replay();
 
 	for (;;)
 	{
@@ -329,7 +334,7 @@ bulk_io_cleaner_main(Datum arg)
 			 */
 			do_chores();
 			if (!ConfigReloadPending)
-				sleep_on_latch(INT_MAX, wait_event_for(WAIT_CLEANER_MAIN));
+				sleep_on_latch(deadline_is_set() ? KEEPER_LAUNCH_MS : INT_MAX, wait_event_for(WAIT_CLEANER_MAIN));
 		}
 
 		if (ConfigReloadPending)

@@ -94,7 +94,8 @@ write_until_little_is_left(Job *job)
 
 		unhooked_drain(job);
 		before = backlog(DIRTY_LOGGED);
-		if (!has_halved || before <= FEW_BUFFERS || !pacer_is_binding(&job->pacer) || ++rounds == MAX_ROUNDS)
+		if (!has_halved || before <= FEW_BUFFERS || !pacer_is_binding(&job->pacer) || ++rounds == MAX_ROUNDS ||
+			job->timetable.dues.for_command >= 1)
 			break;
 		flush_for_checkpoint(&job->pacer, &job->pipeline.settings, DIRTY_LOGGED);
 	}

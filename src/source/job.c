@@ -13,12 +13,15 @@
 
 #include "access/xlog_internal.h"
 #include "base/clock.h"
+#include "deadline/board.h"
 #include "pace/cached.h"
 #include "server/resources.h"
 #include "source/job.h"
 #include "source/stagger.h"
 #include "stats/history.h"
 #include "utils/timestamp.h"
+
+#define CAUSE_RECOVERY_TIME "recovery_time"
 
 static Job *running;
 
@@ -95,6 +98,10 @@ cause_of(int flags, bool is_statement)
 		return "wal";
 	if (flags & CHECKPOINT_CAUSE_TIME)
 		return "time";
+
+	/* Only the keeper asks with no flags of its own. */
+	if (flags == CHECKPOINT_REQUESTED && max_recovery_time > 0)
+		return CAUSE_RECOVERY_TIME;
 	return flags != 0 ? "request" : "";
 }
 
@@ -361,6 +368,9 @@ job_finish(Job *job)
 		if (job->timetable.ceiling_exceeded != NULL)
 			strlcpy(pace->ceiling_exceeded, job->timetable.ceiling_exceeded, sizeof(pace->ceiling_exceeded));
 	}
+	if (strcmp(record->write.cause, CAUSE_RECOVERY_TIME) == 0)
+		board_charge(DEADLINE_RECOVERY,
+					 (Price) {.buffers = record->write.counts.buffers + Max(record->write.buffers_left_to_core, 0),.checkpoints = 1});
 	history_add_checkpoint(record, breakdown_finish(job->breakdown, record), job->yielded_in_writing);
 	end(job);
 }

@@ -10,7 +10,10 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/xlog.h"
+#include "base/clock.h"
 #include "base/core.h"
 #include "base/waits.h"
 #include "port/pg_bitutils.h"
@@ -34,6 +37,7 @@ typedef struct SharedRequests
 
 	int			holder;			/* a pid, or 0 */
 	int			ticket;			/* the holder's, as a flag */
+	double		held_since;
 	Settings	settings;		/* the holder's */
 	bool		has_own_yield;
 
@@ -82,6 +86,7 @@ take_slot(void)
 {
 	Settings	mine = settings;
 	bool		has_own_yield = settings_session_has_own_yield();
+	double		now = clock_ms();
 	int			ticket = 0;
 
 	mine.rates = settings_session_rates();
@@ -92,6 +97,7 @@ take_slot(void)
 		{
 			ticket = shared->ticket = issue_ticket(&shared->statements, FIRST_STATEMENT_BIT);
 			shared->holder = MyProcPid;
+			shared->held_since = now;
 			shared->settings = mine;
 			shared->has_own_yield = has_own_yield;
 		}
@@ -223,6 +229,43 @@ request_current_settings(const Request *request)
 	if (!waiting || !request->has_own_yield)
 		current.yield = settings.yield;
 	return current;
+}
+
+static bool
+is_own_ceiling(Rates own)
+{
+	return own.max_kb > 0 || own.max_iops > 0;
+}
+
+bool
+request_has_own_ceiling(const Request *request)
+{
+	bool		has;
+
+	/* Without the patch, a command's job runs in its session. */
+	if (core_problem() != NULL)
+		return request->is_statement && is_own_ceiling(settings_session_rates());
+
+	SpinLockAcquire(&shared->mutex);
+	has = shared->holder != 0 && shared->statements == request->serial && is_own_ceiling(shared->settings.rates);
+	SpinLockRelease(&shared->mutex);
+	return has;
+}
+
+double
+request_waited(const Request *request, double age)
+{
+	double		now = clock_ms();
+	double		waited = 0;
+
+	if (core_problem() != NULL)
+		return request->is_statement && !request_has_own_ceiling(request) ? age : 0;
+
+	SpinLockAcquire(&shared->mutex);
+	if (shared->holder != 0 && !is_own_ceiling(shared->settings.rates))
+		waited = shared->statements == request->serial ? now - shared->held_since : INFINITY;
+	SpinLockRelease(&shared->mutex);
+	return waited;
 }
 
 bool

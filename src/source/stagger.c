@@ -35,13 +35,13 @@ stagger_decide(int flags, const char *obstacle)
 }
 
 bool
-stagger_is_last(const Group *group)
+stagger_is_last(const StaggerGroup *group)
 {
 	return group->next_slot == PARTITION_SLOTS;
 }
 
 void
-stagger_raise_next(Group *group, int partitions, bool hurried)
+stagger_raise_next(StaggerGroup *group, int partitions, bool hurried)
 {
 	uint32		partition = partition_of_slot(group->next_slot, partitions);
 

@@ -6,13 +6,13 @@
 #define BULK_IO_STAGGER_H
 
 /* A run of slots, and the part of the checkpoint's schedule that is theirs. */
-typedef struct Group
+typedef struct StaggerGroup
 {
 	int			next_slot;		/* the first that is not yet raised */
 	uint64		slots;
 	double		from;
 	double		to;
-} Group;
+} StaggerGroup;
 
 /* For bulk_io_stagger_hook. */
 extern bool stagger_decide(int flags, const char *obstacle);
@@ -25,8 +25,8 @@ extern const char *stagger_objection(void);
  * mark its buffers.  In a hurry, that is all remaining slots.  No write may be
  * in flight: its end would clear a mark that is newer than its copy.
  */
-extern void stagger_raise_next(Group *group, int partitions, bool hurried);
+extern void stagger_raise_next(StaggerGroup *group, int partitions, bool hurried);
 
-extern bool stagger_is_last(const Group *group);
+extern bool stagger_is_last(const StaggerGroup *group);
 
 #endif							/* BULK_IO_STAGGER_H */

@@ -8,8 +8,8 @@
  * those can happen the writing aims to end earlier.  Lateness against that aim
  * becomes the law's pressure.
  *
- * The ceilings win over all of this, unless the server is stopping or WAL is
- * about to outgrow max_wal_size.
+ * The ceilings win over all of this, unless the server is stopping, WAL is about
+ * to outgrow max_wal_size, or dues.c says otherwise.
  *
  * An unpatched checkpointer cannot be asked, so for its worker we work out the
  * same schedule here.  The worker keeps a lead on that, and its pressure rises
@@ -131,6 +131,9 @@ timetable_begin(Timetable *timetable, Pacer *pacer, int flags, const char *kind,
 	timetable->longest = INFINITY;
 	timetable->stopping = (flags & CHECKPOINT_IS_SHUTDOWN) != 0;
 
+	dues_begin(&timetable->dues);
+	dues_update(&timetable->dues, request, 0);
+
 	follow_settings(timetable, pacer);
 	pacer_begin(pacer, request->pid);
 }
@@ -180,6 +183,8 @@ timetable_lead_core(Timetable *timetable, int64 marked, XLogRecPtr redo, double 
 static bool
 is_ahead(const Timetable *timetable, double earned)
 {
+	if (!dues_allow_sleep(&timetable->dues, earned))
+		return false;
 	if (core_problem() == NULL)
 		return core.checkpoint_is_ahead(timetable->flags, earned);
 	return timetable->leads_core && earned - LEAD >= cores_share(timetable, clock_ms());
@@ -256,19 +261,27 @@ timetable_steer(Timetable *timetable, Pacer *pacer, const Position *position, bo
 {
 	double		now = clock_ms();
 	double		earned = share_earned(timetable, position);
+	const char *overruled = NULL;
 	double		allowed;
 
-	if (pacer->yields && now - timetable->pressure_set >= PRESSURE_INTERVAL_MS)
+	if (now - timetable->pressure_set >= PRESSURE_INTERVAL_MS)
 	{
-		pacer->pressure = pressure_at(timetable, earned, now);
-		if (timetable->leads_core && !position->is_syncing)
-			pacer->pressure = Max(pacer->pressure, pressure_of_lead(position->written - cores_share(timetable, now)));
+		dues_update(&timetable->dues, timetable->request, now - timetable->started);
+		if (pacer->yields)
+		{
+			pacer->pressure = fmax(pressure_at(timetable, earned, now), dues_pressure(&timetable->dues, earned));
+			if (timetable->leads_core && !position->is_syncing)
+				pacer->pressure = Max(pacer->pressure, pressure_of_lead(position->written - cores_share(timetable, now)));
+		}
 		timetable->pressure_set = now;
 	}
 
-	pacer->exceeds_ceilings = throttled && wal_is_outgrowing(timetable, earned);
+	if (throttled)
+		overruled = wal_is_outgrowing(timetable, earned) ? "WAL would otherwise outgrow \"max_wal_size\"." :
+			dues_overrule_ceilings(&timetable->dues, earned);
+	pacer->exceeds_ceilings = overruled != NULL;
 	if (pacer->exceeds_ceilings)
-		exceed_ceilings(timetable, "WAL would otherwise outgrow \"max_wal_size\".");
+		exceed_ceilings(timetable, overruled);
 
 	if (position->is_syncing)
 		return 0;

@@ -6,7 +6,7 @@
 #define BULK_IO_TIMETABLE_H
 
 #include "access/xlog.h"
-#include "source/request.h"
+#include "source/dues.h"
 #include "write/pacer.h"
 
 /* No session can connect during these, and they must not be held up. */
@@ -39,6 +39,7 @@ typedef struct Timetable
 	bool		stopping;
 	const char *ceiling_exceeded;	/* why, as a sentence; or NULL */
 	double		pressure_set;
+	Dues		dues;
 
 	/*
 	 * The stretch of writing that the next sleep must not drag below the

@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "deadline/board.h"
+#include "deadline/estimate.h"
 #include "elevator/entries.h"
 #include "server/files.h"
 #include "sql/rows.h"
@@ -70,6 +72,16 @@ estimate_checkpoint(const WriteCost *cost, const Rates *rates, int buffers)
 	return cost_of_writing(cost, rates, buffers) + cost_of_syncing(cost, buffers);
 }
 
+/* Only the keeper measures the disk afresh, so without it past checkpoints are the better guide. */
+static double
+shutdown_time(void)
+{
+	Backlog		backlog;
+
+	backlog_survey(&backlog);
+	return estimate_shutdown(&backlog).total;
+}
+
 Datum
 bulk_io_backlog(PG_FUNCTION_ARGS)
 {
@@ -92,7 +104,8 @@ bulk_io_backlog(PG_FUNCTION_ARGS)
 	put_bigint(&rows, (int64) (logged + unlogged) * BLCKSZ);
 	put_bigint(&rows, (int64) unlogged * BLCKSZ);
 	put_double(&rows, estimate_checkpoint(&cost, &settings.rates, logged));
-	put_double(&rows, estimate_checkpoint(&cost, &no_ceilings, logged + unlogged));
+	put_double(&rows, deadline_is_set() ? shutdown_time() : estimate_checkpoint(&cost, &no_ceilings, logged + unlogged));
+	put_double(&rows, rows_want_more(&rows) ? estimate_recovery().total : NOT_OBSERVED);
 	rows_emit(&rows);
 	PG_RETURN_VOID();
 }

@@ -63,6 +63,12 @@ rows_emit(Rows *rows)
 	CHECK_FOR_INTERRUPTS();
 }
 
+bool
+rows_want_more(const Rows *rows)
+{
+	return rows->column < rows->result->setDesc->natts;
+}
+
 static void
 put(Rows *rows, Oid type PG_USED_FOR_ASSERTS_ONLY, Datum value, bool is_null)
 {

@@ -25,6 +25,9 @@ extern void require_core_hooks(void);
 extern Rows rows_begin(FunctionCallInfo fcinfo);
 extern void rows_emit(Rows *rows);
 
+/* False if the SQL definition is an older one, which lacks the next column. */
+extern bool rows_want_more(const Rows *rows);
+
 /* These put NULL for a negative number, an empty string, and a zero oid or time. */
 extern void put_bigint(Rows *rows, int64 value);
 extern void put_integer(Rows *rows, int64 value);

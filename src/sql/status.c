@@ -6,6 +6,7 @@
 
 #include "access/xlog.h"
 #include "base/core.h"
+#include "deadline/board.h"
 #include "engine/aio_queue.h"
 #include "engine/engine.h"
 #include "readahead/adviser.h"
@@ -105,6 +106,14 @@ stagger_problem(void)
 	return psprintf("%s %s", core_stagger_problem(), STAGGER_PATCH_HINT);
 }
 
+static const char *
+deadline_problem(Deadline deadline)
+{
+	if (deadline_limit(deadline) == 0)
+		return psprintf("Set %s to a time, and reload.", deadline_setting(deadline));
+	return board_problem(deadline);
+}
+
 /* Works without the preload, since that is one of the things that it reports. */
 Datum
 bulk_io_status(PG_FUNCTION_ARGS)
@@ -141,5 +150,9 @@ bulk_io_status(PG_FUNCTION_ARGS)
 				 "Each checkpoint gets a row in bulk_io_checkpoints.");
 	emit_feature(&rows, "combined_writes", unloaded ? unloaded : engine_combining_problem(),
 				 psprintf("One write takes up to %d adjacent pages.", Min(BLOCKS_PER_CALL, MAX_RUN_BLOCKS)));
+	emit_feature(&rows, "max_shutdown_time", unloaded ? unloaded : deadline_problem(DEADLINE_SHUTDOWN),
+				 "The backlog is kept small enough for a fast shutdown to end in time.");
+	emit_feature(&rows, "max_recovery_time", unloaded ? unloaded : deadline_problem(DEADLINE_RECOVERY),
+				 "Checkpoints come often enough for a recovery to end in time.");
 	PG_RETURN_VOID();
 }

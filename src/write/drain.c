@@ -84,6 +84,7 @@ charge(Drain *drain, int blocks, int requests, bool in_doubt)
 		drain->pacer->is_new_work = true;
 	}
 	drain->blocks += blocks;
+	drain->requests += requests;
 
 	if (in_doubt && drain->blocks > drain->plausible && throttled - drain->throttled_before > BENEFIT_OF_DOUBT_MS)
 		blocks = requests = 1;

@@ -23,6 +23,7 @@ typedef struct Drain
 	double		share_done;		/* of the current files, for the pacer's
 								 * source */
 	int64		blocks;			/* sent so far */
+	int64		requests;		/* that they are likely to have taken */
 	bool		is_blind;		/* the kernel would not count them */
 } Drain;
 

@@ -96,7 +96,7 @@ ask(Pacer *pacer)
 	pacer->unreported -= report.work;
 	pacer->held = 0;
 	pacer->is_new_work = false;
-	pacer->depth = grant.depth;
+	pacer->depth = pacer->max_depth > 0 ? Min(grant.depth, pacer->max_depth) : grant.depth;
 
 	/* One long stall must not be paid for sixteen times over. */
 	pacer->rest_owed = grant.depth < 1 ? Min(pacer->rest_owed, CHORES_INTERVAL_MS) : 0;
@@ -150,6 +150,7 @@ take_a_break(Pacer *pacer, Brake brake, double delay)
 		sleep_on_latch(delay, wait_event_of(brake));
 		slept = clock_ms() - start;
 
+		pacer->slept += slept;
 		pacer->waited[brake] += slept;
 		if (brake == BRAKE_CLIENTS)
 			pacer->held += slept;

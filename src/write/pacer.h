@@ -39,6 +39,7 @@ struct Pacer
 	Rates		rates;
 	bool		yields;
 	double		pressure;
+	double		max_depth;		/* even with the disk to itself; 0 for none */
 	bool		exceeds_ceilings;
 	bool		is_new_work;	/* as in a Report; cleared once reported */
 	bool		stopped;		/* write no more */
@@ -54,6 +55,7 @@ struct Pacer
 	double		rest_owed;
 	double		chores_done;
 
+	double		slept;			/* the part of all waiting that was sleep */
 	double		waited[BRAKES]; /* in all, for each reason */
 	double		waited_at[BRAKES];	/* when it last began to */
 };

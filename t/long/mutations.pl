@@ -97,9 +97,21 @@ my %mutants = (
 		'src/source/checkpoint.c', 'job->in_fsyncs = true;',
 		'', 'sync_requests', 'nor is it absorbed'
 	],
+	'a keeper that ignores the age of pages' => [
+		'src/deadline/backlog.c', 'return lsn <= backlog->changed_at[(int) (share * backlog->ages)];',
+		'return lsn >= backlog->changed_at[(int) ((1 - share) * (backlog->ages - 1))];', 'shutdown_limit', 'the oldest pages go first'
+	],
+	"a limit that lifts a session's ceiling" => [
+		'src/source/request.c', 'return own.max_kb > 0 || own.max_iops > 0;',
+		'return false;', 'shutdown_limit', "but not a session's own"
+	],
+	'a promotion that stays urgent' => [
+		'src/source/dues.c', 'GetWALInsertionTimeLine() != dues->timeline',
+		'GetWALInsertionTimeLine() > 1', 'after_promotion', 'later checkpoints are paced again'
+	],
 	'no pressure' => [
-		'src/source/timetable.c', 'pacer->pressure = pressure_at(timetable, earned, now);',
-		'pacer->pressure = 0 * pressure_at(timetable, earned, now);', 'yielding', 'by giving up yielding'
+		'src/source/timetable.c', 'fmax(pressure_at(timetable, earned, now),',
+		'fmax(0 * pressure_at(timetable, earned, now),', 'yielding', 'by giving up yielding'
 	]);
 
 run_mutants(%mutants);

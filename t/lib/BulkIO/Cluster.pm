@@ -55,11 +55,11 @@ sub launch
 }
 
 # Start a streaming standby from a new backup of this cluster.  Options:
-# settings, stock and stagger, as for launch().
+# settings, stock and stagger, as for launch(); and class, for a subclass.
 sub launch_standby
 {
 	my ($self, $name, %options) = @_;
-	my $standby = __PACKAGE__->_create($name, %options);
+	my $standby = ($options{class} // __PACKAGE__)->_create($name, %options);
 
 	$self->backup($name);
 	$standby->init_from_backup($self, $name, has_streaming => 1);

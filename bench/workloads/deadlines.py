@@ -1,0 +1,251 @@
+"""The limits on shutdown and recovery, and a promotion, on a cloud volume."""
+
+import os
+import random
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+
+from bench import pgbench, tables
+from bench.cluster import Cluster, Settings
+from bench.harness import Bench, Trials, Workload, each
+from bench.results import Sample, Target
+from bench.slow_device import Volume
+from bench.system import GIB, MIB, timed, wait_until
+from bench.volumes import COMMON, Rig
+
+STOP_VOLUME = Volume(2000, 125, service_ms=0.7)
+STOP_LIMIT = 3
+STOP_LOAD = ("--skip-some-updates", "--client=16", "--rate=700")
+RECOVERY_LIMIT = 5
+# No load here comes near it.
+FAR_LIMIT = "1h"
+PROMOTED_PAGES = 8000
+
+
+def _price(cluster: Cluster, since: int, log: pgbench.Log, seconds: float) -> Sample:
+    """What it cost to get so far."""
+    pages = sum(one.buffers for one in cluster.logged_checkpoints()[since:])
+    if cluster.has_extension:
+        ours = "SELECT buffers_written FROM bulk_io_deadlines WHERE setting ~ 'shutdown'"
+        if not cluster.is_patched:
+            ours = f"SELECT buffers_written + ({ours}) FROM bulk_io_totals"
+        pages += int(cluster.sql.value(ours))
+    return {"p99": log.p99_ms(), "writes": pages / seconds}
+
+
+def _report_price(bench: Bench, trials: Trials, baseline: str) -> None:
+    for side in trials:
+        for metric, title in (
+            ("p99", ("p99", "ms")),
+            ("writes", ("checkpoints' and the limit's page writes", "/s")),
+        ):
+            if side != baseline and metric in trials[side][0]:
+                bench.report(trials, metric, title, sides=(baseline, side))
+        if side != baseline and "wal" in trials[side][0]:
+            bench.report(trials, "wal", ("WAL", "MiB/s"), sides=(baseline, side))
+
+
+def _wal_position(cluster: Cluster) -> float:
+    return float(cluster.sql.value("SELECT pg_current_wal_lsn() - '0/0'")) / MIB
+
+
+def _begin(cluster: Cluster) -> int:
+    """Returns the number of checkpoints that are not to be counted."""
+    if cluster.has_extension:
+        cluster.sql.run("SELECT bulk_io_reset()")
+    os.sync()
+    return len(cluster.logged_checkpoints())
+
+
+def _stop_sides(bench: Bench, settings: Settings, far: bool) -> dict[str, Settings]:
+    limits = {"ours": f"{STOP_LIMIT}s", **({"far limit": FAR_LIMIT} if far else {})}
+    limited = {
+        side: bench.ours({**settings, "bulk_io.max_shutdown_time": limit}) for side, limit in limits.items()
+    }
+    return {"stock": settings, **limited}
+
+
+def stop(bench: Bench) -> None:
+    settings: Settings = {"shared_buffers": "2GB"}
+    rig = Rig(bench, STOP_VOLUME, settings, size=4 * GIB)
+    cluster = rig.cluster
+    seconds = bench.pick(50, 2)
+    rig.load_pgbench(32, scale=100)
+    # An update moves its row, so the same rows again would dirty other pages.
+    seeds = count(1)
+
+    def measure(chosen: Settings) -> Sample:
+        rig.start(chosen, pgbench.ACCOUNTS, f"{pgbench.ACCOUNTS}_pkey")
+        since, wal = _begin(cluster), _wal_position(cluster)
+        with rig.device.limited(STOP_VOLUME):
+            log = pgbench.run_for(cluster, seconds, *STOP_LOAD, seed=next(seeds))
+            sample = {**_price(cluster, since, log, seconds), "wal": (_wal_position(cluster) - wal) / seconds}
+            return {"stop": timed(cluster.stop), **sample}
+
+    trials = bench.alternate(1, each(_stop_sides(bench, settings, far=True), measure))
+    bench.report(trials, "stop", ("fast stop", "s"), Target("value", "≤", 1.1 * STOP_LIMIT))
+    _report_price(bench, trials, "stock")
+
+
+def standby_stop(bench: Bench) -> None:
+    """Only the standby is on the volume.  It writes at its stop only if it has replayed a new checkpoint."""
+    settings: Settings = {"shared_buffers": "2GB"}
+    rig = Rig(bench, STOP_VOLUME, settings, size=4 * GIB)
+    primary = bench.cluster({**settings, "fsync": "off"})
+    pgbench.initialize(primary, bench.pick(100, 1))
+    standby = rig.cluster
+    standby.follow(primary)
+    seeds = count(1)
+
+    def measure(chosen: Settings) -> Sample:
+        standby.start(chosen)
+        standby.catch_up(primary)
+        os.sync()
+        with rig.device.limited(STOP_VOLUME):
+            with pgbench.running(primary, *STOP_LOAD, seed=next(seeds)):
+                time.sleep(bench.pick(50, 2))
+                primary.sql.run("CHECKPOINT")
+            standby.catch_up(primary)
+            return {"stop": timed(standby.stop)}
+
+    trials = bench.alternate(1, each(_stop_sides(bench, settings, far=False), measure))
+    bench.report(trials, "stop", ("fast stop of a standby", "s"), Target("value", "≤", 1.1 * STOP_LIMIT))
+
+
+@dataclass(frozen=True)
+class WalKind:
+    pool: str
+    rows: int
+    rows_a_page: int
+    script: str
+    load: Sequence[str]
+
+
+def _update(rows: int, at_once: int) -> str:
+    chosen = f"SELECT (random() * {rows})::int FROM generate_series(1, {at_once})"
+    return f"UPDATE t SET n = n + 1 WHERE id = ANY (ARRAY({chosen}))"
+
+
+# Each names a pool, a table, and the load that changes it.
+WAL_KINDS = {
+    "images": WalKind("1GB", 400_000, 6, _update(400_000, 4), ("--client=4", "--rate=150")),
+    "small": WalKind("1GB", 20_000, 100, _update(20_000, 200), ("--client=1", "--rate=250")),
+    "random": WalKind("8MB", 400_000, 100, _update(400_000, 50), ("--client=1", "--rate=300")),
+}
+
+
+def _load_table(cluster: Cluster, kind: WalKind, rows: int) -> None:
+    """The pages keep room for their rows' updates."""
+    cluster.sql.run(
+        f"""CREATE TABLE t (id int, n int, pad text) WITH (fillfactor = 80);
+        INSERT INTO t SELECT g, 0, repeat('x', {6400 // kind.rows_a_page - 40}) FROM generate_series(1, {rows}) g;
+        CREATE INDEX ON t (id)"""
+    )
+    cluster.sql.run("VACUUM ANALYZE t")
+
+
+def recovery(kind: WalKind, bench: Bench) -> None:
+    """The server is stopped at once, so the kernel's cache survives."""
+    settings: Settings = {"shared_buffers": kind.pool, "min_wal_size": "1GB"}
+    rig = Rig(bench, COMMON, settings, size=4 * GIB)
+    cluster = rig.cluster
+    _load_table(cluster, kind, bench.pick(kind.rows, 2000))
+    cluster.stock_up_wal(bench.pick(48, 4))
+    script = bench.folder / "load.sql"
+    script.write_text(kind.script)
+    moments = random.Random(1)
+
+    def crash(chosen: Settings, seconds: float) -> Sample:
+        rig.start(chosen, "t")
+        cluster.sql.run("CHECKPOINT")
+        since, wal = _begin(cluster), _wal_position(cluster)
+        with rig.device.limited(COMMON):
+            log = pgbench.run_for(cluster, seconds, f"--file={script}", *kind.load)
+            sample = {**_price(cluster, since, log, seconds), "wal": (_wal_position(cluster) - wal) / seconds}
+            estimate = cluster.sql.value("SELECT estimated_recovery_time FROM bulk_io_backlog") / 1000
+            cluster.stop("immediate")
+            outage = cluster.timed_start()
+        error = abs(estimate - outage) / max(outage / 2, 1)
+        return {"recovery": outage, "estimate": estimate, "error": error, **sample}
+
+    def at_random(chosen: Settings) -> Callable[[], Sample]:
+        return lambda: crash(chosen, bench.pick(moments.uniform(30, 45), 2))
+
+    unlimited = bench.ours(settings)
+    limited = bench.ours({**settings, "bulk_io.max_recovery_time": f"{RECOVERY_LIMIT}s"})
+    first = bench.alternate(1, {"no limit": at_random(unlimited)})
+    trials = {**first, **bench.alternate(2, {"ours": at_random(limited)})}
+
+    bench.report(trials, "recovery", ("recovery", "s"), sides=("", "no limit"))
+    bench.report(trials, "estimate", ("estimate from the defaults", "s"), sides=("", "no limit"))
+    worst: Trials = {
+        **first,
+        "ours": [{name: max(row[name] for row in trials["ours"]) for name in first["no limit"][0]}],
+    }
+    bench.report(
+        worst,
+        "recovery",
+        ("longest recovery", "s"),
+        Target("value", "≤", 1.2 * RECOVERY_LIMIT),
+        ("no limit", "ours"),
+    )
+    title = ("largest error of the estimate, over the 50% or 1 s allowed", "")
+    bench.report(worst, "error", title, Target("value", "≤", 1), ("", "ours"))
+    _report_price(bench, worst, "no limit")
+
+
+def promotion(bench: Bench) -> None:
+    settings: Settings = {"shared_buffers": "512MB", "checkpoint_timeout": "60s"}
+    rig = Rig(bench, COMMON, settings, size=2 * GIB)
+    standby = rig.cluster
+    primary = bench.cluster({"shared_buffers": "512MB", "fsync": "off"})
+    pages = bench.pick(4 * PROMOTED_PAGES, 400)
+    tables.load(primary.sql, "t", pages)
+    blocks = tables.random_quarter(pages)
+
+    def measure(flat_out: bool, chosen: Settings) -> Sample:
+        standby.follow(primary)
+        standby.start(chosen)
+        tables.dirty(primary.sql, "t", blocks)
+        standby.catch_up(primary)
+        os.sync()
+
+        def promote() -> None:
+            standby.sql.run("SELECT pg_promote()")
+            if flat_out:
+                standby.sql.run("CHECKPOINT")
+            timeline = "SELECT timeline_id > 1 FROM pg_control_checkpoint()"
+            wait_until(lambda: standby.sql.value(timeline), "the new timeline", timeout=120)
+
+        with rig.device.limited(COMMON):
+            return {"time": timed(promote)}
+
+    sides = {
+        "stock": partial(measure, False, settings),
+        "stock with CHECKPOINT": partial(measure, True, settings),
+        "ours": partial(measure, False, bench.ours({**settings, "bulk_io.max_write_rate": "2MB"})),
+    }
+    trials = bench.alternate(1, sides)
+    title = ("promotion until pg_control has the timeline", "s")
+    bench.report(trials, "time", title)
+    bench.report(trials, "time", title, Target("ratio", "≤", 2), ("stock with CHECKPOINT", "ours"))
+
+
+WORKLOADS = (
+    Workload("stop", stop, 220, f"a fast stop under load, with a limit of {STOP_LIMIT} s", unpatched=True),
+    Workload("standby-stop", standby_stop, 160, "the same for a standby", unpatched=True),
+    *(
+        Workload(
+            f"recovery-{name}",
+            partial(recovery, kind),
+            160,
+            f"crashes with a limit of {RECOVERY_LIMIT} s on recovery: {name} records",
+            unpatched=True,
+        )
+        for name, kind in WAL_KINDS.items()
+    ),
+    Workload("promotion", promotion, 90, "from a promotion until pg_rewind could run", unpatched=True),
+)

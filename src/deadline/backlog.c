@@ -1,0 +1,115 @@
+/*
+ * backlog.c
+ *	  The dirty buffers: what writing them takes, and which to write first.
+ *
+ * A page that has long gone unchanged is the least likely to be dirtied again,
+ * and its LSN tells how long.  Usage counts do not: they count reads too, and
+ * never fall in a pool that holds all the data.
+ *
+ * A chosen page takes its dirty neighbours with it, whatever their age.  They
+ * add little to its request, and leaving them would turn one run into two.
+ */
+#include "postgres.h"
+
+#include "common/pg_prng.h"
+#include "deadline/backlog.h"
+#include "nodes/bitmapset.h"
+#include "write/scan.h"
+
+/* Of the dirty pages.  A narrower choice would take too long a search. */
+#define NARROWEST_CHOICE (1 / 16.0)
+
+/* The buffer of the dirty page that is so many blocks away, in the same request; or -1. */
+static int
+dirty_neighbour(PageName *name, int step)
+{
+	BlockNumber block = name->block + step;
+	int			id;
+
+	if (block / BACKLOG_SLACK != name->block / BACKLOG_SLACK)
+		return -1;
+	name->block = block;
+	id = pool_look_up(name);
+	return id >= 0 && pool_has(id, DIRTY_ANY) ? id : -1;
+}
+
+static int
+compare_positions(const void *a, const void *b)
+{
+	return (*(const XLogRecPtr *) a > *(const XLogRecPtr *) b) - (*(const XLogRecPtr *) a < *(const XLogRecPtr *) b);
+}
+
+void
+backlog_survey(Backlog *backlog)
+{
+	PoolScan	scan = scan_pool(DIRTY_ANY);
+	int			unseen = backlog->pages = scan_count(&scan);
+	int			samples = 0;
+	int			runs = 0;
+
+	/* At random, as a fixed stride would fall in step with the runs. */
+	backlog->ages = 0;
+	for (int id = 0; samples < BACKLOG_SAMPLES && (id = pool_find(DIRTY_ANY, id, NBuffers)) < NBuffers; id++, unseen--)
+	{
+		PageName	name;
+
+		if (pg_prng_double(&pg_global_prng_state) * unseen >= BACKLOG_SAMPLES - samples || !pool_name_dirty(id, &name))
+			continue;
+		samples++;
+		runs += dirty_neighbour(&name, -1) < 0;
+		backlog->changed_at[backlog->ages] = pool_wal_needed(id);
+		backlog->ages += !XLogRecPtrIsInvalid(backlog->changed_at[backlog->ages]);
+	}
+
+	qsort(backlog->changed_at, backlog->ages, sizeof(XLogRecPtr), compare_positions);
+	backlog->work = disk_work(backlog->pages, (double) backlog->pages * runs / Max(samples, 1));
+}
+
+/* Is it among this share of the oldest?  An unlogged page shows no age, and draws a lot. */
+static bool
+is_old(const Backlog *backlog, int id, double share)
+{
+	XLogRecPtr	lsn = pool_wal_needed(id);
+
+	if (XLogRecPtrIsInvalid(lsn) || backlog->ages == 0 || share >= 1)
+		return pg_prng_double(&pg_global_prng_state) < share;
+	return lsn <= backlog->changed_at[(int) (share * backlog->ages)];
+}
+
+int
+backlog_choose(const Backlog *backlog, BulkIOEntry *entries, int wanted)
+{
+	/*
+	 * The search goes on from where it ended, so that no page is passed over
+	 * for ever.
+	 */
+	static int	cursor;
+	double		share = Max(1.5 * wanted / Max(backlog->pages, 1), NARROWEST_CHOICE);
+	Bitmapset  *chosen = NULL;
+	int			count = 0;
+
+	for (int left = NBuffers; left > 0 && count < wanted; left--, cursor = (cursor + 1) % NBuffers)
+	{
+		PageName	found;
+
+		if (!pool_has(cursor, DIRTY_ANY) || bms_is_member(cursor, chosen) || !is_old(backlog, cursor, share) ||
+			!pool_name_dirty(cursor, &found))
+			continue;
+
+		entries[count++] = entry_for(&found, cursor);
+		for (int step = -1; step <= 1; step += 2)
+		{
+			PageName	name = found;
+			int			id;
+
+			while ((id = dirty_neighbour(&name, step)) >= 0 && !bms_is_member(id, chosen))
+			{
+				entries[count++] = entry_for(&name, id);
+				chosen = bms_add_member(chosen, id);
+			}
+		}
+		chosen = bms_add_member(chosen, cursor);
+	}
+	bms_free(chosen);
+	return count;
+}

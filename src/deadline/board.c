@@ -1,0 +1,148 @@
+/*
+ * board.c
+ *	  How each limit stands, and what it has cost, for every process to see.
+ */
+#include "postgres.h"
+
+#include "base/settings.h"
+#include "deadline/board.h"
+#include "miscadmin.h"
+#include "storage/shmem.h"
+#include "storage/spin.h"
+
+typedef struct SharedBoard
+{
+	slock_t		mutex;
+	int			keeper;			/* a pid, or 0 */
+	Standing	standings[DEADLINES];
+	Price		prices[DEADLINES];
+} SharedBoard;
+
+static SharedBoard *shared;
+
+void
+board_shmem_request(void)
+{
+	RequestAddinShmemSpace(sizeof(SharedBoard));
+}
+
+void
+board_shmem_init(void)
+{
+	bool		found;
+
+	shared = ShmemInitStruct("bulk_io board", sizeof(SharedBoard), &found);
+	if (found)
+		return;
+	memset(shared, 0, sizeof(SharedBoard));
+	SpinLockInit(&shared->mutex);
+}
+
+const char *
+deadline_setting(Deadline deadline)
+{
+	return deadline == DEADLINE_SHUTDOWN ? "bulk_io.max_shutdown_time" : "bulk_io.max_recovery_time";
+}
+
+int
+deadline_limit(Deadline deadline)
+{
+	return deadline == DEADLINE_SHUTDOWN ? max_shutdown_time : max_recovery_time;
+}
+
+bool
+deadline_is_set(void)
+{
+	return max_shutdown_time > 0 || max_recovery_time > 0;
+}
+
+bool
+board_keeper_arrives(void)
+{
+	bool		is_free;
+
+	SpinLockAcquire(&shared->mutex);
+	is_free = shared->keeper == 0;
+	if (is_free)
+		shared->keeper = MyProcPid;
+	SpinLockRelease(&shared->mutex);
+	return is_free;
+}
+
+void
+board_keeper_leaves(void)
+{
+	SpinLockAcquire(&shared->mutex);
+	if (shared->keeper == MyProcPid)
+	{
+		shared->keeper = 0;
+		memset(shared->standings, 0, sizeof(shared->standings));
+	}
+	SpinLockRelease(&shared->mutex);
+}
+
+bool
+board_has_keeper(void)
+{
+	return *(volatile int *) &shared->keeper != 0;
+}
+
+void
+board_post(Deadline deadline, const Standing *standing)
+{
+	SpinLockAcquire(&shared->mutex);
+	shared->standings[deadline] = *standing;
+	SpinLockRelease(&shared->mutex);
+}
+
+Standing
+board_standing(Deadline deadline)
+{
+	Standing	standing;
+
+	SpinLockAcquire(&shared->mutex);
+	standing = shared->standings[deadline];
+	SpinLockRelease(&shared->mutex);
+	return standing;
+}
+
+const char *
+board_problem(Deadline deadline)
+{
+	Standing	standing = board_standing(deadline);
+
+	if (!board_has_keeper())
+		return "Its worker is not running; see the server log, and leave it one of max_worker_processes.";
+	return standing.risk[0] != '\0' ? pstrdup(standing.risk) : NULL;
+}
+
+void
+board_charge(Deadline deadline, Price price)
+{
+	Price	   *sum = &shared->prices[deadline];
+
+	SpinLockAcquire(&shared->mutex);
+	sum->alarms += price.alarms;
+	sum->buffers += price.buffers;
+	sum->checkpoints += price.checkpoints;
+	SpinLockRelease(&shared->mutex);
+}
+
+Price
+board_price(Deadline deadline)
+{
+	Price		price;
+
+	SpinLockAcquire(&shared->mutex);
+	price = shared->prices[deadline];
+	SpinLockRelease(&shared->mutex);
+	return price;
+}
+
+void
+board_reset_prices(void)
+{
+	SpinLockAcquire(&shared->mutex);
+	memset(shared->prices, 0, sizeof(shared->prices));
+	SpinLockRelease(&shared->mutex);
+}

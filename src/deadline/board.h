@@ -1,0 +1,53 @@
+/*
+ * board.h
+ *	  How each limit stands, and what it has cost, for every process to see.
+ */
+#ifndef BULK_IO_BOARD_H
+#define BULK_IO_BOARD_H
+
+typedef enum Deadline
+{
+	DEADLINE_SHUTDOWN,
+	DEADLINE_RECOVERY,
+	DEADLINES,
+} Deadline;
+
+/* All zeroes while the limit is not set, or nobody keeps it. */
+typedef struct Standing
+{
+	double		estimate;
+	double		finish_by;		/* as rules_finish_by() says */
+	char		risk[256];		/* why it is not being kept; empty if it is */
+} Standing;
+
+typedef struct Price
+{
+	int64		alarms;
+	int64		buffers;
+	int64		checkpoints;
+} Price;
+
+extern void board_shmem_request(void);
+extern void board_shmem_init(void);
+
+/* The setting's name, and this process's value of it; 0 is no limit. */
+extern const char *deadline_setting(Deadline deadline);
+extern int	deadline_limit(Deadline deadline);
+extern bool deadline_is_set(void);
+
+/* One process at a time keeps the limits.  False if there is one already. */
+extern bool board_keeper_arrives(void);
+extern void board_keeper_leaves(void);
+extern bool board_has_keeper(void);
+
+extern void board_post(Deadline deadline, const Standing *standing);
+extern Standing board_standing(Deadline deadline);
+
+/* Why a limit that is set is not being kept, in the current memory context; or NULL. */
+extern const char *board_problem(Deadline deadline);
+
+extern void board_charge(Deadline deadline, Price price);
+extern Price board_price(Deadline deadline);
+extern void board_reset_prices(void);
+
+#endif							/* BULK_IO_BOARD_H */

@@ -1,0 +1,170 @@
+/*
+ * census.c
+ *	  The relations' files, and what the kernel has yet to write of them.
+ *
+ * Whoever finds the shared census too old takes a new one.  Between two, the
+ * blocks that sessions have written are added.  A kernel that cannot count its
+ * dirty pages leaves us with only those, which then fade at the pace at which it
+ * writes by default.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/xlog.h"
+#include "base/clock.h"
+#include "deadline/census.h"
+#include "engine/engine.h"
+#include "engine/writeback.h"
+#include "pace/cached.h"
+#include "stats/history.h"
+#include "storage/shmem.h"
+#include "storage/spin.h"
+#include "utils/timestamp.h"
+
+#define SHORTEST_LIFE_MS 200
+#define LIFE_PER_COST 50
+
+/* Counted apart, so that a file's dense end is not taken to be scattered over all of it. */
+#define PIECE_BLOCKS 4096
+
+#define FADING_MS 30000.0
+
+/* For pages of which nothing is known. */
+#define RUNS_PER_PAGE 0.5
+
+typedef struct Taken
+{
+	Census		census;
+	int64		written;		/* cached_total() at the time */
+	double		at;
+	double		expires;
+} Taken;
+
+typedef struct SharedCensus
+{
+	slock_t		mutex;
+	Taken		last;
+} SharedCensus;
+
+static SharedCensus *shared;
+
+void
+census_shmem_request(void)
+{
+	RequestAddinShmemSpace(sizeof(SharedCensus));
+}
+
+void
+census_shmem_init(void)
+{
+	bool		found;
+
+	shared = ShmemInitStruct("bulk_io census", sizeof(SharedCensus), &found);
+	if (found)
+		return;
+	memset(shared, 0, sizeof(SharedCensus));
+	SpinLockInit(&shared->mutex);
+}
+
+FileList
+census_changed_files(void)
+{
+	IdRange		ids = history_read_summary().checkpoints;
+	CheckpointRecord last;
+
+	if (ids.next > ids.first && history_read_checkpoint(ids.next - 1, &last))
+		return changed_files(Max(last.write.started_at, PgStartTime));
+	return changed_files(PgStartTime);
+}
+
+/* False if the kernel will not say. */
+static bool
+count_file(Census *census, const FileTag *tag)
+{
+	int			blocks = writeback_file_blocks(tag);
+
+	for (Range piece = {*tag}; piece.first < blocks; piece.first += PIECE_BLOCKS)
+	{
+		int			dirty;
+
+		piece.count = Min(blocks - piece.first, PIECE_BLOCKS);
+		dirty = writeback_count_dirty(&piece);
+		if (dirty < 0)
+			return false;
+		census->cached_pages += dirty;
+		census->cached_runs += likely_runs(dirty, piece.count);
+	}
+	return true;
+}
+
+static Census
+brought_up_to_date(const Taken *taken, int64 written)
+{
+	Census		census = taken->census;
+	double		more = enableFsync && !engine_files_are_direct() ? (double) Max(written - taken->written, 0) : 0;
+
+	census.cached_runs += more * (census.cached_pages > more ? census.cached_runs / census.cached_pages : RUNS_PER_PAGE);
+	census.cached_pages += more;
+	return census;
+}
+
+static Taken
+take(const Taken *last)
+{
+	Taken		taken = {.written = cached_total(),.at = clock_ms()};
+	Census	   *census = &taken.census;
+	FileList	files = census_changed_files();
+	bool		is_counted = true;
+
+	census->files = files.seen;
+	census->changed = files.count;
+	for (int i = 0; i < files.count && is_counted && enableFsync; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		is_counted = count_file(census, &files.tags[i]);
+	}
+	pfree(files.tags);
+
+	if (!is_counted)
+	{
+		census->cached_pages = brought_up_to_date(last, taken.written).cached_pages * exp((last->at - taken.at) / FADING_MS);
+		census->cached_runs = census->cached_pages * RUNS_PER_PAGE;
+	}
+	taken.expires = taken.at + Max((clock_ms() - taken.at) * LIFE_PER_COST, SHORTEST_LIFE_MS);
+	return taken;
+}
+
+Census
+census_read(void)
+{
+	Taken		taken;
+
+	SpinLockAcquire(&shared->mutex);
+	taken = shared->last;
+	SpinLockRelease(&shared->mutex);
+	if (clock_ms() < taken.expires)
+		return brought_up_to_date(&taken, cached_total());
+
+	taken = take(&taken);
+	SpinLockAcquire(&shared->mutex);
+	shared->last = taken;
+	SpinLockRelease(&shared->mutex);
+	return taken.census;
+}
+
+void
+census_note_drained(double pages)
+{
+	Taken	   *last = &shared->last;
+	int64		written = cached_total();
+	double		left;
+
+	SpinLockAcquire(&shared->mutex);
+	last->census = brought_up_to_date(last, written);
+	last->written = written;
+	left = 1 - Min(pages / Max(last->census.cached_pages, 1), 1);
+	last->census.cached_pages *= left;
+	last->census.cached_runs *= left;
+	SpinLockRelease(&shared->mutex);
+}

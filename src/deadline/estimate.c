@@ -1,0 +1,191 @@
+/*
+ * estimate.c
+ *	  How long a fast stop, or a recovery from a crash, would take now.
+ *
+ * A stop writes the dirty buffers, syncs the changed files with what the kernel
+ * holds of them, and recycles WAL.
+ *
+ * A recovery has three parts.  It syncs every file of the data directory, and with
+ * that the kernel's cache.  It replays the WAL.  Then, except on a standby, it makes
+ * a checkpoint of all the pages that it has touched.  Each real recovery corrects
+ * the three apart, by comparing their times with the model's for the same WAL.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/xlog.h"
+#include "common/file_utils.h"
+#include "deadline/census.h"
+#include "deadline/costs.h"
+#include "deadline/estimate.h"
+#include "deadline/replay.h"
+#include "deadline/wal_sample.h"
+
+/* Processes starting or ending, and the like. */
+#define BASE_MS 150
+
+/* Syncing a changed file commits the journal, and renaming a segment does so too. */
+#define REQUESTS_PER_FILE 2
+#define REQUESTS_PER_SEGMENT 6
+#define SYNCS_PER_SEGMENT 3
+
+/* Beside the relations' files. */
+#define OTHER_FILES 64
+
+/* A time of this length moves a cost halfway. */
+#define HALF_WEIGHT_MS 100
+#define DISK_HALF_WEIGHT_MS 400
+#define LEAST_DISK_WEIGHT 0.3
+
+static double
+time_to_recycle(const Costs *costs, double segments)
+{
+	return segments * (REQUESTS_PER_SEGMENT * costs->disk.of[DISK_REQUESTS] + SYNCS_PER_SEGMENT * costs->file_sync);
+}
+
+static Estimate
+begin_with_cache(const Costs *costs, const Census *census)
+{
+	Estimate	estimate = {.fixed = BASE_MS,.disk_work = disk_work(census->cached_pages, census->cached_runs)};
+
+	estimate.cached = model_time(&costs->disk, &estimate.disk_work);
+	return estimate;
+}
+
+Estimate
+estimate_shutdown(const Backlog *backlog)
+{
+	Costs		costs = costs_read();
+	Census		census = census_read();
+	Estimate	estimate = begin_with_cache(&costs, &census);
+
+	if (enableFsync)
+	{
+		estimate.files = census.changed;
+		estimate.fixed += census.changed * (REQUESTS_PER_FILE * costs.disk.of[DISK_REQUESTS] + costs.file_sync) +
+			time_to_recycle(&costs, wal_to_replay() / wal_segment_size);
+	}
+	terms_add(&estimate.disk_work, &backlog->work, 1);
+	estimate.total = estimate.fixed + model_time(&costs.disk, &estimate.disk_work);
+	return estimate;
+}
+
+static int
+files_synced_at_start(const Census *census)
+{
+	return enableFsync && recovery_init_sync_method == DATA_DIR_SYNC_METHOD_FSYNC ? census->files + OTHER_FILES : 0;
+}
+
+static double
+weight_of(double observed, double predicted)
+{
+	double		time = Max(observed, predicted);
+
+	return time / (time + HALF_WEIGHT_MS);
+}
+
+/*
+ * Nobody knows what the kernel's cache held at the crash, beyond that it was no
+ * more than had left the pool.  So the cost moves only as far as it must.
+ */
+static void
+learn_sync(Costs *costs, const CrashRecovery *crash, int files)
+{
+	const Terms *pages = &crash->work.closing;
+	double		time = Max(crash->sync_time - BASE_MS / 2.0, 1);
+	double		cache = Max(model_time(&costs->disk, pages) * crash->work.spilled,
+							costs->disk.of[DISK_FURTHER_PAGES] * pages->of[DISK_FURTHER_PAGES]);
+
+	if (files > 0)
+		costs->file_sync = Min(Max(costs->file_sync, (time - cache * costs->closing_factor) / files), time / files);
+}
+
+/* The factor is for the model's own errors, and must not take in those of an unmeasured disk. */
+static void
+learn_closing(Costs *costs, const CrashRecovery *crash)
+{
+	double		time = crash->closing_time - BASE_MS / 2.0 - time_to_recycle(costs, crash->segments);
+	double		predicted = model_time(&costs->disk, &crash->work.closing) * costs->closing_factor;
+
+	/*
+	 * Where the model expects next to nothing, the time is for something
+	 * else.
+	 */
+	if (predicted < HALF_WEIGHT_MS)
+		return;
+	time = Max(time, crash->closing_time / 4);
+	if (costs->disk_is_measured)
+		costs->closing_factor *= pow(time / predicted, weight_of(time, predicted));
+	else
+		model_learn(&costs->disk, &crash->work.closing, time, weight_of(time, predicted));
+}
+
+static void
+learn_from_crash(const CrashRecovery *crash)
+{
+	Census		census = census_read();
+	Costs		costs = costs_begin_change();
+	double		predicted = model_time(&costs.replay, &crash->work.replay);
+
+	if (predicted >= HALF_WEIGHT_MS / 4.0)
+		model_learn(&costs.replay, &crash->work.replay, crash->replay_time, weight_of(crash->replay_time, predicted));
+	learn_closing(&costs, crash);
+	learn_sync(&costs, crash, files_synced_at_start(&census));
+	costs_end_change(&costs);
+}
+
+void
+estimate_learn_replay(void)
+{
+	CrashRecovery crash;
+	Terms		amounts;
+	double		time = replay_take_streamed(&amounts);
+
+	if (time > 0)
+	{
+		Costs		costs = costs_begin_change();
+
+		model_learn(&costs.replay, &amounts, time, weight_of(time, model_time(&costs.replay, &amounts)));
+		costs_end_change(&costs);
+	}
+	if (replay_take_crash(&crash))
+		learn_from_crash(&crash);
+}
+
+double
+estimate_learn_disk(const Terms *work, double time)
+{
+	Costs		costs = costs_begin_change();
+	double		predicted = model_time(&costs.disk, work);
+	double		weight = Max(time / (time + DISK_HALF_WEIGHT_MS), LEAST_DISK_WEIGHT);
+
+	model_learn(&costs.disk, work, time, costs.disk_is_measured ? weight : 1);
+	costs.disk_is_measured = true;
+	costs_end_change(&costs);
+	return time / predicted;
+}
+
+Estimate
+estimate_recovery(void)
+{
+	RecoveryWork work = wal_sample();
+	Census		census = census_read();
+	Estimate	estimate;
+	Costs		costs;
+
+	estimate_learn_replay();
+	costs = costs_read();
+	estimate = begin_with_cache(&costs, &census);
+	estimate.files = files_synced_at_start(&census);
+	estimate.fixed += estimate.files * costs.file_sync;
+	estimate.total = estimate.fixed + estimate.cached + model_time(&costs.replay, &work.replay);
+
+	if (!RecoveryInProgress())
+	{
+		terms_add(&estimate.disk_work, &work.closing, 1);
+		estimate.total += model_time(&costs.disk, &work.closing) * costs.closing_factor +
+			time_to_recycle(&costs, wal_to_replay() / wal_segment_size);
+	}
+	return estimate;
+}

@@ -1,0 +1,29 @@
+/*
+ * estimate.h
+ *	  How long a fast stop, or a recovery from a crash, would take now.
+ */
+#ifndef BULK_IO_ESTIMATE_H
+#define BULK_IO_ESTIMATE_H
+
+#include "deadline/backlog.h"
+
+typedef struct Estimate
+{
+	double		total;
+	double		fixed;			/* the part that no writing would shorten */
+	double		cached;			/* the part for the kernel's cache */
+	int			files;			/* that are synced, and so part of "fixed" */
+	Terms		disk_work;		/* all that the disk's speed bears on */
+} Estimate;
+
+/* These may walk the data directory, and the second may read WAL. */
+extern Estimate estimate_shutdown(const Backlog *backlog);
+extern Estimate estimate_recovery(void);
+
+/* The disk did this work in so long.  Returns that over what was expected. */
+extern double estimate_learn_disk(const Terms *work, double time);
+
+/* Learn from whatever replay has been timed since the last call. */
+extern void estimate_learn_replay(void);
+
+#endif							/* BULK_IO_ESTIMATE_H */

@@ -1,0 +1,30 @@
+/*
+ * lookout.h
+ *	  The keeper's look at both limits.
+ */
+#ifndef BULK_IO_LOOKOUT_H
+#define BULK_IO_LOOKOUT_H
+
+#include "deadline/board.h"
+#include "deadline/estimate.h"
+#include "deadline/rules.h"
+
+/* Starts as zeroes, and again when a limit changes. */
+typedef struct Lookout
+{
+	Backlog		backlog;
+	Estimate	estimates[DEADLINES];
+	Risk		risks[DEADLINES];
+	Cadence		cadence;
+	XLogRecPtr	redo;			/* of the last completed checkpoint */
+	double		next_look;
+} Lookout;
+
+/*
+ * Bring the estimates of the limits that are set up to date, and post them.  Logs
+ * a limit that is not being kept, and asks for a checkpoint that is due, without
+ * waiting for it.  No buffer may be held.
+ */
+extern void lookout_look(Lookout *lookout);
+
+#endif							/* BULK_IO_LOOKOUT_H */

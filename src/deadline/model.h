@@ -1,0 +1,50 @@
+/*
+ * model.h
+ *	  Times as sums of amounts times their costs, and learning those costs.  Pure.
+ */
+#ifndef BULK_IO_MODEL_H
+#define BULK_IO_MODEL_H
+
+/* A request is a run of adjacent pages.  Its first page is in its price. */
+typedef enum DiskTerm
+{
+	DISK_REQUESTS,
+	DISK_FURTHER_PAGES,
+} DiskTerm;
+
+typedef enum ReplayTerm
+{
+	REPLAY_RECORDS,
+	REPLAY_KILOBYTES,
+	REPLAY_IMAGES,
+	REPLAY_READS,
+} ReplayTerm;
+
+#define MAX_TERMS 4
+
+/* Volumes take no larger request than this. */
+#define REQUEST_BLOCKS (256.0 * 1024 / BLCKSZ)
+
+/* Amounts, or the milliseconds that one of each costs; by one of the enums. */
+typedef struct Terms
+{
+	double		of[MAX_TERMS];
+} Terms;
+
+extern double model_time(const Terms *costs, const Terms *amounts);
+
+/*
+ * These amounts took so long.  Move the prediction for them by this share of the
+ * way, on a logarithmic scale.
+ */
+extern void model_learn(Terms *costs, const Terms *amounts, double observed, double weight);
+
+extern void terms_add(Terms *sum, const Terms *more, double times);
+
+/* The disk's amounts for so many pages in so many runs. */
+extern Terms disk_work(double pages, double runs);
+
+/* The runs that so many pages form, if they lie at random in a range. */
+extern double likely_runs(double pages, double range);
+
+#endif							/* BULK_IO_MODEL_H */

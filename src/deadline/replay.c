@@ -1,0 +1,230 @@
+/*
+ * replay.c
+ *	  Timing the server's own recoveries.
+ *
+ * The startup process has no hook, but it calls each resource manager before and
+ * after replay, and the first of them uses neither call.  From there we put a
+ * function in front of the redo routines, in that process alone.  It looks at one
+ * sample of the WAL in seventeen, and passes every record on unchanged.
+ *
+ * After a crash, the three parts of the recovery are timed whole.  A standby
+ * mostly waits for WAL, so there the sampled records are timed one by one.
+ *
+ * An error here would keep the server from starting.  So nothing allocates or does
+ * I/O, and the figures wait in shared memory for another process to learn from.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
+#include "access/xlogrecovery.h"
+#include "base/clock.h"
+#include "deadline/replay.h"
+#include "deadline/wal_sample.h"
+#include "executor/instrument.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/shmem.h"
+#include "storage/spin.h"
+
+/* A prime, so that the samples fall on every part of a segment. */
+#define SAMPLE_EVERY 17
+
+/* A longer one has waited for a conflicting query, or copied a database. */
+#define LONGEST_RECORD_MS 100
+
+#define ENOUGH_STREAMED_MS 20
+
+typedef struct SharedReplay
+{
+	slock_t		mutex;
+	double		started;
+	bool		has_crash;
+	CrashRecovery crash;
+	Terms		streamed;
+	double		streamed_time;
+} SharedReplay;
+
+static SharedReplay *shared;
+
+/* The startup process's own. */
+static void (*cores_redo[RM_N_BUILTIN_IDS]) (XLogReaderState *reader);
+static Tally tally;
+static CrashRecovery crash;
+static uint64 all_bytes;
+static double part_began;
+
+static emit_log_hook_type next_log_hook;
+
+void
+replay_shmem_request(void)
+{
+	RequestAddinShmemSpace(sizeof(SharedReplay));
+}
+
+void
+replay_shmem_init(void)
+{
+	bool		found;
+
+	shared = ShmemInitStruct("bulk_io replay", sizeof(SharedReplay), &found);
+	if (found)
+		return;
+	memset(shared, 0, sizeof(SharedReplay));
+	SpinLockInit(&shared->mutex);
+	shared->started = clock_ms();
+}
+
+static void
+redo_and_time(XLogReaderState *reader)
+{
+	Terms		amounts = {{[REPLAY_RECORDS] = 1,[REPLAY_KILOBYTES] = XLogRecGetTotalLen(reader) / 1024.0}};
+	int64		reads = pgBufferUsage.shared_blks_read;
+	double		time;
+
+	for (int id = 0; id <= XLogRecMaxBlockId(reader); id++)
+		amounts.of[REPLAY_IMAGES] += XLogRecHasBlockRef(reader, id) && XLogRecBlockImageApply(reader, id);
+
+	time = clock_ms();
+	cores_redo[XLogRecGetRmid(reader)] (reader);
+	time = clock_ms() - time;
+	if (time > LONGEST_RECORD_MS)
+		return;
+
+	amounts.of[REPLAY_READS] = (double) (pgBufferUsage.shared_blks_read - reads);
+	SpinLockAcquire(&shared->mutex);
+	terms_add(&shared->streamed, &amounts, 1);
+	shared->streamed_time += time;
+	SpinLockRelease(&shared->mutex);
+}
+
+static void
+on_redo(XLogReaderState *reader)
+{
+	static uint64 sample;
+	uint64		place = reader->ReadRecPtr / SAMPLE_BYTES;
+
+	all_bytes += XLogRecGetTotalLen(reader);
+	if (place % SAMPLE_EVERY == 0)
+	{
+		if (ArchiveRecoveryRequested)
+		{
+			redo_and_time(reader);
+			return;
+		}
+		if (place != sample)
+			tally_begin_sample(&tally);
+		sample = place;
+		wal_tally_record(&tally, reader);
+	}
+	cores_redo[XLogRecGetRmid(reader)] (reader);
+}
+
+static double
+end_part(void)
+{
+	double		began = part_began;
+
+	part_began = clock_ms();
+	return part_began - began;
+}
+
+static void
+end_sync(void)
+{
+	part_began = shared->started;
+	crash.sync_time = end_part();
+}
+
+static void
+before_replay(void)
+{
+	end_sync();
+	for (int id = 0; id < RM_N_BUILTIN_IDS; id++)
+	{
+		cores_redo[id] = RmgrTable[id].rm_redo;
+		RmgrTable[id].rm_redo = on_redo;
+	}
+}
+
+/* The server opens when the startup process has gone. */
+static void
+on_startup_exit(int code, Datum arg)
+{
+	crash.closing_time = end_part();
+
+	SpinLockAcquire(&shared->mutex);
+	shared->crash = crash;
+	shared->has_crash = code == 0;
+	SpinLockRelease(&shared->mutex);
+}
+
+static void
+after_replay(void)
+{
+	if (ArchiveRecoveryRequested || !IsUnderPostmaster)
+		return;
+	crash.replay_time = end_part();
+	crash.segments = (double) all_bytes / wal_segment_size;
+	crash.work = tally_work(&tally, (double) all_bytes / (double) Max(tally.bytes, 1), NBuffers, fullPageWrites);
+	before_shmem_exit(on_startup_exit, 0);
+}
+
+/* With no WAL to replay, core calls no resource manager, and only this line tells of the sync. */
+static void
+on_log(ErrorData *line)
+{
+	if (next_log_hook != NULL)
+		next_log_hook(line);
+	if (!AmStartupProcess() || line->message_id == NULL || strcmp(line->message_id, "redo is not required") != 0)
+		return;
+	end_sync();
+	after_replay();
+}
+
+void
+replay_install_hooks(void)
+{
+	RmgrData   *first = &RmgrTable[RM_XLOG_ID];
+
+	/*
+	 * If another library has had the same idea, the estimates keep their
+	 * defaults.
+	 */
+	if (first->rm_startup != NULL || first->rm_cleanup != NULL)
+		return;
+	first->rm_startup = before_replay;
+	first->rm_cleanup = after_replay;
+	next_log_hook = emit_log_hook;
+	emit_log_hook = on_log;
+}
+
+bool
+replay_take_crash(CrashRecovery *recovery)
+{
+	bool		has;
+
+	SpinLockAcquire(&shared->mutex);
+	has = shared->has_crash;
+	*recovery = shared->crash;
+	shared->has_crash = false;
+	SpinLockRelease(&shared->mutex);
+	return has;
+}
+
+double
+replay_take_streamed(Terms *amounts)
+{
+	double		time = 0;
+
+	SpinLockAcquire(&shared->mutex);
+	if (shared->streamed_time >= ENOUGH_STREAMED_MS)
+	{
+		time = shared->streamed_time;
+		*amounts = shared->streamed;
+		shared->streamed_time = 0;
+		memset(&shared->streamed, 0, sizeof(Terms));
+	}
+	SpinLockRelease(&shared->mutex);
+	return time;
+}

@@ -1,0 +1,108 @@
+/*
+ * tally.c
+ *	  What a recovery has to do, judged from samples of its WAL.  Pure.
+ *
+ * On a slow disk most of a recovery is its closing checkpoint, which writes each
+ * page that the WAL touches.  Those can be counted from samples, because a page's
+ * first change after a checkpoint is either an image or the making of a new page.
+ * New pages are adjacent.  The others are taken to lie at random between the
+ * lowest and the highest block seen of their fork, which gives their runs.
+ *
+ * Any other change needs its page in the pool.  It is free if the same sample has
+ * had that page already.  Otherwise it costs a read as often as the pages that
+ * are being changed exceed the pool.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/hashfn.h"
+#include "deadline/tally.h"
+
+void
+tally_begin_sample(Tally *tally)
+{
+	memset(tally->recent, 0, sizeof(tally->recent));
+}
+
+static int64
+pages_seen(const ForkTally *fork)
+{
+	return fork->of[REFERENCE_IMAGE] + fork->of[REFERENCE_NEW_PAGE] + fork->of[REFERENCE_CHANGE];
+}
+
+void
+tally_add_page(Tally *tally, uint32 key, uint32 block, Reference reference)
+{
+	uint32		hash = murmurhash32(key ^ murmurhash32(block + 1));
+	uint32	   *recent = &tally->recent[hash % TALLY_RECENT];
+	ForkTally  *fork = &tally->forks[key % TALLY_FORKS];
+
+	if (*recent == hash && reference == REFERENCE_CHANGE)
+		return;
+	*recent = hash;
+
+	if (pages_seen(fork) == 0)
+	{
+		fork->key = key;
+		fork->lowest = block;
+	}
+	fork->is_mixed |= fork->key != key;
+	fork->lowest = Min(fork->lowest, block);
+	fork->highest = Max(fork->highest, block);
+	fork->of[reference]++;
+}
+
+/* Where the samples cannot say, one so wide that no pages are adjacent. */
+static double
+range_of(const ForkTally *fork, double scale)
+{
+	double		seen = (double) pages_seen(fork);
+
+	if (fork->is_mixed || seen < 2)
+		return 100 * seen * scale;
+	return Max((fork->highest - fork->lowest + 1.0) * (seen + 1) / (seen - 1), 1);
+}
+
+RecoveryWork
+tally_work(const Tally *tally, double scale, int pool_size, bool has_images)
+{
+	RecoveryWork work = {0};
+	double		all_changes = 0;
+	double		all_pages = 0;
+	double		revisited = 0;
+
+	for (const ForkTally *fork = tally->forks; fork < tally->forks + TALLY_FORKS; fork++)
+	{
+		double		range = range_of(fork, scale);
+		double		images = (double) fork->of[REFERENCE_IMAGE] * scale;
+		double		fresh = (double) fork->of[REFERENCE_NEW_PAGE] * scale;
+		double		changes = (double) fork->of[REFERENCE_CHANGE] * scale;
+		double		old = images;
+		Terms		closing;
+
+		if (pages_seen(fork) == 0)
+			continue;
+		if (!has_images)
+			old += range * (1 - exp(-changes / range));
+
+		/*
+		 * Each checkpoint that has begun since has the same pages imaged
+		 * again.
+		 */
+		old = Min(old, Max(range - fresh, 0));
+
+		closing = disk_work(old + fresh, likely_runs(old, range - fresh));
+		terms_add(&work.closing, &closing, 1);
+		work.replay.of[REPLAY_IMAGES] += images;
+		all_changes += changes;
+		all_pages += old + fresh;
+		revisited += Min(old + fresh, changes);
+	}
+
+	work.replay.of[REPLAY_RECORDS] = (double) tally->records * scale;
+	work.replay.of[REPLAY_KILOBYTES] = (double) tally->bytes * scale / 1024;
+	work.replay.of[REPLAY_READS] = all_changes * (1 - pool_size / Max(revisited, pool_size));
+	work.spilled = 1 - pool_size / Max(all_pages, pool_size);
+	return work;
+}

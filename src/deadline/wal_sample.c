@@ -1,0 +1,182 @@
+/*
+ * wal_sample.c
+ *	  Sampling the WAL that a recovery would replay.
+ *
+ * Core's counters of records and images lag by as long as a statement runs, and
+ * a standby has none.  The WAL itself has neither fault.  The samples lie at
+ * multiples of a power of two, so each look finds most of them in the kernel's
+ * cache, and agrees with the last.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
+#include "access/xlogrecovery.h"
+#include "common/hashfn.h"
+#include "deadline/wal_sample.h"
+#include "port/pg_bitutils.h"
+#include "server/compat.h"
+
+#define MAX_SAMPLES 64
+
+/* Until the WAL has grown by this factor, the last look is scaled up. */
+#define GROWTH 1.05
+
+typedef struct Span
+{
+	XLogRecPtr	redo;
+	XLogRecPtr	end;
+	TimeLineID	first_timeline;
+	TimeLineID	timeline;
+} Span;
+
+typedef struct OpenSegment
+{
+	int			fd;
+	XLogSegNo	number;
+	XLogRecPtr	limit;			/* read no further than this */
+} OpenSegment;
+
+void
+wal_tally_record(Tally *tally, XLogReaderState *reader)
+{
+	tally->records++;
+	tally->bytes += XLogRecGetTotalLen(reader);
+
+	for (int id = 0; id <= XLogRecMaxBlockId(reader); id++)
+	{
+		const DecodedBkpBlock *block = XLogRecGetBlock(reader, id);
+		Reference	reference = REFERENCE_CHANGE;
+		uint32		key;
+
+		if (!block->in_use)
+			continue;
+		if (block->flags & BKPBLOCK_WILL_INIT)
+			reference = REFERENCE_NEW_PAGE;
+		else if (block->apply_image)
+			reference = REFERENCE_IMAGE;
+		key = hash_bytes((const unsigned char *) &block->rlocator, sizeof(block->rlocator)) + block->forknum;
+		tally_add_page(tally, key, block->blkno, reference);
+	}
+}
+
+static Span
+span_now(void)
+{
+	Span		span;
+
+	GetOldestRestartPoint(&span.redo, &span.first_timeline);
+	span.end = RecoveryInProgress() ? GetXLogReplayRecPtr(&span.timeline) : GetFlushRecPtr(&span.timeline);
+	span.end = Max(span.end, span.redo);
+	return span;
+}
+
+double
+wal_to_replay(void)
+{
+	Span		span = span_now();
+
+	return (double) (span.end - span.redo);
+}
+
+static int
+open_segment(XLogSegNo number, TimeLineID timeline)
+{
+	char		path[MAXPGPATH];
+
+	XLogFilePath(path, timeline, number, wal_segment_size);
+	return OpenTransientFile(path, O_RDONLY | PG_BINARY);
+}
+
+/* Fails for a record that leaves the segment, or is far longer than a sample. */
+static int
+read_page(XLogReaderState *reader, XLogRecPtr page, int needed, XLogRecPtr record, char *buffer)
+{
+	const OpenSegment *segment = reader->private_data;
+
+	if (page + needed > segment->limit || !XLByteInSeg(page, segment->number, wal_segment_size) ||
+		pread(segment->fd, buffer, XLOG_BLCKSZ, (off_t) XLogSegmentOffset(page, wal_segment_size)) != XLOG_BLCKSZ)
+		return -1;
+	return (int) Min(segment->limit - page, XLOG_BLCKSZ);
+}
+
+/* False if a checkpoint has just removed the segment.  Padding counts as a sample of nothing. */
+static bool
+take_sample(Tally *tally, const Span *span, XLogRecPtr from, XLogRecPtr to)
+{
+	OpenSegment segment = {.number = from / wal_segment_size,.limit = Min(to + SAMPLE_BYTES, span->end)};
+	XLogReaderState *reader;
+	char	   *ignored;
+
+	segment.fd = open_segment(segment.number, span->timeline);
+	if (segment.fd < 0)
+		segment.fd = open_segment(segment.number, span->first_timeline);
+	if (segment.fd < 0)
+		return false;
+
+	tally_begin_sample(tally);
+	reader = XLogReaderAllocate(wal_segment_size, NULL, XL_ROUTINE(.page_read = read_page), &segment);
+	if (reader != NULL)
+	{
+		if (!XLogRecPtrIsInvalid(XLogFindNextRecord(reader, from)))
+		{
+			while (XLogReadRecord(reader, &ignored) != NULL && reader->ReadRecPtr < to)
+				wal_tally_record(tally, reader);
+		}
+		XLogReaderFree(reader);
+	}
+	CloseTransientFile(segment.fd);
+	return reader != NULL;
+}
+
+static RecoveryWork
+sample_span(const Span *span)
+{
+	uint64		length = span->end - span->redo;
+	uint64		stride = pg_nextpower2_64(Max(length / MAX_SAMPLES, SAMPLE_BYTES));
+	uint64		offset = (stride - SAMPLE_BYTES) / 2 / SAMPLE_BYTES * SAMPLE_BYTES;
+	Tally	   *tally = palloc0_object(Tally);
+	uint64		covered = 0;
+	RecoveryWork work;
+
+	/*
+	 * The offset keeps the samples off the segments' starts, which a switch
+	 * would overrate.
+	 */
+	for (XLogRecPtr at = span->redo / stride * stride + offset; at < span->end; at += stride)
+	{
+		XLogRecPtr	from = Max(at, span->redo);
+		XLogRecPtr	to = Min(at + SAMPLE_BYTES, span->end);
+
+		if (from < to && take_sample(tally, span, from, to))
+			covered += to - from;
+	}
+
+	work = tally_work(tally, (double) length / (double) Max(covered, 1), NBuffers, fullPageWrites);
+	pfree(tally);
+	return work;
+}
+
+RecoveryWork
+wal_sample(void)
+{
+	static Span sampled;
+	static RecoveryWork found;
+	Span		span = span_now();
+	double		growth = (double) (span.end - span.redo) / (double) Max(sampled.end - sampled.redo, 1);
+	RecoveryWork work = {0};
+
+	if (span.redo != sampled.redo || growth > GROWTH)
+	{
+		found = sample_span(&span);
+		sampled = span;
+		growth = 1;
+	}
+	terms_add(&work.replay, &found.replay, growth);
+	terms_add(&work.closing, &found.closing, growth);
+	work.spilled = found.spilled;
+	return work;
+}

@@ -1,0 +1,23 @@
+/*
+ * wal_sample.h
+ *	  Sampling the WAL that a recovery would replay.
+ */
+#ifndef BULK_IO_WAL_SAMPLE_H
+#define BULK_IO_WAL_SAMPLE_H
+
+#include "access/xlogreader.h"
+#include "deadline/tally.h"
+
+/* Add the reader's current record.  Allocates nothing, and raises no error. */
+extern void wal_tally_record(Tally *tally, XLogReaderState *reader);
+
+/*
+ * The work in the WAL since the last completed checkpoint began.  Reads up to
+ * 2 MB of it, unless little has been added since this process last did.
+ */
+extern RecoveryWork wal_sample(void);
+
+/* That WAL's length. */
+extern double wal_to_replay(void);
+
+#endif							/* BULK_IO_WAL_SAMPLE_H */

@@ -1,0 +1,158 @@
+# bulk_io.max_recovery_time, and the estimate.  A disk is made slow by the shim, and
+# times are checked only from below, so a slow machine passes.
+package BulkIO::Deadlines::Recovery;
+
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::ShimCluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use constant { PAGES => 3000, LIMIT => 'bulk_io.max_recovery_time' };
+
+sub _estimate
+{
+	my ($node) = @_;
+	return $node->sql('SELECT estimated_recovery_time FROM bulk_io_backlog');
+}
+
+sub _costs_file
+{
+	my ($node) = @_;
+	return $node->data_dir . '/pg_stat/bulk_io_elevator.costs';
+}
+
+# Every other page, so 1,500 requests.
+sub _scatter
+{
+	my ($node) = @_;
+	$node->sql("CHECKPOINT; SELECT count(*) FROM (SELECT FROM t WHERE id % 2 = 0 FOR UPDATE) locked");
+	return;
+}
+
+sub _check_estimate
+{
+	my ($node) = @_;
+
+	$node->sql('CHECKPOINT');
+	my $idle = _estimate($node);
+	_scatter($node);
+	my $by_default = _estimate($node) - $idle;
+	cmp_ok($by_default, '>', 200, 'with no limit, the estimate grows with the WAL');
+
+	$node->sql('SELECT pg_switch_wal()');
+	cmp_ok(_estimate($node) - $idle, '<', 1.5 * $by_default, "but not with a segment's padding");
+
+	# The closing checkpoint then takes at least 3 s.
+	$node->disturb(write => 'delay', ms => 2, file => $node->sql("SELECT pg_relation_filepath('t')"));
+	$node->crash;
+	$node->heal;
+	_scatter($node);
+	cmp_ok(_estimate($node), '>', 1500, 'a real recovery corrects it');
+
+	$node->restart_with;
+	_scatter($node);
+	cmp_ok(_estimate($node), '>', 1500, 'and a restart keeps that');
+	return;
+}
+
+sub _check_limit
+{
+	my ($node) = @_;
+
+	# Left alone, that checkpoint would take 25 minutes.
+	$node->disturb(write => 'delay', ms => 2, file => 'base/*', process => 'keeper');
+	$node->configure('bulk_io.max_write_rate' => '8kB', LIMIT, '1500ms');
+	my $row = $node->checkpoint_after('SELECT pg_reload_conf()');
+	is($row->{cause}, 'recovery_time', 'the limit starts a checkpoint');
+	like($row->{ceiling_exceeded}, qr/max_recovery_time/, 'which overrules the ceiling');
+	cmp_ok(_estimate($node), '<', 1500, 'and brings the estimate down');
+	is($node->sql("SELECT checkpoints, buffers_written > 1000 FROM bulk_io_deadlines WHERE setting ~ 'recovery'"),
+		'1|t', 'its price shows');
+	$node->heal;
+	$node->reconfigure('bulk_io.max_write_rate' => 0, LIMIT, 0);
+	return;
+}
+
+sub _check_start_up_sync
+{
+	my ($node) = @_;
+
+	# About a thousand files.
+	$node->restart_with(fsync => 'on');
+	$node->disturb(fsync => 'delay', ms => 2, file => '*', process => 'startup');
+	$node->crash;
+	$node->heal;
+	my $id = $node->last_checkpoint->{id} // 0;
+	$node->reconfigure(LIMIT, '1s');
+	$node->wait_until('bool_or(times_at_risk > 0) FROM bulk_io_deadlines');
+	like($node->status('max_recovery_time'), qr/^f\|.*Syncing the \d+ files.*syncfs/, 'a slow start-up sync is named');
+	cmp_ok($node->last_checkpoint->{id} // 0, '<=', $id + 1, 'and leads to no run of checkpoints');
+
+	my $with_fsync = _estimate($node);
+	$node->reconfigure(recovery_init_sync_method => 'syncfs');
+	cmp_ok(_estimate($node), '<', $with_fsync - 1000, 'syncfs takes it away');
+	$node->reconfigure(LIMIT, 0);
+	return;
+}
+
+sub _check_damage
+{
+	my ($node) = @_;
+
+	$node->stop;
+	truncate _costs_file($node), 50 or die "could not truncate: $!";
+	$node->configure(fsync => 'off');
+	$node->start;
+	ok($node->log_contains('ignoring unreadable file'), 'damaged costs are reported');
+	_scatter($node);
+	cmp_ok(_estimate($node), '<', 1500, 'and the defaults return');
+	return;
+}
+
+sub _check_standby
+{
+	my ($node, %server) = @_;
+
+	unlink _costs_file($node);
+	my $standby = $node->launch_standby('recovering_standby', %server, class => 'BulkIO::ShimCluster',
+		settings => { shared_buffers => '1MB' });
+
+	# Replay evicts a page for each of the 3,000 that it takes in.
+	$standby->disturb(write => 'delay', ms => 1, file => 'base/*', process => 'startup');
+	$node->sql("CHECKPOINT; UPDATE t SET n = n + 1; UPDATE t SET n = n + 1");
+	$node->wait_for_replay_catchup($standby);
+	$standby->heal;
+	cmp_ok(_estimate($standby), '>', 1000, 'a standby learns from its replay');
+
+	$standby->reconfigure(LIMIT, '1s');
+	$node->sql('CHECKPOINT');
+	$standby->wait_until("count(*) > 0 FROM bulk_io_checkpoints");
+	is($standby->sql('SELECT kind, cause FROM bulk_io_checkpoints ORDER BY id LIMIT 1'),
+		'restartpoint|recovery_time', 'and starts restartpoints');
+	$standby->stop;
+	return;
+}
+
+# The options choose the server, as for launch().
+sub run
+{
+	my (%server) = @_;
+	my $node = BulkIO::ShimCluster->launch(
+		'recovering', %server,
+		init => [ allows_streaming => 1 ],
+		settings => { log_statement => 'none' });
+
+	$node->create_paged_table('t', PAGES);
+	$node->sql('VACUUM FREEZE t');
+	_check_estimate($node);
+	_check_limit($node);
+	_check_start_up_sync($node);
+	_check_damage($node);
+	_check_standby($node, %server);
+	$node->stop;
+	return;
+}
+
+1;

@@ -1,0 +1,184 @@
+# bulk_io.max_shutdown_time, on a disk that the shim makes slow.  That bounds its
+# speed from above, so a slow machine passes.
+package BulkIO::Deadlines::Shutdown;
+
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::ShimCluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use constant { PAGES => 1500, WRITE_MS => 2, LIMIT => 'bulk_io.max_shutdown_time' };
+
+sub _standing
+{
+	my ($node) = @_;
+	return $node->row("SELECT * FROM bulk_io_deadlines WHERE setting = '" . LIMIT . "'");
+}
+
+sub _slow_down
+{
+	my ($node) = @_;
+	$node->disturb(write => 'delay', ms => WRITE_MS, file => 'base/*', process => 'keeper');
+	return;
+}
+
+sub _wait_until_kept
+{
+	my ($node, $seconds) = @_;
+	$node->wait_until('dirty_buffers <= ' . $seconds * 1000 / WRITE_MS . ' FROM bulk_io_backlog');
+	return;
+}
+
+sub _check_values
+{
+	my ($node) = @_;
+
+	for my $name (LIMIT, 'bulk_io.max_recovery_time')
+	{
+		like($node->messages("ALTER SYSTEM SET $name = $_"), qr/The smallest limit is 1s.*milliseconds/s, "$name = $_ is refused")
+		  for 10, "'999ms'";
+	}
+	like($node->status('max_shutdown_time'), qr/^f\|Set bulk_io.max_shutdown_time/, 'no limit is set');
+	is($node->sql("SELECT count(*) FROM pg_stat_activity WHERE backend_type ~ 'keeper'"), 0, 'so there is no keeper');
+	return;
+}
+
+sub _check_backlog
+{
+	my ($node) = @_;
+	my $dirty = q{SELECT count(*) FROM pg_buffercache WHERE isdirty AND relfilenode = pg_relation_filenode};
+
+	$node->dirty($_) for qw(older newer);
+	$node->reconfigure(LIMIT, '1h');
+	$node->wait_until('estimated_time > 0 FROM bulk_io_deadlines LIMIT 1');
+	is(_standing($node)->{buffers_written}, 0, 'a limit that is far away costs nothing');
+	like($node->status('max_shutdown_time'), qr/^t\|/, 'and is being kept');
+
+	# At the default costs this backlog would take a fraction of the limit.
+	_slow_down($node);
+	$node->reconfigure('bulk_io.max_write_rate' => '8kB');
+	$node->reconfigure(LIMIT, '1s');
+	_wait_until_kept($node, 1);
+	pass('the backlog falls to what the disk writes in the limit, whatever the ceiling');
+	cmp_ok($node->sql("$dirty('older')"), '<=', $node->sql("$dirty('newer')") / 2, 'the oldest pages go first');
+	$node->wait_until('sum(buffers_written) >= 2 * ' . PAGES . ' - 500 FROM bulk_io_deadlines');
+	cmp_ok(
+		$node->sql('SELECT (estimated_shutdown_time + 1) / (dirty_buffers + 1) FROM bulk_io_backlog'),
+		'>', WRITE_MS / 2, 'the estimate knows the disk, without a checkpoint');
+
+	$node->heal;
+	$node->reconfigure('bulk_io.max_write_rate' => 0);
+	$node->sql('CHECKPOINT');
+	$node->crash;
+	is($node->sql('SELECT min(n) FROM older UNION SELECT min(n) FROM newer'), 1, 'a crash loses nothing');
+	return;
+}
+
+sub _check_commands
+{
+	my ($node) = @_;
+
+	# The keeper must leave the pages to the commands, which would take 25 minutes.
+	$node->disturb(write => 'delay', ms => 20, file => 'base/*', process => 'keeper');
+	$node->reconfigure(LIMIT, '3s', 'bulk_io.max_write_rate' => '8kB');
+	$node->dirty('older');
+	like($node->checkpoint->{ceiling_exceeded}, qr/max_shutdown_time/, "the limit lifts the server's ceiling for CHECKPOINT");
+
+	$node->dirty('older');
+	my $row = $node->checkpoint(max_write_rate => '4MB');
+	ok(!defined $row->{ceiling_exceeded} && $row->{throttle_time} > 0, "but not a session's own");
+
+	$node->dirty('older');
+	$node->sql('SELECT time_out()');
+	$node->wait_until("limited_by = 'ceiling' FROM bulk_io_progress");
+	is($node->checkpoint->{cause}, 'manual', 'a throttled checkpoint does not hold up a command');
+	$node->reconfigure('bulk_io.max_write_rate' => 0);
+	return;
+}
+
+sub _check_alarm
+{
+	my ($node) = @_;
+
+	$node->reconfigure(LIMIT, '1h');
+	$node->wait_until('NOT bool_or(at_risk) FROM bulk_io_deadlines');
+	$node->sql('SELECT bulk_io_reset()');
+	$node->dirty($_) for qw(older newer);
+	my $offset = -s $node->logfile;
+	$node->reconfigure(LIMIT, '1s');
+	$node->wait_until('bool_or(times_at_risk > 0) FROM bulk_io_deadlines');
+	like($node->status('max_shutdown_time'), qr/^f\|The estimate is .* faster than the disk/, 'a limit that is not kept shows');
+	$node->sql('SELECT pg_sleep(1)');
+	is(_standing($node)->{times_at_risk}, 1, 'is counted once');
+	is(scalar(() = slurp_file($node->logfile, $offset) =~ /a fast shutdown would take longer/g), 1, 'and logged once');
+
+	$node->heal;
+	$node->reconfigure(LIMIT, 0);
+	$node->wait_until("count(*) = 0 FROM pg_stat_activity WHERE backend_type ~ 'keeper'");
+	ok(!_standing($node)->{at_risk}, 'without a limit the keeper goes, and the alarm too');
+	return;
+}
+
+sub _check_standby
+{
+	my ($node, %server) = @_;
+	my $standby = $node->launch_standby('stopping_standby', %server, class => 'BulkIO::ShimCluster', settings => { LIMIT, '1s' });
+
+	_slow_down($standby);
+	$node->dirty('older');
+	$node->wait_for_replay_catchup($standby);
+	_wait_until_kept($standby, 1);
+	cmp_ok($standby->sql('SELECT estimated_shutdown_time FROM bulk_io_backlog'), '>', 0, 'a standby keeps the limit too');
+	cmp_ok(
+		$standby->newest_lsn_on_disk($standby->sql("SELECT pg_relation_filepath('older')")),
+		'<=', $standby->sql("SELECT min_recovery_end_lsn - '0/0' FROM pg_control_recovery()"),
+		'behind its minimum recovery point');
+	$standby->stop;
+	return;
+}
+
+# What evictions left in the kernel counts, and is drained.
+sub _check_cache
+{
+	my ($node) = @_;
+
+	$node->restart_with(fsync => 'on', shared_buffers => '1MB', LIMIT, '1s');
+	$node->disturb(writeback => 'delay', ms => 20, file => 'base/*', process => 'keeper');
+	$node->wait_for(
+		'the keeper drains',
+		sub {
+			$node->dirty($_) for qw(older newer);
+			return $node->calls('writeback') > _standing($node)->{buffers_written};
+		});
+	pass("the kernel's cache is drained");
+	$node->heal;
+	return;
+}
+
+# The options choose the server, as for launch().
+sub run
+{
+	my (%server) = @_;
+	my $node = BulkIO::ShimCluster->launch(
+		'stopping', %server,
+		init => [ allows_streaming => 1 ],
+		settings => { 'bulk_io.combine_limit' => 1, log_statement => 'none' });
+
+	$node->sql('CREATE EXTENSION pg_buffercache');
+	$node->create_timer;
+	$node->create_paged_table($_, PAGES) for qw(older newer);
+	$node->sql('CHECKPOINT');
+
+	_check_values($node);
+	_check_backlog($node);
+	_check_commands($node);
+	_check_alarm($node);
+	_check_standby($node, %server);
+	_check_cache($node);
+	$node->stop;
+	return;
+}
+
+1;
