@@ -18,13 +18,14 @@ system_or_bail(
 	'-o' => $program,
 	glob('t/unit/*.c'),
 	map({ "$_.c" } @elevators,
-		qw(src/pace/ceiling src/pace/law src/stats/histogram src/readahead/policy src/source/controller src/write/slices)
+		qw(src/pace/ceiling src/pace/law src/stats/histogram src/readahead/policy src/source/controller src/write/slices),
+		qw(src/deadline/model src/deadline/tally src/deadline/rules)
 	),
 	"-L$libraries", qw(-lpgcommon -lpgport -lm));
 
 command_checks_all([ $program, $_, $seed, 300 ],
 	0, [], [qr/\A\z/], "$_, from seed $seed")
-  for qw(elevators slices ceiling shared_ceiling histogram readahead controller);
+  for qw(elevators slices ceiling shared_ceiling histogram readahead controller model tally cadence risk);
 
 # Each of these cases simulates up to a minute.
 command_checks_all([ $program, "law_$_", $seed, 30 ],

@@ -4,6 +4,8 @@
 # shellcheck source=scripts/lib/pgvector.sh
 source "$PROJECT/scripts/lib/pgvector.sh"
 
+PATRONI_VERSION=4.0.6
+
 # The unpatched servers that t/unpatched runs on.
 read -ra MAJORS <<<"${BULK_IO_MAJORS:-15 16 17 18}"
 
@@ -95,6 +97,16 @@ run_demo() {
 	[[ -z $BULK_IO_LONG ]] || run_demo_with '24000 |    188 ' --flavor assert
 }
 
+install_patroni() {
+	/usr/bin/python3 -m venv "$1"
+	"$1/bin/pip" install "patroni[raft,psycopg2-binary]==$PATRONI_VERSION"
+}
+
+need_patroni() {
+	export BULK_IO_PATRONI=$CACHE/patroni-$PATRONI_VERSION
+	[[ -x $BULK_IO_PATRONI/bin/patroni ]] || step "Installing Patroni" install_patroni "$BULK_IO_PATRONI"
+}
+
 # run_tap FILE|FOLDER
 run_tap() {
 	local major files=("$1") runner=(as_server_user)
@@ -106,6 +118,7 @@ run_tap() {
 	if [[ ${files[*]} =~ t/(power|long)/unpatched ]]; then
 		for major in "${MAJORS[@]}"; do need_major "$major" || true; done
 	fi
+	[[ ${files[*]} != *t/long/patroni* ]] || need_patroni
 	# These start with the caller's rights, to mount, and give them up themselves.
 	[[ $1 != t/power* && $1 != t/packages* ]] || runner=()
 	"${runner[@]}" prove --timer --jobs "$JOBS" "${files[@]}"

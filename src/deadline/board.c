@@ -14,6 +14,7 @@ typedef struct SharedBoard
 {
 	slock_t		mutex;
 	int			keeper;			/* a pid, or 0 */
+	bool		has_forced;
 	Standing	standings[DEADLINES];
 	Price		prices[DEADLINES];
 } SharedBoard;
@@ -88,6 +89,18 @@ board_has_keeper(void)
 }
 
 void
+board_note_force(void)
+{
+	*(volatile bool *) &shared->has_forced = true;
+}
+
+bool
+board_has_forced(void)
+{
+	return *(volatile bool *) &shared->has_forced;
+}
+
+void
 board_post(Deadline deadline, const Standing *standing)
 {
 	SpinLockAcquire(&shared->mutex);
@@ -117,14 +130,19 @@ board_problem(Deadline deadline)
 }
 
 void
-board_charge(Deadline deadline, Price price)
+board_count_alarm(Deadline deadline)
 {
-	Price	   *sum = &shared->prices[deadline];
-
 	SpinLockAcquire(&shared->mutex);
-	sum->alarms += price.alarms;
-	sum->buffers += price.buffers;
-	sum->checkpoints += price.checkpoints;
+	shared->prices[deadline].alarms++;
+	SpinLockRelease(&shared->mutex);
+}
+
+void
+board_charge(Deadline deadline, int64 buffers, int checkpoints)
+{
+	SpinLockAcquire(&shared->mutex);
+	shared->prices[deadline].buffers += buffers;
+	shared->prices[deadline].checkpoints += checkpoints;
 	SpinLockRelease(&shared->mutex);
 }
 

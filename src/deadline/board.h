@@ -40,13 +40,21 @@ extern bool board_keeper_arrives(void);
 extern void board_keeper_leaves(void);
 extern bool board_has_keeper(void);
 
+/*
+ * The keeper has asked for a checkpoint by force.  Before that, such a request
+ * can only be a promotion's.
+ */
+extern void board_note_force(void);
+extern bool board_has_forced(void);
+
 extern void board_post(Deadline deadline, const Standing *standing);
 extern Standing board_standing(Deadline deadline);
 
 /* Why a limit that is set is not being kept, in the current memory context; or NULL. */
 extern const char *board_problem(Deadline deadline);
 
-extern void board_charge(Deadline deadline, Price price);
+extern void board_count_alarm(Deadline deadline);
+extern void board_charge(Deadline deadline, int64 buffers, int checkpoints);
 extern Price board_price(Deadline deadline);
 extern void board_reset_prices(void);
 

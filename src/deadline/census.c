@@ -83,8 +83,9 @@ static bool
 count_file(Census *census, const FileTag *tag)
 {
 	int			blocks = writeback_file_blocks(tag);
+	Range		piece = {*tag};
 
-	for (Range piece = {*tag}; piece.first < blocks; piece.first += PIECE_BLOCKS)
+	for (; piece.first < blocks; piece.first += PIECE_BLOCKS)
 	{
 		int			dirty;
 

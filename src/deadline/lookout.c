@@ -7,8 +7,10 @@
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "base/clock.h"
+#include "base/settings.h"
 #include "deadline/lookout.h"
 #include "postmaster/bgwriter.h"
+#include "server/processes.h"
 
 /* Looks are further apart under a long limit, and where they are costly. */
 #define SHORTEST_PAUSE_MS 100
@@ -26,7 +28,7 @@ explain(Deadline deadline, const Estimate *estimate, char *text, size_t size)
 
 	if (!rules_leave_room(deadline_limit(deadline), estimate->fixed))
 	{
-		snprintf(text + used, size - used,
+		snprintf(text +used, size - used,
 				 deadline == DEADLINE_RECOVERY ?
 				 "Syncing the %d files of the data directory alone takes %.1f s; set \"recovery_init_sync_method\" to \"syncfs\"." :
 				 "Syncing %d changed files and recycling WAL alone take %.1f s.",
@@ -36,11 +38,13 @@ explain(Deadline deadline, const Estimate *estimate, char *text, size_t size)
 
 	if (deadline == DEADLINE_SHUTDOWN)
 		cause = "Pages have been dirtied faster than the disk can write them.";
+	else if (settings.elevator == NULL)
+		cause = "With \"bulk_io.elevator\" off, checkpoints keep to the server's own schedule.";
 	else if (RecoveryInProgress())
 		cause = "A standby can make no restartpoint before its primary makes a checkpoint; set the limit there too.";
 	else
 		cause = "WAL has been written faster than checkpoints can make it obsolete.";
-	strlcpy(text + used, cause, size - used);
+	strlcpy(text +used, cause, size - used);
 }
 
 static void
@@ -62,7 +66,7 @@ judge(Lookout *lookout, Deadline deadline, double now)
 
 	if (!is_news)
 		return;
-	board_charge(deadline, (Price) {.alarms = 1});
+	board_count_alarm(deadline);
 	ereport(LOG,
 			errmsg("%s would take longer than \"%s\"", events[deadline], deadline_setting(deadline)),
 			errdetail_internal("%s", standing.risk));
@@ -76,9 +80,12 @@ watch_recovery(Lookout *lookout, double now)
 	TimeLineID	timeline;
 	bool		is_running;
 
-	/* In this order, or the estimate might be from before a checkpoint that has ended. */
+	/*
+	 * In this order, or the estimate might be from before a checkpoint that
+	 * has ended.
+	 */
 	GetOldestRestartPoint(&redo, &timeline);
-	is_running = GetRedoRecPtr() != redo;
+	is_running = GetRedoRecPtr() != redo && checkpointer_wait_event() != WAIT_EVENT_CHECKPOINTER_MAIN;
 	*estimate = estimate_recovery();
 
 	/* One may have come and gone between two looks. */
@@ -86,8 +93,19 @@ watch_recovery(Lookout *lookout, double now)
 		lookout->cadence.began = now;
 	lookout->redo = redo;
 
-	if (rules_want_checkpoint(&lookout->cadence, now, is_running, deadline_limit(DEADLINE_RECOVERY), estimate->fixed, estimate->total))
+	lookout->has_asked &= lookout->cadence.began == 0;
+	if (!rules_want_checkpoint(&lookout->cadence, now, is_running, deadline_limit(DEADLINE_RECOVERY), estimate->fixed, estimate->total))
+		return;
+
+	/* Core skips it if nothing is new since the last one ended, however much was while that ran. */
+	if (lookout->has_asked && !RecoveryInProgress())
+	{
+		board_note_force();
+		RequestCheckpoint(CHECKPOINT_FORCE);
+	}
+	else
 		RequestCheckpoint(0);
+	lookout->has_asked = true;
 }
 
 void

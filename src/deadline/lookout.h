@@ -17,6 +17,7 @@ typedef struct Lookout
 	Risk		risks[DEADLINES];
 	Cadence		cadence;
 	XLogRecPtr	redo;			/* of the last completed checkpoint */
+	bool		has_asked;		/* for one that has not begun */
 	double		next_look;
 } Lookout;
 

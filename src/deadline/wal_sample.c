@@ -22,6 +22,9 @@
 
 #define MAX_SAMPLES 64
 
+/* Index builds and table rewrites log as many images as a record can take. */
+#define LONGEST_RECORD ((uint64) (XLR_MAX_BLOCK_ID + 4) * BLCKSZ)
+
 /* Until the WAL has grown by this factor, the last look is scaled up. */
 #define GROWTH 1.05
 
@@ -91,7 +94,7 @@ open_segment(XLogSegNo number, TimeLineID timeline)
 	return OpenTransientFile(path, O_RDONLY | PG_BINARY);
 }
 
-/* Fails for a record that leaves the segment, or is far longer than a sample. */
+/* Fails for a record that leaves the segment, or is longer than that. */
 static int
 read_page(XLogReaderState *reader, XLogRecPtr page, int needed, XLogRecPtr record, char *buffer)
 {
@@ -107,7 +110,7 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int needed, XLogRecPtr recor
 static bool
 take_sample(Tally *tally, const Span *span, XLogRecPtr from, XLogRecPtr to)
 {
-	OpenSegment segment = {.number = from / wal_segment_size,.limit = Min(to + SAMPLE_BYTES, span->end)};
+	OpenSegment segment = {.number = from / wal_segment_size,.limit = Min(to + LONGEST_RECORD, span->end)};
 	XLogReaderState *reader;
 	char	   *ignored;
 
@@ -123,7 +126,7 @@ take_sample(Tally *tally, const Span *span, XLogRecPtr from, XLogRecPtr to)
 	{
 		if (!XLogRecPtrIsInvalid(XLogFindNextRecord(reader, from)))
 		{
-			while (XLogReadRecord(reader, &ignored) != NULL && reader->ReadRecPtr < to)
+			while (reader->EndRecPtr < to && XLogReadRecord(reader, &ignored) != NULL)
 				wal_tally_record(tally, reader);
 		}
 		XLogReaderFree(reader);

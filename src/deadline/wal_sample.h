@@ -13,7 +13,7 @@ extern void wal_tally_record(Tally *tally, XLogReaderState *reader);
 
 /*
  * The work in the WAL since the last completed checkpoint began.  Reads up to
- * 2 MB of it, unless little has been added since this process last did.
+ * 64 samples, unless little has been added since this process last did.
  */
 extern RecoveryWork wal_sample(void);
 

@@ -78,6 +78,7 @@ typedef struct SharedWriteback
 } SharedWriteback;
 
 static SharedWriteback *shared;
+static bool skipped_wait;
 
 /* A ring, oldest first. */
 static struct
@@ -312,6 +313,8 @@ wait_holding_checkpoints_back(const Range *range, uint32 wait_event)
 {
 	double		start = clock_ms();
 
+	skipped_wait |= data_sync_retry || RecoveryInProgress();
+
 	/* A failure would then be no PANIC, and the checkpoint would go on. */
 	if (data_sync_retry)
 		return;
@@ -341,6 +344,15 @@ writeback_finish_one(void)
 		wait_in_kernel(range, wait_event);
 	else if (!wait_by_polling(range, wait_event))
 		wait_holding_checkpoints_back(range, wait_event);
+}
+
+bool
+writeback_skipped_wait(void)
+{
+	bool		skipped = skipped_wait;
+
+	skipped_wait = false;
+	return skipped;
 }
 
 void

@@ -35,6 +35,9 @@ extern double writeback_in_flight(void);
 /* Wait until the oldest of them has reached the device, and forget it. */
 extern void writeback_finish_one(void);
 
+/* Has such a wait been left out since the last call, for want of a safe way? */
+extern bool writeback_skipped_wait(void);
+
 /* Forget them all, as after an error. */
 extern void writeback_forget(void);
 

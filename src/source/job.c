@@ -92,16 +92,17 @@ cause_of(int flags, bool is_statement)
 		return kind_of(flags, false);
 	if (is_statement)
 		return "manual";
+
+	/* Only the keeper asks with so few flags. */
+	if ((flags == CHECKPOINT_REQUESTED && max_recovery_time > 0) ||
+		(flags == (CHECKPOINT_REQUESTED | CHECKPOINT_FORCE) && board_has_forced()))
+		return CAUSE_RECOVERY_TIME;
 	if (flags & (CHECKPOINT_FORCE | CHECKPOINT_WAIT))
 		return "request";
 	if (flags & CHECKPOINT_CAUSE_XLOG)
 		return "wal";
 	if (flags & CHECKPOINT_CAUSE_TIME)
 		return "time";
-
-	/* Only the keeper asks with no flags of its own. */
-	if (flags == CHECKPOINT_REQUESTED && max_recovery_time > 0)
-		return CAUSE_RECOVERY_TIME;
 	return flags != 0 ? "request" : "";
 }
 
@@ -369,8 +370,7 @@ job_finish(Job *job)
 			strlcpy(pace->ceiling_exceeded, job->timetable.ceiling_exceeded, sizeof(pace->ceiling_exceeded));
 	}
 	if (strcmp(record->write.cause, CAUSE_RECOVERY_TIME) == 0)
-		board_charge(DEADLINE_RECOVERY,
-					 (Price) {.buffers = record->write.counts.buffers + Max(record->write.buffers_left_to_core, 0),.checkpoints = 1});
+		board_charge(DEADLINE_RECOVERY, record->write.counts.buffers + Max(record->write.buffers_left_to_core, 0), 1);
 	history_add_checkpoint(record, breakdown_finish(job->breakdown, record), job->yielded_in_writing);
 	end(job);
 }

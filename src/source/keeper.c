@@ -65,7 +65,11 @@ static Lookout lookout;
 static Pacer pacer;
 static double probe_at;
 
+
+/* When the batch began, by the clock and by working_time(). */
 static double batch_began;
+static double batch_began_working;
+static double time_in_chores;
 
 /* The batch that is being drained, and the time's worth at which it ends. */
 static Drain drain;
@@ -75,11 +79,30 @@ void
 keeper_launch(void)
 {
 	static double allowed_at;
+	static bool was_refused;
+	bool		is_refused;
 
 	if (!deadline_is_set())
+	{
 		allowed_at = 0;
-	else if (!board_has_keeper() && clock_ms() >= allowed_at)
-		allowed_at = clock_ms() + (background_launch("bulk_io deadline keeper", "bulk_io_keeper_main") ? RELAUNCH_MS : 0);
+		was_refused = false;
+	}
+	if (!deadline_is_set() || board_has_keeper() || clock_ms() < allowed_at)
+		return;
+
+	is_refused = !background_launch("bulk_io deadline keeper", "bulk_io_keeper_main");
+	allowed_at = clock_ms() + (is_refused ? KEEPER_LAUNCH_MS / 2.0 : RELAUNCH_MS);
+	for (Deadline deadline = 0; deadline < DEADLINES && is_refused && !was_refused; deadline++)
+	{
+		if (deadline_limit(deadline) == 0)
+			continue;
+		board_count_alarm(deadline);
+		ereport(LOG,
+				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("\"%s\" cannot be kept without a free background worker slot", deadline_setting(deadline)),
+				errhint("You might need to increase \"%s\".", "max_worker_processes"));
+	}
+	was_refused = is_refused;
 }
 
 static void
@@ -101,6 +124,20 @@ do_chores(void)
 		lookout_look(&lookout);
 }
 
+/* A clock that stands still while we sleep or see to other things, as the disk then runs dry. */
+static double
+working_time(void)
+{
+	return clock_ms() - pacer.slept - time_in_chores;
+}
+
+static void
+begin_batch(void)
+{
+	batch_began = clock_ms();
+	batch_began_working = working_time();
+}
+
 static Terms
 drained_work(void)
 {
@@ -112,13 +149,21 @@ pacer_chores(Pacer *own, bool slept)
 {
 	Costs		costs = costs_read();
 	Terms		work = drained_work();
+	double		start = clock_ms();
 
 	do_chores();
+	time_in_chores += clock_ms() - start;
 
 	own->stopped = clock_ms() - batch_began >= BATCH_TIMEOUT_MS;
 	if (drain_enough > 0)
 	{
-		/* The next drain starts from the top, and a blind one cannot skip what is done. */
+		if (drain.blocks == 0)
+			begin_batch();
+
+		/*
+		 * The next drain starts from the top, and a blind one cannot skip
+		 * what is done.
+		 */
 		own->stopped |= model_time(&costs.disk, &work) >= drain_enough;
 		own->stopped &= drain.blocks > 0 && !drain.is_blind;
 	}
@@ -131,11 +176,10 @@ drain_batch(double worth)
 	FileList	files = census_changed_files();
 	Terms		unknown = {0};
 
-	drain = (Drain)
-	{
-		.pacer = &pacer,.plausible = PG_INT64_MAX
-	};
+	memset(&drain, 0, sizeof(drain));
+	drain.pacer = &pacer;
 	drain_enough = worth;
+	begin_batch();
 	for (int first = 0; first < files.count; first += DRAIN_MAX_FILES)
 		drain_files(&drain, files.tags + first, Min(files.count - first, DRAIN_MAX_FILES));
 	drain_enough = 0;
@@ -147,7 +191,10 @@ drain_batch(double worth)
 static Terms
 write_batch(int wanted, Deadline cause)
 {
-	/* Whatever checkpoint_flush_after says, a page left in the kernel's cache is no gain. */
+	/*
+	 * Whatever checkpoint_flush_after says, a page left in the kernel's cache
+	 * is no gain.
+	 */
 	static const int flush_after = 1;
 	BulkIOEntry *entries = palloc_array(BulkIOEntry, wanted + BACKLOG_SLACK);
 	int			count = backlog_choose(&lookout.backlog, entries, wanted);
@@ -159,19 +206,21 @@ write_batch(int wanted, Deadline cause)
 		.io_context = IOCONTEXT_NORMAL,
 		.flush_after = &flush_after,
 	};
+	BulkIOOrderOptions order = {MAX_RUN_BLOCKS, 1};
 	int			runs = 0;
 
 	pipeline.settings.elevator = DEFAULT_ELEVATOR;
-	(void) elevator_order(DEFAULT_ELEVATOR, entries, count, (BulkIOOrderOptions) {MAX_RUN_BLOCKS, 1});
+	(void) elevator_order(DEFAULT_ELEVATOR, entries, count, order);
 	for (int i = 0; i < count; i += run_length(entries + i, count - i, MAX_RUN_BLOCKS))
 		runs++;
 
 	record_start(&record, "keeper", "");
 	pipeline_begin(&pipeline, options);
+	begin_batch();
 	pipeline_write(&pipeline, entries, count);
 	pipeline_end(&pipeline);
 
-	board_charge(cause, (Price) {.buffers = record.counts.buffers});
+	board_charge(cause, record.counts.buffers, 0);
 	return disk_work((double) record.counts.buffers, (double) record.counts.buffers * runs / Max(count, 1));
 }
 
@@ -181,38 +230,31 @@ run_batch(double worth, Deadline cause)
 {
 	const Estimate *estimate = &lookout.estimates[cause];
 	Costs		costs = costs_read();
-	double		in_pool;
+	double		in_pool = model_time(&costs.disk, &lookout.backlog.work);
+	double		pages;
 	double		time;
 	Terms		work;
 
-	backlog_survey(&lookout.backlog);
-	in_pool = model_time(&costs.disk, &lookout.backlog.work);
 	pacer.yields = settings.yield && enableFsync;
 	pacer.pressure = estimate->total > NEAR_LIMIT * deadline_limit(cause) ? PRESSURE_HURRIED : STEADY_PRESSURE;
 	pacer.stopped = false;
 
-	/* While it sleeps, the disk has nothing of ours to do. */
-	batch_began = clock_ms();
-	time = batch_began - pacer.slept;
 	if (estimate->cached > Min(worth, in_pool))
 		work = drain_batch(worth);
 	else
 		work = write_batch((int) Min(Max(lookout.backlog.pages * worth / Max(in_pool, 1), PROBE_PAGES), MAX_BATCH_PAGES), cause);
-	time = clock_ms() - pacer.slept - time;
+	time = working_time() - batch_began_working;
+	pages = work.of[DISK_REQUESTS] + work.of[DISK_FURTHER_PAGES];
 
 	probe_at = clock_ms() + PROBE_EVERY_MS;
 	lookout.next_look = 0;
-	if (work.of[DISK_REQUESTS] + work.of[DISK_FURTHER_PAGES] < (time < SHORTEST_BATCH_MS ? PROBE_PAGES / 2 : PROBE_PAGES / 16))
-	{
-		probe_at = clock_ms() + PROBE_AGAIN_MS;
+	if (pages < PROBE_PAGES / (Max(time, model_time(&costs.disk, &work)) < SHORTEST_BATCH_MS ? 2.0 : 16.0))
 		return false;
-	}
-	if (fabs(log(estimate_learn_disk(&work, time))) > log(SURPRISE))
+	if (!writeback_skipped_wait() && fabs(log(estimate_learn_disk(&work, time))) > log(SURPRISE))
 		probe_at = clock_ms() + PROBE_AGAIN_MS;
 	return true;
 }
 
-/* The nearer the limit, the more it matters that the measure is right. */
 static bool
 probe(Deadline deadline)
 {
@@ -221,6 +263,15 @@ probe(Deadline deadline)
 
 	if (limit == 0 || clock_ms() < probe_at || estimate->fixed + model_time(&slowest_disk, &estimate->disk_work) < limit)
 		return false;
+
+	backlog_survey(&lookout.backlog);
+	if (lookout.backlog.pages < PROBE_PAGES && census_read().cached_pages < PROBE_PAGES)
+	{
+		probe_at = clock_ms() + 4 * PROBE_AGAIN_MS;
+		return false;
+	}
+
+	/* The nearer the limit, the more it matters that the measure is right. */
 	return run_batch(SHORTEST_BATCH_MS * pow(Min(2 * estimate->total / limit, 1), 2), deadline);
 }
 

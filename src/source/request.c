@@ -38,6 +38,7 @@ typedef struct SharedRequests
 	int			holder;			/* a pid, or 0 */
 	int			ticket;			/* the holder's, as a flag */
 	double		held_since;
+	int			queued;			/* commands that wait for the slot */
 	Settings	settings;		/* the holder's */
 	bool		has_own_yield;
 
@@ -50,6 +51,7 @@ typedef struct SharedRequests
 static SharedRequests *shared;
 static ProcessUtility_hook_type next_utility_hook;
 static bool in_statement;
+static bool is_queued;
 
 void
 request_shmem_request(void)
@@ -81,6 +83,14 @@ issue_ticket(uint64 *issued, int first_bit)
 	return 1 << bit;
 }
 
+/* The caller holds the mutex. */
+static void
+set_queued(bool queued)
+{
+	shared->queued += queued - is_queued;
+	is_queued = queued;
+}
+
 static int
 take_slot(void)
 {
@@ -101,6 +111,7 @@ take_slot(void)
 			shared->settings = mine;
 			shared->has_own_yield = has_own_yield;
 		}
+		set_queued(ticket == 0);
 		SpinLockRelease(&shared->mutex);
 
 		if (ticket != 0)
@@ -119,6 +130,7 @@ end_statement(int code, Datum arg)
 	SpinLockAcquire(&shared->mutex);
 	if (shared->holder == MyProcPid)
 		shared->holder = shared->ticket = 0;
+	set_queued(false);
 	SpinLockRelease(&shared->mutex);
 	ConditionVariableBroadcast(&shared->slot_freed);
 }
@@ -247,7 +259,8 @@ request_has_own_ceiling(const Request *request)
 		return request->is_statement && is_own_ceiling(settings_session_rates());
 
 	SpinLockAcquire(&shared->mutex);
-	has = shared->holder != 0 && shared->statements == request->serial && is_own_ceiling(shared->settings.rates);
+	has = shared->holder != 0 && shared->queued == 0 &&
+		shared->statements == request->serial && is_own_ceiling(shared->settings.rates);
 	SpinLockRelease(&shared->mutex);
 	return has;
 }
@@ -262,7 +275,9 @@ request_waited(const Request *request, double age)
 		return request->is_statement && !request_has_own_ceiling(request) ? age : 0;
 
 	SpinLockAcquire(&shared->mutex);
-	if (shared->holder != 0 && !is_own_ceiling(shared->settings.rates))
+	if (shared->queued > 0)
+		waited = INFINITY;
+	else if (shared->holder != 0 && !is_own_ceiling(shared->settings.rates))
 		waited = shared->statements == request->serial ? now - shared->held_since : INFINITY;
 	SpinLockRelease(&shared->mutex);
 	return waited;

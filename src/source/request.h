@@ -28,12 +28,12 @@ extern Request request_lookup(int flags);
 /* Its settings now.  The rates and "yield" are the session's own only while it waits. */
 extern Settings request_current_settings(const Request *request);
 
-/* Is it under a ceiling that the session waiting for it has set for itself? */
+/* Is it under a ceiling that the only session waiting for it has set for itself? */
 extern bool request_has_own_ceiling(const Request *request);
 
 /*
  * How long a CHECKPOINT command with no ceiling of its own has waited for it, given
- * its age.  INFINITY if one is queued behind it, and 0 if there is none.
+ * its age.  INFINITY if any command is queued behind it, and 0 if there is none.
  */
 extern double request_waited(const Request *request, double age);
 

@@ -44,6 +44,12 @@ sub _check_estimate
 	$node->sql('SELECT pg_switch_wal()');
 	cmp_ok(_estimate($node) - $idle, '<', 1.5 * $by_default, "but not with a segment's padding");
 
+	# From 17 on, this logs its pages 32 to a record.
+	$node->sql('CHECKPOINT; CREATE INDEX wide ON t (id) INCLUDE (pad, n) WITH (fillfactor = 10)');
+	cmp_ok(_estimate($node) - $idle, '>', 40, 'long records count');
+	$node->sql('DROP INDEX wide');
+	_scatter($node);
+
 	# The closing checkpoint then takes at least 3 s.
 	$node->disturb(write => 'delay', ms => 2, file => $node->sql("SELECT pg_relation_filepath('t')"));
 	$node->crash;
@@ -70,8 +76,18 @@ sub _check_limit
 	cmp_ok(_estimate($node), '<', 1500, 'and brings the estimate down');
 	is($node->sql("SELECT checkpoints, buffers_written > 1000 FROM bulk_io_deadlines WHERE setting ~ 'recovery'"),
 		'1|t', 'its price shows');
+
+	# All the WAL is from while a checkpoint ran, so core takes the server to be idle.
+	$node->reconfigure(LIMIT, 0);
+	$node->sql('UPDATE t SET n = n + 1; SELECT time_out()');
+	$node->wait_until("limited_by IN ('ceiling', 'schedule') FROM bulk_io_progress");
+	$node->dirty('t', 'id % 2 = 0');
+	$node->reconfigure('bulk_io.max_write_rate' => 0, 'bulk_io.min_write_rate' => '1GB');
+	$node->wait_until('count(*) = 0 FROM bulk_io_progress');
+	$node->configure(LIMIT, '1s');
+	is($node->checkpoint_after('SELECT pg_reload_conf()')->{cause}, 'recovery_time', 'an idle server gets its checkpoint too');
 	$node->heal;
-	$node->reconfigure('bulk_io.max_write_rate' => 0, LIMIT, 0);
+	$node->reconfigure(LIMIT, 0);
 	return;
 }
 
@@ -146,6 +162,7 @@ sub run
 
 	$node->create_paged_table('t', PAGES);
 	$node->sql('VACUUM FREEZE t');
+	$node->create_timer;
 	_check_estimate($node);
 	_check_limit($node);
 	_check_start_up_sync($node);

@@ -91,6 +91,13 @@ sub _check_commands
 	ok(!defined $row->{ceiling_exceeded} && $row->{throttle_time} > 0, "but not a session's own");
 
 	$node->dirty('older');
+	my $slow = $node->begin("SET bulk_io.max_write_rate = '8kB'; CHECKPOINT");
+	$node->wait_until("limited_by = 'ceiling' FROM bulk_io_progress");
+	is($node->messages('CHECKPOINT'), '', 'unless another command is waiting');
+	$node->sql("SELECT pg_cancel_backend($slow->{pid})");
+	$node->finish($slow);
+
+	$node->dirty('older');
 	$node->sql('SELECT time_out()');
 	$node->wait_until("limited_by = 'ceiling' FROM bulk_io_progress");
 	is($node->checkpoint->{cause}, 'manual', 'a throttled checkpoint does not hold up a command');
@@ -157,6 +164,17 @@ sub _check_cache
 	return;
 }
 
+sub _check_no_slot
+{
+	my ($node, %server) = @_;
+
+	# The cleaner has one, and without the patch so has the checkpoint writer.
+	$node->restart_with(max_logical_replication_workers => 0, max_worker_processes => $server{stock} ? 2 : 1);
+	$node->wait_for_log(qr/max_shutdown_time" cannot be kept without a free background worker slot/);
+	ok(_standing($node)->{at_risk}, 'a limit with no worker is at risk');
+	return;
+}
+
 # The options choose the server, as for launch().
 sub run
 {
@@ -177,6 +195,7 @@ sub run
 	_check_alarm($node);
 	_check_standby($node, %server);
 	_check_cache($node);
+	_check_no_slot($node, %server);
 	$node->stop;
 	return;
 }
