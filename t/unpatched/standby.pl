@@ -43,13 +43,18 @@ replay_a_checkpoint();
 $primary->dirty('t');
 $primary->wait_for_replay_catchup($standby);
 $standby->timed_checkpoint;
+
+# The checkpointer's own first write would cover those, so these go out by the same writer without it.
+$primary->dirty('t');
+$primary->wait_for_replay_catchup($standby);
+$standby->sql("SELECT bulk_io_flush('t')");
 cmp_ok(
 	$standby->newest_lsn_on_disk($standby->sql("SELECT pg_relation_filepath('t')")),
 	'<=', $standby->sql("SELECT min_recovery_end_lsn - '0/0' FROM pg_control_recovery()"),
 	'the minimum recovery point covers them');
 $standby->crash;
 $primary->wait_for_replay_catchup($standby);
-is($standby->sql('SELECT min(n), max(n) FROM t'), '5|5', 'a crash loses nothing');
+is($standby->sql('SELECT min(n), max(n) FROM t'), '6|6', 'a crash loses nothing');
 
 $standby->worker_pid;
 replay_a_checkpoint();
@@ -60,6 +65,6 @@ $standby->promote;
 $standby->dirty('t');
 $standby->wait_until("kind = 'checkpoint' FROM bulk_io_checkpoints ORDER BY id DESC LIMIT 1");
 $standby->crash;
-is($standby->sql('SELECT min(n), max(n) FROM t'), '7|7', 'nor does a promotion in mid-restartpoint');
+is($standby->sql('SELECT min(n), max(n) FROM t'), '8|8', 'nor does a promotion in mid-restartpoint');
 
 done_testing();
