@@ -70,12 +70,16 @@ SKIP:
 	skip 'core keeps the page locked while it writes', 1 if $node->major < 17;
 	$node->reconfigure('bulk_io.elevator' => 'off');
 	$node->dirty('t', "ctid < '(3,0)'");
-	$node->disturb(write => 'delay', ms => 2000, process => 'CHECKPOINT');
+	$node->disturb(write => 'delay', ms => 60_000, count => 1, process => 'CHECKPOINT');
 	$session = $node->begin("SET bulk_io.elevator = 'sorted'; CHECKPOINT");
 	$node->wait_for('the write has begun', sub { scalar $node->calls('write') });
 	$node->sql("UPDATE t SET n = n - 1 WHERE ctid < '(3,0)'");
 	$node->dirty('early');
-	$node->checkpoint_after("SELECT time_out(), pg_cancel_backend($session->{pid})");
+	$node->sql('SELECT time_out()');
+	$node->wait_at('CheckpointWriteDelay');
+
+	# The signal ends the delay.  Core is then still napping over "early".
+	$node->checkpoint_after("SELECT pg_cancel_backend($session->{pid})");
 	$node->finish($session);
 	survives_ok("a checkpoint's mark outlives an older write");
 	$node->reconfigure('bulk_io.elevator' => 'tablespace_rr');
