@@ -19,7 +19,7 @@ from bench.volumes import COMMON, Rig
 STOP_VOLUME = Volume(2000, 125, service_ms=0.7)
 STOP_LIMIT = 3
 STOP_LOAD = ("--skip-some-updates", "--client=16", "--rate=700")
-RECOVERY_LIMIT = 5
+RECOVERY_LIMIT = 4
 # No load here comes near it.
 FAR_LIMIT = "1h"
 PROMOTED_PAGES = 8000
@@ -117,31 +117,32 @@ def standby_stop(bench: Bench) -> None:
 
 @dataclass(frozen=True)
 class WalKind:
+    """A pool, a table, and the transactions that update it."""
+
     pool: str
     rows: int
-    rows_a_page: int
-    script: str
+    row_bytes: int
+    # Each update must find room on its page.
+    fillfactor: int
+    condition: str
     load: Sequence[str]
 
 
-def _update(rows: int, at_once: int) -> str:
-    chosen = f"SELECT (random() * {rows})::int FROM generate_series(1, {at_once})"
-    return f"UPDATE t SET n = n + 1 WHERE id = ANY (ARRAY({chosen}))"
+def _at_random(rows: int, at_once: int) -> str:
+    return f"id = ANY (ARRAY(SELECT (random() * {rows})::int FROM generate_series(1, {at_once})))"
 
 
-# Each names a pool, a table, and the load that changes it.
 WAL_KINDS = {
-    "images": WalKind("1GB", 400_000, 6, _update(400_000, 4), ("--client=4", "--rate=150")),
-    "small": WalKind("1GB", 20_000, 100, _update(20_000, 200), ("--client=1", "--rate=250")),
-    "random": WalKind("8MB", 400_000, 100, _update(400_000, 50), ("--client=1", "--rate=300")),
+    "images": WalKind("1GB", 400_000, 1000, 80, _at_random(400_000, 4), ("--client=4", "--rate=200")),
+    "small": WalKind("1GB", 2000, 1, 30, "true", ("--client=1", "--rate=120")),
+    "random": WalKind("8MB", 400_000, 40, 60, _at_random(400_000, 100), ("--client=1", "--rate=200")),
 }
 
 
 def _load_table(cluster: Cluster, kind: WalKind, rows: int) -> None:
-    """The pages keep room for their rows' updates."""
     cluster.sql.run(
-        f"""CREATE TABLE t (id int, n int, pad text) WITH (fillfactor = 80);
-        INSERT INTO t SELECT g, 0, repeat('x', {6400 // kind.rows_a_page - 40}) FROM generate_series(1, {rows}) g;
+        f"""CREATE TABLE t (id int, n int, pad text) WITH (fillfactor = {kind.fillfactor});
+        INSERT INTO t SELECT g, 0, repeat('x', {kind.row_bytes}) FROM generate_series(1, {rows}) g;
         CREATE INDEX ON t (id)"""
     )
     cluster.sql.run("VACUUM ANALYZE t")
@@ -155,7 +156,7 @@ def recovery(kind: WalKind, bench: Bench) -> None:
     _load_table(cluster, kind, bench.pick(kind.rows, 2000))
     cluster.stock_up_wal(bench.pick(48, 4))
     script = bench.folder / "load.sql"
-    script.write_text(kind.script)
+    script.write_text(f"UPDATE t SET n = n + 1 WHERE {kind.condition}")
     moments = random.Random(1)
 
     def crash(chosen: Settings, seconds: float) -> Sample:
@@ -172,7 +173,7 @@ def recovery(kind: WalKind, bench: Bench) -> None:
         return {"recovery": outage, "estimate": estimate, "error": error, **sample}
 
     def at_random(chosen: Settings) -> Callable[[], Sample]:
-        return lambda: crash(chosen, bench.pick(moments.uniform(30, 45), 2))
+        return lambda: crash(chosen, bench.pick(moments.uniform(25, 35), 2))
 
     unlimited = bench.ours(settings)
     limited = bench.ours({**settings, "bulk_io.max_recovery_time": f"{RECOVERY_LIMIT}s"})

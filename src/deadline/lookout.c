@@ -97,7 +97,10 @@ watch_recovery(Lookout *lookout, double now)
 	if (!rules_want_checkpoint(&lookout->cadence, now, is_running, deadline_limit(DEADLINE_RECOVERY), estimate->fixed, estimate->total))
 		return;
 
-	/* Core skips it if nothing is new since the last one ended, however much was while that ran. */
+	/*
+	 * Core skips it if nothing is new since the last one ended, however much
+	 * was while that ran.
+	 */
 	if (lookout->has_asked && !RecoveryInProgress())
 	{
 		board_note_force();
