@@ -10,7 +10,7 @@ from itertools import count
 
 from bench import pgbench, tables
 from bench.cluster import Cluster, Settings
-from bench.harness import Bench, Trials, Workload, each
+from bench.harness import Bench, Sides, Trials, Workload, each
 from bench.results import Sample, Target
 from bench.slow_device import Volume
 from bench.system import GIB, MIB, timed, wait_until
@@ -224,7 +224,7 @@ def promotion(bench: Bench) -> None:
         with rig.device.limited(COMMON):
             return {"time": timed(promote)}
 
-    sides = {
+    sides: Sides = {
         "stock": partial(measure, False, settings),
         "stock with CHECKPOINT": partial(measure, True, settings),
         "ours": partial(measure, False, bench.ours({**settings, "bulk_io.max_write_rate": "2MB"})),
