@@ -7,7 +7,7 @@ use BulkIO::StaggerCluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use constant PAGES => 1500;
+use constant { PAGES => 1500, WAL_PAGE => 8192, WAL_PAGE_HEADER => 24 };
 
 sub murmurhash32
 {
@@ -33,7 +33,7 @@ $node->create_paged_table('t', PAGES);
 $node->sql('CHECKPOINT');
 $node->dirty('t');
 
-# From a new segment, the first records cross no page header.
+# From a new segment, the first records cross into no other.
 my $start = $node->sql('SELECT pg_switch_wal() \gset' . "\nSELECT pg_current_wal_insert_lsn()");
 $node->attach('bulk-io-checkpoint-planned', 'wait');
 $node->time_out;
@@ -52,7 +52,11 @@ sub main_data
 		FROM pg_get_wal_records_info('$start', '$raised'), pg_walfile_name_offset(start_lsn)
 		WHERE record_type = '$type'");
 	my $wal = slurp_file($node->data_dir . "/pg_wal/$record->{file_name}");
-	my ($info, $manager, $data) = unpack("x16 C C x6 x2 a$record->{length}", substr($wal, $record->{file_offset}));
+	my $bytes = substr($wal, $record->{file_offset}, 2 * WAL_PAGE);
+
+	# The record may go on in the next page, after its header.
+	substr($bytes, WAL_PAGE - $record->{file_offset} % WAL_PAGE, WAL_PAGE_HEADER, '');
+	my ($info, $manager, $data) = unpack("x16 C C x6 x2 a$record->{length}", $bytes);
 
 	return ($data, $record->{lsn}, $manager, $info);
 }
