@@ -37,6 +37,30 @@ static shmem_request_hook_type next_shmem_request_hook;
 static shmem_startup_hook_type next_shmem_startup_hook;
 
 static void
+reserve_all(void)
+{
+	activity_reserve();
+	aio_queue_reserve();
+	board_reserve();
+	budget_reserve();
+	cached_reserve();
+	census_reserve();
+	cleaner_reserve();
+	clients_reserve();
+	costs_reserve();
+	history_reserve();
+	interval_reserve();
+	progress_reserve();
+	replay_reserve();
+	request_reserve();
+	writeback_reserve();
+	if (core_problem() == NULL)
+		checkpoint_reserve();
+	else
+		ledger_reserve();
+}
+
+static void
 on_shmem_request(void)
 {
 	if (next_shmem_request_hook != NULL)
@@ -45,26 +69,7 @@ on_shmem_request(void)
 	/* The first moment at which every library has been loaded. */
 	registry_init();
 	settings_check_elevator();
-
-	activity_shmem_request();
-	aio_queue_shmem_request();
-	board_shmem_request();
-	budget_shmem_request();
-	cached_shmem_request();
-	census_shmem_request();
-	cleaner_shmem_request();
-	clients_shmem_request();
-	costs_shmem_request();
-	history_shmem_request();
-	interval_shmem_request();
-	progress_shmem_request();
-	replay_shmem_request();
-	request_shmem_request();
-	writeback_shmem_request();
-	if (core_problem() == NULL)
-		checkpoint_shmem_request();
-	else
-		ledger_shmem_request();
+	reserve_all();
 }
 
 static void
@@ -74,25 +79,7 @@ on_shmem_startup(void)
 		next_shmem_startup_hook();
 
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	activity_shmem_init();
-	aio_queue_shmem_init();
-	board_shmem_init();
-	budget_shmem_init();
-	cached_shmem_init();
-	census_shmem_init();
-	cleaner_shmem_init();
-	clients_shmem_init();
-	costs_shmem_init();
-	history_shmem_init();
-	interval_shmem_init();
-	progress_shmem_init();
-	replay_shmem_init();
-	request_shmem_init();
-	writeback_shmem_init();
-	if (core_problem() == NULL)
-		checkpoint_shmem_init();
-	else
-		ledger_shmem_init();
+	reserve_all();
 	LWLockRelease(AddinShmemInitLock);
 }
 

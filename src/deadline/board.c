@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
+#include "base/reserve.h"
 #include "base/settings.h"
 #include "deadline/board.h"
 #include "miscadmin.h"
-#include "storage/shmem.h"
 #include "storage/spin.h"
 
 typedef struct SharedBoard
@@ -22,21 +22,11 @@ typedef struct SharedBoard
 static SharedBoard *shared;
 
 void
-board_shmem_request(void)
+board_reserve(void)
 {
-	RequestAddinShmemSpace(sizeof(SharedBoard));
-}
-
-void
-board_shmem_init(void)
-{
-	bool		found;
-
-	shared = ShmemInitStruct("bulk_io board", sizeof(SharedBoard), &found);
-	if (found)
-		return;
-	memset(shared, 0, sizeof(SharedBoard));
-	SpinLockInit(&shared->mutex);
+	shared = reserve_memory("bulk_io board", sizeof(SharedBoard));
+	if (shared != NULL)
+		SpinLockInit(&shared->mutex);
 }
 
 const char *

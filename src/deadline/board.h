@@ -27,8 +27,7 @@ typedef struct Price
 	int64		checkpoints;
 } Price;
 
-extern void board_shmem_request(void);
-extern void board_shmem_init(void);
+extern void board_reserve(void);
 
 /* The setting's name, and this process's value of it; 0 is no limit. */
 extern const char *deadline_setting(Deadline deadline);

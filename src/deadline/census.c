@@ -13,12 +13,13 @@
 
 #include "access/xlog.h"
 #include "base/clock.h"
+#include "base/reserve.h"
 #include "deadline/census.h"
 #include "engine/engine.h"
 #include "engine/writeback.h"
 #include "pace/cached.h"
+#include "pace/law.h"
 #include "stats/history.h"
-#include "storage/shmem.h"
 #include "storage/spin.h"
 #include "utils/timestamp.h"
 
@@ -50,21 +51,11 @@ typedef struct SharedCensus
 static SharedCensus *shared;
 
 void
-census_shmem_request(void)
+census_reserve(void)
 {
-	RequestAddinShmemSpace(sizeof(SharedCensus));
-}
-
-void
-census_shmem_init(void)
-{
-	bool		found;
-
-	shared = ShmemInitStruct("bulk_io census", sizeof(SharedCensus), &found);
-	if (found)
-		return;
-	memset(shared, 0, sizeof(SharedCensus));
-	SpinLockInit(&shared->mutex);
+	shared = reserve_memory("bulk_io census", sizeof(SharedCensus));
+	if (shared != NULL)
+		SpinLockInit(&shared->mutex);
 }
 
 FileList

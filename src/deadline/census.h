@@ -16,8 +16,7 @@ typedef struct Census
 	double		cached_runs;
 } Census;
 
-extern void census_shmem_request(void);
-extern void census_shmem_init(void);
+extern void census_reserve(void);
 
 /* May walk the data directory, but the whole server spends at most 2% of a core on that. */
 extern Census census_read(void);

@@ -12,12 +12,11 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "base/reserve.h"
 #include "deadline/costs.h"
 #include "pgstat.h"
 #include "port/pg_crc32c.h"
 #include "storage/fd.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 
 #define LOCK_NAME "BulkIOCosts"
 #define FILE_NAME PGSTAT_STAT_PERMANENT_DIRECTORY "/bulk_io_elevator.costs"
@@ -113,21 +112,14 @@ save(const Costs *costs)
 }
 
 void
-costs_shmem_request(void)
+costs_reserve(void)
 {
-	RequestAddinShmemSpace(sizeof(SharedCosts));
-	RequestNamedLWLockTranche(LOCK_NAME, 1);
-}
+	LWLock	   *lock = reserve_lock(LOCK_NAME);
 
-void
-costs_shmem_init(void)
-{
-	bool		found;
-
-	shared = ShmemInitStruct("bulk_io costs", sizeof(SharedCosts), &found);
-	if (found)
+	shared = reserve_memory("bulk_io costs", sizeof(SharedCosts));
+	if (shared == NULL)
 		return;
-	shared->lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
+	shared->lock = lock;
 	shared->current = shared->saved = load();
 }
 

@@ -17,8 +17,7 @@ typedef struct Costs
 	bool		disk_is_measured;	/* by writing, and not by a recovery */
 } Costs;
 
-extern void costs_shmem_request(void);
-extern void costs_shmem_init(void);
+extern void costs_reserve(void);
 
 extern Costs costs_read(void);
 

@@ -70,9 +70,3 @@ disk_work(double pages, double runs)
 
 	return work;
 }
-
-double
-likely_runs(double pages, double range)
-{
-	return pages > 0 ? pages * (Max(range - pages, 0) + 1) / Max(range, pages) : 0;
-}

@@ -44,7 +44,4 @@ extern void terms_add(Terms *sum, const Terms *more, double times);
 /* The disk's amounts for so many pages in so many runs. */
 extern Terms disk_work(double pages, double runs);
 
-/* The runs that so many pages form, if they lie at random in a range. */
-extern double likely_runs(double pages, double range);
-
 #endif							/* BULK_IO_MODEL_H */

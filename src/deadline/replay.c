@@ -19,12 +19,12 @@
 #include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
 #include "base/clock.h"
+#include "base/reserve.h"
 #include "deadline/replay.h"
 #include "deadline/wal_sample.h"
 #include "executor/instrument.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
-#include "storage/shmem.h"
 #include "storage/spin.h"
 
 /* A prime, so that the samples fall on every part of a segment. */
@@ -57,20 +57,11 @@ static double part_began;
 static emit_log_hook_type next_log_hook;
 
 void
-replay_shmem_request(void)
+replay_reserve(void)
 {
-	RequestAddinShmemSpace(sizeof(SharedReplay));
-}
-
-void
-replay_shmem_init(void)
-{
-	bool		found;
-
-	shared = ShmemInitStruct("bulk_io replay", sizeof(SharedReplay), &found);
-	if (found)
+	shared = reserve_memory("bulk_io replay", sizeof(SharedReplay));
+	if (shared == NULL)
 		return;
-	memset(shared, 0, sizeof(SharedReplay));
 	SpinLockInit(&shared->mutex);
 	shared->started = clock_ms();
 }

@@ -18,8 +18,7 @@ typedef struct CrashRecovery
 } CrashRecovery;
 
 extern void replay_install_hooks(void);
-extern void replay_shmem_request(void);
-extern void replay_shmem_init(void);
+extern void replay_reserve(void);
 
 /* The recovery with which this server started.  True for the first caller only. */
 extern bool replay_take_crash(CrashRecovery *recovery);

@@ -18,6 +18,7 @@
 
 #include "common/hashfn.h"
 #include "deadline/tally.h"
+#include "pace/law.h"
 
 void
 tally_begin_sample(Tally *tally)

@@ -8,28 +8,20 @@
 #include <libaio.h>
 #endif
 
+#include "base/reserve.h"
 #include "base/settings.h"
 #include "engine/aio_queue.h"
 #include "port/atomics.h"
-#include "storage/shmem.h"
 #include "utils/wait_event.h"
 
 static pg_atomic_uint32 *setup_errno;
 static int	in_flight;
 
 void
-aio_queue_shmem_request(void)
+aio_queue_reserve(void)
 {
-	RequestAddinShmemSpace(sizeof(*setup_errno));
-}
-
-void
-aio_queue_shmem_init(void)
-{
-	bool		found;
-
-	setup_errno = ShmemInitStruct("bulk_io aio", sizeof(*setup_errno), &found);
-	if (!found)
+	setup_errno = reserve_memory("bulk_io aio", sizeof(*setup_errno));
+	if (setup_errno != NULL)
 		pg_atomic_init_u32(setup_errno, 0);
 }
 

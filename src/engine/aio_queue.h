@@ -16,8 +16,7 @@ typedef struct AioResult
 	long		result;			/* bytes written, or a negated errno */
 } AioResult;
 
-extern void aio_queue_shmem_request(void);
-extern void aio_queue_shmem_init(void);
+extern void aio_queue_reserve(void);
 
 /* Make room for "depth" requests.  Returns NULL, or why it cannot. */
 extern const char *aio_queue_open(int depth);

@@ -32,6 +32,7 @@
 #include "access/xlog.h"
 #include "base/clock.h"
 #include "base/core.h"
+#include "base/reserve.h"
 #include "base/waits.h"
 #include "common/hashfn.h"
 #include "engine/segment.h"
@@ -41,7 +42,6 @@
 #include "server/compat.h"
 #include "storage/fd.h"
 #include "storage/lwlock.h"
-#include "storage/shmem.h"
 #include "utils/wait_event.h"
 
 #define MAX_TRACKED 256
@@ -97,18 +97,10 @@ shared_size(void)
 }
 
 void
-writeback_shmem_request(void)
+writeback_reserve(void)
 {
-	RequestAddinShmemSpace(shared_size());
-}
-
-void
-writeback_shmem_init(void)
-{
-	bool		found;
-
-	shared = ShmemInitStruct("bulk_io writeback", shared_size(), &found);
-	if (found)
+	shared = reserve_memory("bulk_io writeback", shared_size());
+	if (shared == NULL)
 		return;
 	pg_atomic_init_u32(&shared->failure, 0);
 	pg_atomic_init_u32(&shared->announcers, 0);

@@ -20,8 +20,7 @@ typedef struct Range
 	int			count;
 } Range;
 
-extern void writeback_shmem_request(void);
-extern void writeback_shmem_init(void);
+extern void writeback_reserve(void);
 
 /* Start on a range.  False if it was dropped. */
 extern bool writeback_start(const Range *range);

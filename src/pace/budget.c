@@ -14,10 +14,9 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "base/reserve.h"
 #include "pace/budget.h"
 #include "pace/clients.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 #include "utils/timestamp.h"
 
 #define LOCK_NAME "BulkIOBudget"
@@ -40,22 +39,13 @@ typedef struct SharedBudget
 static SharedBudget *shared;
 
 void
-budget_shmem_request(void)
+budget_reserve(void)
 {
-	RequestAddinShmemSpace(sizeof(SharedBudget));
-	RequestNamedLWLockTranche(LOCK_NAME, 1);
-}
+	LWLock	   *lock = reserve_lock(LOCK_NAME);
 
-void
-budget_shmem_init(void)
-{
-	bool		found;
-
-	shared = ShmemInitStruct("bulk_io budget", sizeof(SharedBudget), &found);
-	if (found)
-		return;
-	memset(shared, 0, sizeof(SharedBudget));
-	shared->lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
+	shared = reserve_memory("bulk_io budget", sizeof(SharedBudget));
+	if (shared != NULL)
+		shared->lock = lock;
 }
 
 void

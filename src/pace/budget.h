@@ -22,8 +22,7 @@ typedef struct Grant
 	double		depth;			/* as law_depth() says */
 } Grant;
 
-extern void budget_shmem_request(void);
-extern void budget_shmem_init(void);
+extern void budget_reserve(void);
 
 /* Make this process's ceilings the server's, unless they are its own or stale. */
 extern void budget_publish_ceilings(void);

@@ -9,11 +9,11 @@
  */
 #include "postgres.h"
 
+#include "base/reserve.h"
 #include "executor/instrument.h"
 #include "pace/cached.h"
 #include "port/atomics.h"
 #include "server/compat.h"
-#include "storage/shmem.h"
 
 typedef struct SharedCached
 {
@@ -24,18 +24,10 @@ typedef struct SharedCached
 static SharedCached *shared;
 
 void
-cached_shmem_request(void)
+cached_reserve(void)
 {
-	RequestAddinShmemSpace(sizeof(SharedCached));
-}
-
-void
-cached_shmem_init(void)
-{
-	bool		found;
-
-	shared = ShmemInitStruct("bulk_io cached", sizeof(SharedCached), &found);
-	if (found)
+	shared = reserve_memory("bulk_io cached", sizeof(SharedCached));
+	if (shared == NULL)
 		return;
 	pg_atomic_init_u64(&shared->total, 0);
 	pg_atomic_init_u64(&shared->taken, 0);

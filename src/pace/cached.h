@@ -5,8 +5,7 @@
 #ifndef BULK_IO_CACHED_H
 #define BULK_IO_CACHED_H
 
-extern void cached_shmem_request(void);
-extern void cached_shmem_init(void);
+extern void cached_reserve(void);
 
 /* Count what this process has written since its last call.  Takes no lock. */
 extern void cached_note_writes(void);

@@ -24,6 +24,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "base/clock.h"
+#include "base/reserve.h"
 #include "executor/instrument.h"
 #include "miscadmin.h"
 #include "pace/cached.h"
@@ -81,18 +82,10 @@ slots_size(void)
 }
 
 void
-clients_shmem_request(void)
+clients_reserve(void)
 {
-	RequestAddinShmemSpace(slots_size());
-}
-
-void
-clients_shmem_init(void)
-{
-	bool		found;
-
-	slots = ShmemInitStruct("bulk_io clients", slots_size(), &found);
-	for (int i = 0; !found && i < MaxBackends; i++)
+	slots = reserve_memory("bulk_io clients", slots_size());
+	for (int i = 0; slots != NULL && i < MaxBackends; i++)
 	{
 		Slot	   *slot = &slots[i].slot;
 

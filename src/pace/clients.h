@@ -17,8 +17,7 @@ typedef struct Watch
 	Observation observation;
 } Watch;
 
-extern void clients_shmem_request(void);
-extern void clients_shmem_init(void);
+extern void clients_reserve(void);
 extern void clients_install_hooks(void);
 
 /* This process is about to read.  Takes no lock. */

@@ -7,9 +7,13 @@
  */
 #include "postgres.h"
 
+#include "base/clock.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "postmaster/bgworker.h"
+#include "postmaster/bgwriter.h"
 #include "postmaster/interrupt.h"
+#include "server/compat.h"
 #include "source/background.h"
 #include "storage/condition_variable.h"
 #include "storage/lwlock.h"
@@ -95,4 +99,24 @@ background_chores(void)
 		proc_exit(1);
 	CHECK_FOR_INTERRUPTS();
 	AcceptInvalidationMessages();
+}
+
+void
+background_close_files(void)
+{
+	if (FirstCallSinceLastCheckpoint())
+		smgrdestroyall();
+}
+
+bool
+background_report(double interval)
+{
+	static double reported;
+
+	/* Core's own rate limit goes by transactions, and we run none. */
+	if (clock_ms() - reported < interval)
+		return false;
+	pgstat_report_stat(true);
+	reported = clock_ms();
+	return true;
 }

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "base/reserve.h"
 #include "engine/aio_queue.h"
 #include "engine/overlapped_sync.h"
 #include "source/checkpoint.h"
@@ -26,17 +27,9 @@ entries_size(void)
 }
 
 void
-checkpoint_shmem_request(void)
+checkpoint_reserve(void)
 {
-	RequestAddinShmemSpace(entries_size());
-}
-
-void
-checkpoint_shmem_init(void)
-{
-	bool		found;
-
-	entries = ShmemInitStruct("bulk_io checkpoint entries", entries_size(), &found);
+	entries = reserve_untouched("bulk_io checkpoint entries", entries_size());
 }
 
 /* Write the marked buffers of these slots, or of all, in this part of the schedule. */

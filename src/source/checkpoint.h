@@ -7,8 +7,7 @@
 
 #include "storage/sync.h"
 
-extern void checkpoint_shmem_request(void);
-extern void checkpoint_shmem_init(void);
+extern void checkpoint_reserve(void);
 
 /* Core calls these in this order; core-hook.patch describes them. */
 extern bool checkpoint_write(int planned, int flags);

@@ -20,12 +20,12 @@
 #include "access/xlog.h"
 #include "base/clock.h"
 #include "base/core.h"
+#include "base/reserve.h"
 #include "base/stray_settings.h"
 #include "base/waits.h"
 #include "deadline/board.h"
 #include "deadline/estimate.h"
 #include "pace/cached.h"
-#include "postmaster/bgwriter.h"
 #include "postmaster/interrupt.h"
 #include "source/background.h"
 #include "source/cleaner.h"
@@ -83,18 +83,10 @@ cleaner_register(void)
 }
 
 void
-cleaner_shmem_request(void)
+cleaner_reserve(void)
 {
-	RequestAddinShmemSpace(sizeof(SharedCleaner));
-}
-
-void
-cleaner_shmem_init(void)
-{
-	bool		found;
-
-	shared = ShmemInitStruct("bulk_io cleaner", sizeof(SharedCleaner), &found);
-	if (found)
+	shared = reserve_memory("bulk_io cleaner", sizeof(SharedCleaner));
+	if (shared == NULL)
 		return;
 
 	shared->worker = INVALID_PROC_NUMBER;
@@ -205,22 +197,11 @@ bgwriter_writes(void)
 static void
 do_chores(void)
 {
-	static double reported;
-
 	background_chores();
+	background_close_files();
 	keeper_launch();
-
-	/* Like the bgwriter, we would otherwise keep dropped files open. */
-	if (FirstCallSinceLastCheckpoint())
-		smgrdestroyall();
-
-	/* Core's own rate limit goes by transactions, and we run none. */
-	if (pg_atomic_read_u32(&shared->active) && clock_ms() - reported >= REPORT_INTERVAL_MS)
-	{
+	if (pg_atomic_read_u32(&shared->active) && background_report(REPORT_INTERVAL_MS))
 		activity_count_cleaner(CLEANER_BGWRITER_WRITES, bgwriter_writes());
-		pgstat_report_stat(true);
-		reported = clock_ms();
-	}
 }
 
 static void

@@ -15,8 +15,7 @@ typedef struct CleanerStatus
 } CleanerStatus;
 
 extern void cleaner_register(void);
-extern void cleaner_shmem_request(void);
-extern void cleaner_shmem_init(void);
+extern void cleaner_reserve(void);
 
 /* A process has taken this buffer from the clock sweep or the free list. */
 extern void cleaner_note_victim(Buffer victim, bool dirty);

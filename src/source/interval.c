@@ -9,10 +9,10 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "base/reserve.h"
 #include "pace/clients.h"
 #include "server/processes.h"
 #include "source/interval.h"
-#include "storage/shmem.h"
 #include "storage/spin.h"
 
 typedef struct SharedInterval
@@ -29,20 +29,11 @@ typedef struct SharedInterval
 static SharedInterval *shared;
 
 void
-interval_shmem_request(void)
+interval_reserve(void)
 {
-	RequestAddinShmemSpace(sizeof(SharedInterval));
-}
-
-void
-interval_shmem_init(void)
-{
-	bool		found;
-
-	shared = ShmemInitStruct("bulk_io interval", sizeof(SharedInterval), &found);
-	if (found)
+	shared = reserve_memory("bulk_io interval", sizeof(SharedInterval));
+	if (shared == NULL)
 		return;
-	memset(shared, 0, sizeof(SharedInterval));
 	SpinLockInit(&shared->mutex);
 	shared->last.wal_fpi = NOT_OBSERVED;
 }

@@ -16,8 +16,7 @@ typedef struct Readings
 	Waits		commits;
 } Readings;
 
-extern void interval_shmem_request(void);
-extern void interval_shmem_init(void);
+extern void interval_reserve(void);
 
 /* As a checkpoint begins: put into its record what has happened since the last. */
 extern Readings interval_measure(CheckpointRecord *record);

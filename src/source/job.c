@@ -337,8 +337,8 @@ job_drain(Job *job, const FileTag *tags, int count)
 
 	/* Index builds bypass the pool, but log as much as they write. */
 	job->drain.plausible = job->cached + cached_peek() + job->record.wal_bytes / BLCKSZ;
-	for (int first = 0; first < count && !engine_files_are_direct(); first += DRAIN_MAX_FILES)
-		drain_files(&job->drain, tags + first, Min(count - first, DRAIN_MAX_FILES));
+	if (!engine_files_are_direct())
+		drain_files(&job->drain, tags, count);
 	job->drain_time += clock_ms() - start - (pacer_sleep_time(&job->pacer) - slept);
 
 	/* A checkpoint that is stuck in an fsync cannot say so. */

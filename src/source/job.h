@@ -77,7 +77,7 @@ extern void job_leave_time(Job *job);
 extern void job_write(Job *job, PoolScan *scan, BulkIOEntry *entries, int capacity, double from, double to);
 extern void job_end_writing(Job *job);
 
-/* As drain_files(), for any number of them. */
+/* As drain_files(). */
 extern void job_drain(Job *job, const FileTag *tags, int count);
 
 /* Add the record to the history, once the caller has filled in core's part. */

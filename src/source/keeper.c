@@ -25,7 +25,6 @@
 #include "deadline/costs.h"
 #include "deadline/lookout.h"
 #include "elevator/entries.h"
-#include "postmaster/bgwriter.h"
 #include "postmaster/interrupt.h"
 #include "source/background.h"
 #include "source/keeper.h"
@@ -64,7 +63,6 @@ static const Terms slowest_disk = {{[DISK_REQUESTS] = 5,[DISK_FURTHER_PAGES] = 0
 static Lookout lookout;
 static Pacer pacer;
 static double probe_at;
-
 
 /* When the batch began, by the clock and by working_time(). */
 static double batch_began;
@@ -108,18 +106,9 @@ keeper_launch(void)
 static void
 do_chores(void)
 {
-	static double reported;
-
 	background_chores();
-	if (FirstCallSinceLastCheckpoint())
-		smgrdestroyall();
-
-	/* Core's own rate limit goes by transactions, and we run none. */
-	if (clock_ms() - reported >= REPORT_INTERVAL_MS)
-	{
-		pgstat_report_stat(true);
-		reported = clock_ms();
-	}
+	background_close_files();
+	(void) background_report(REPORT_INTERVAL_MS);
 	if (clock_ms() >= lookout.next_look)
 		lookout_look(&lookout);
 }
@@ -180,8 +169,7 @@ drain_batch(double worth)
 	drain.pacer = &pacer;
 	drain_enough = worth;
 	begin_batch();
-	for (int first = 0; first < files.count; first += DRAIN_MAX_FILES)
-		drain_files(&drain, files.tags + first, Min(files.count - first, DRAIN_MAX_FILES));
+	drain_files(&drain, files.tags, files.count);
 	drain_enough = 0;
 
 	census_note_drained(pacer.stopped ? (double) drain.blocks : INFINITY);

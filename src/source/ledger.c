@@ -18,9 +18,9 @@
 #include "postgres.h"
 
 #include "access/xlog_internal.h"
+#include "base/reserve.h"
 #include "source/ledger.h"
 #include "stats/history.h"
-#include "storage/shmem.h"
 #include "storage/spin.h"
 #include "utils/timestamp.h"
 
@@ -57,20 +57,11 @@ typedef struct SharedLedger
 static SharedLedger *shared;
 
 void
-ledger_shmem_request(void)
+ledger_reserve(void)
 {
-	RequestAddinShmemSpace(sizeof(SharedLedger));
-}
-
-void
-ledger_shmem_init(void)
-{
-	bool		found;
-
-	shared = ShmemInitStruct("bulk_io ledger", sizeof(SharedLedger), &found);
-	if (found)
+	shared = reserve_memory("bulk_io ledger", sizeof(SharedLedger));
+	if (shared == NULL)
 		return;
-	memset(shared, 0, sizeof(SharedLedger));
 	SpinLockInit(&shared->mutex);
 	shared->synced_until = GetCurrentTimestamp();
 }

@@ -29,8 +29,7 @@ typedef struct Outcome
 	bool		is_statement;
 } Outcome;
 
-extern void ledger_shmem_request(void);
-extern void ledger_shmem_init(void);
+extern void ledger_reserve(void);
 
 /* For the checkpointer.  The first is safe in a critical section. */
 extern void ledger_note_start(const Start *start);

@@ -15,12 +15,12 @@
 #include "access/xlog.h"
 #include "base/clock.h"
 #include "base/core.h"
+#include "base/reserve.h"
 #include "base/waits.h"
 #include "port/pg_bitutils.h"
 #include "source/request.h"
 #include "storage/condition_variable.h"
 #include "storage/ipc.h"
-#include "storage/shmem.h"
 #include "storage/spin.h"
 #include "tcop/utility.h"
 
@@ -54,20 +54,11 @@ static bool in_statement;
 static bool is_queued;
 
 void
-request_shmem_request(void)
+request_reserve(void)
 {
-	RequestAddinShmemSpace(sizeof(SharedRequests));
-}
-
-void
-request_shmem_init(void)
-{
-	bool		found;
-
-	shared = ShmemInitStruct("bulk_io requests", sizeof(SharedRequests), &found);
-	if (!found)
+	shared = reserve_memory("bulk_io requests", sizeof(SharedRequests));
+	if (shared != NULL)
 	{
-		memset(shared, 0, sizeof(SharedRequests));
 		SpinLockInit(&shared->mutex);
 		ConditionVariableInit(&shared->slot_freed);
 	}

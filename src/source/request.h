@@ -16,8 +16,7 @@ typedef struct Request
 	bool		has_own_yield;
 } Request;
 
-extern void request_shmem_request(void);
-extern void request_shmem_init(void);
+extern void request_reserve(void);
 
 /* Only with the core patch.  Without it, no request carries anything. */
 extern void request_install_hooks(void);

@@ -83,16 +83,8 @@ checkpoint_lasts(void)
 static bool
 goes_on(Job *job)
 {
-	static double reported;
-
 	do_chores();
-
-	/* Core's own rate limit goes by transactions, and we run none. */
-	if (clock_ms() - reported >= REPORT_INTERVAL_MS)
-	{
-		pgstat_report_stat(true);
-		reported = clock_ms();
-	}
+	(void) background_report(REPORT_INTERVAL_MS);
 	return checkpoint_lasts();
 }
 

@@ -6,10 +6,10 @@
  */
 #include "postgres.h"
 
+#include "base/reserve.h"
 #include "port/atomics.h"
 #include "server/compat.h"
 #include "stats/activity.h"
-#include "storage/shmem.h"
 
 #define COPIES 64
 #define FIRST_CLEANER_COUNTER (DECISIONS * READ_COUNTERS)
@@ -23,12 +23,6 @@ typedef union CounterSet
 
 static CounterSet *copies;
 
-void
-activity_shmem_request(void)
-{
-	RequestAddinShmemSpace(COPIES * sizeof(CounterSet));
-}
-
 static void
 for_each_counter(void (*set) (volatile pg_atomic_uint64 *, uint64))
 {
@@ -40,12 +34,10 @@ for_each_counter(void (*set) (volatile pg_atomic_uint64 *, uint64))
 }
 
 void
-activity_shmem_init(void)
+activity_reserve(void)
 {
-	bool		found;
-
-	copies = ShmemInitStruct("bulk_io activity", COPIES * sizeof(CounterSet), &found);
-	if (!found)
+	copies = reserve_memory("bulk_io activity", COPIES * sizeof(CounterSet));
+	if (copies != NULL)
 		for_each_counter(pg_atomic_init_u64);
 }
 

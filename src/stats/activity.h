@@ -34,8 +34,7 @@ typedef enum CleanerCounter
 	CLEANER_COUNTERS,
 } CleanerCounter;
 
-extern void activity_shmem_request(void);
-extern void activity_shmem_init(void);
+extern void activity_reserve(void);
 extern void activity_reset(void);
 
 extern void activity_count_read(Decision decision, int blocks, int advised);

@@ -9,13 +9,12 @@
  */
 #include "postgres.h"
 
+#include "base/reserve.h"
 #include "stats/cost.h"
 #include "stats/history.h"
 #include "stats/history_file.h"
 #include "stats/seqlock.h"
 #include "storage/ipc.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 #include "utils/timestamp.h"
 
 #define LOCK_NAME "BulkIOHistory"
@@ -38,13 +37,6 @@ shared_size(void)
 	return sizeof(SharedHistory) + history_size * (sizeof(CheckpointRecord) + sizeof(FlushRecord));
 }
 
-void
-history_shmem_request(void)
-{
-	RequestAddinShmemSpace(shared_size());
-	RequestNamedLWLockTranche(LOCK_NAME, 1);
-}
-
 static void
 save_at_exit(int code, Datum arg)
 {
@@ -54,17 +46,16 @@ save_at_exit(int code, Datum arg)
 }
 
 void
-history_shmem_init(void)
+history_reserve(void)
 {
 	History    *history;
-	bool		found;
+	LWLock	   *lock = reserve_lock(LOCK_NAME);
 
-	shared = ShmemInitStruct("bulk_io history", shared_size(), &found);
-	if (found)
+	shared = reserve_memory("bulk_io history", shared_size());
+	if (shared == NULL)
 		return;
 
-	memset(shared, 0, shared_size());
-	shared->writer_lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
+	shared->writer_lock = lock;
 	pg_atomic_init_u32(&shared->seqlock, 0);
 
 	history = &shared->history;

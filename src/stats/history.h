@@ -7,8 +7,7 @@
 
 #include "stats/breakdown.h"
 
-extern void history_shmem_request(void);
-extern void history_shmem_init(void);
+extern void history_reserve(void);
 
 /* Is the shared memory there?  Not unless the library was preloaded. */
 extern bool history_is_ready(void);

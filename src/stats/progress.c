@@ -7,9 +7,9 @@
  */
 #include "postgres.h"
 
+#include "base/reserve.h"
 #include "stats/progress.h"
 #include "stats/seqlock.h"
-#include "storage/shmem.h"
 
 typedef struct SharedProgress
 {
@@ -21,22 +21,11 @@ typedef struct SharedProgress
 static SharedProgress *shared;
 
 void
-progress_shmem_request(void)
+progress_reserve(void)
 {
-	RequestAddinShmemSpace(2 * sizeof(SharedProgress));
-}
-
-void
-progress_shmem_init(void)
-{
-	bool		found;
-
-	shared = ShmemInitStruct("bulk_io progress", 2 * sizeof(SharedProgress), &found);
-	for (int i = 0; !found && i < 2; i++)
-	{
+	shared = reserve_memory("bulk_io progress", 2 * sizeof(SharedProgress));
+	for (int i = 0; shared != NULL && i < 2; i++)
 		pg_atomic_init_u32(&shared[i].seqlock, 0);
-		memset(&shared[i].progress, 0, sizeof(Progress));
-	}
 }
 
 void

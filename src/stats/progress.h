@@ -45,8 +45,7 @@ typedef struct Progress
 	Brake		limited_by;
 } Progress;
 
-extern void progress_shmem_request(void);
-extern void progress_shmem_init(void);
+extern void progress_reserve(void);
 
 /*
  * One session may publish, and one other process.  While both have a checkpoint,

@@ -30,6 +30,9 @@
 
 #define UNIT_BLOCKS ((double) UNIT_BYTES / BLCKSZ)
 
+/* As many as core offers at a time. */
+#define BATCH_FILES 512
+
 /* The kernel writes whole folios, and none crosses a multiple of this. */
 #define FOLIO_BLOCKS (2 * 1024 * 1024 / BLCKSZ)
 
@@ -55,14 +58,13 @@ typedef struct Walk
 	int			end;
 } Walk;
 
-/* The separate runs that so many dirty blocks form, if they lie at random in a range. */
 static int
 likely_requests(int dirty, int count)
 {
-	return (int) ceil((double) dirty * (count - dirty + 1) / count);
+	return (int) ceil(likely_runs(dirty, count));
 }
 
-/* The size of such a range, as a share of the largest piece allowed. */
+/* The size of a range with so many dirty blocks, as a share of the largest piece allowed. */
 static double
 share_of_piece(const Pacer *pacer, int dirty, int count)
 {
@@ -206,7 +208,7 @@ is_wanted(const Drain *drain, double deadline)
 static int64
 pass(Drain *drain, const FileTag *tags, int count, double deadline)
 {
-	int			expected[DRAIN_MAX_FILES] = {0};
+	int			expected[BATCH_FILES] = {0};
 	int64		before = drain->blocks;
 	double		total = 0;
 	double		passed = 0;
@@ -235,8 +237,8 @@ pass(Drain *drain, const FileTag *tags, int count, double deadline)
 	return drain->blocks - before;
 }
 
-void
-drain_files(Drain *drain, const FileTag *tags, int count)
+static void
+drain_batch(Drain *drain, const FileTag *tags, int count)
 {
 	double		first_start = clock_ms();
 	double		first_end = 0;
@@ -247,7 +249,7 @@ drain_files(Drain *drain, const FileTag *tags, int count)
 	for (;;)
 	{
 		double		start = clock_ms();
-		int64		sent = pass(drain, tags, Min(count, DRAIN_MAX_FILES), start + allowed);
+		int64		sent = pass(drain, tags, count, start + allowed);
 		double		end = clock_ms();
 
 		if (sent <= LITTLE_BLOCKS || end - start > 0.75 * allowed)
@@ -260,4 +262,11 @@ drain_files(Drain *drain, const FileTag *tags, int count)
 			allowed = Min(allowed, first_end + HURRIED_EXTRA_SHARE * (first_end - first_start) - end);
 	}
 	pacer_finish_all(drain->pacer);
+}
+
+void
+drain_files(Drain *drain, const FileTag *tags, int count)
+{
+	for (int first = 0; first < count; first += BATCH_FILES)
+		drain_batch(drain, tags + first, Min(count - first, BATCH_FILES));
 }

@@ -8,9 +8,6 @@
 #include "storage/sync.h"
 #include "write/pacer.h"
 
-/* As many as core offers at a time.  More are left to their fsyncs. */
-#define DRAIN_MAX_FILES 512
-
 typedef struct Drain
 {
 	Pacer	   *pacer;

@@ -81,6 +81,10 @@ my %mutants = (
 		'src/pace/budget.c', qr/ceiling_charge\(&shared->ceiling, .*/,
 		'', 'pacing', 'a ceiling bounds the sum'
 	],
+	'no drain before the fsyncs' => [
+		'src/source/checkpoint.c', 'job_drain(job, tags, count);',
+		'', 'drain', 'each is written back'
+	],
 	'swallowed writeback error' => [
 		'src/engine/writeback.c', 'close_file(&segment, error);',
 		'close_file(&segment, 0 * error);', 'writeback_errors', 'a lost write is a PANIC'
