@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "base/core.h"
+#include "base/tiny_values.h"
 #include "deadline/board.h"
 #include "deadline/census.h"
 #include "deadline/costs.h"
@@ -53,6 +54,7 @@ reserve_all(void)
 	progress_reserve();
 	replay_reserve();
 	request_reserve();
+	wishes_reserve();
 	writeback_reserve();
 	if (core_problem() == NULL)
 		checkpoint_reserve();
@@ -149,6 +151,7 @@ _PG_init(void)
 		*core.stagger_hook = stagger_decide;
 
 	settings_define();
+	tiny_values_install_hook();
 	clients_install_hooks();
 	replay_install_hooks();
 	cleaner_register();

@@ -111,6 +111,18 @@ $node->sql('ALTER TABLE small RENAME TO renamed; DROP TABLE "<b>big"');
 is($node->sql("SELECT relation IS NULL, relation FROM bulk_io_checkpoint_relations WHERE checkpoint_id = $last LIMIT 2"),
 	"t|\nf|renamed", 'names are looked up at query time');
 
+# A transaction reports its WAL when it ends, so its images are in no interval's count.
+$node->create_paged_table('long_running', 1000);
+$node->checkpoint;
+my $writer = $node->background_psql('postgres');
+$writer->query_safe('BEGIN; UPDATE long_running SET n = 1, pad = repeat(md5(id::text), 20)');
+is($node->checkpoint->{wal_fpi}, undef, "images that a transaction has yet to report are unknown, not 0");
+$writer->query_safe('COMMIT; SELECT pg_stat_force_next_flush()');
+$writer->quit;
+is($node->checkpoint->{wal_fpi}, undef, 'nor do they count towards a later checkpoint');
+$node->advance_wal(2);
+ok(defined $node->checkpoint->{wal_fpi}, 'what a switch of segments leaves empty is no obstacle');
+
 $node->sql("SELECT pg_stat_reset_shared('wal')");
 is($node->checkpoint->{wal_fpi}, undef, 'images across a reset of pg_stat_wal are unknown');
 

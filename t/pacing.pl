@@ -115,7 +115,7 @@ $node->finish($session);
 $node->wait_until('NOT EXISTS (TABLE bulk_io_progress)');
 is($node->last_checkpoint->{engine}, 'single', 'a cancel lifts that rate, and changes nothing else');
 
-$node->reconfigure('bulk_io.max_write_rate' => '8kB');
+$node->reconfigure('bulk_io.max_write_rate' => '8kB', 'bulk_io.max_iops' => 0);
 $session = crawl('CHECKPOINT');
 $node->reconfigure('bulk_io.max_write_rate' => 0, 'bulk_io.elevator' => 'fifo');
 is($node->finish($session), '', 'a reload lifts the server\'s ceiling');
@@ -153,12 +153,30 @@ for my $case ([ 'fast', 'shutdown', 'shutting down' ],
 		"$kind: and shows progress");
 }
 
+ok(!$node->log_contains(qr/is exceeding .*max_iops/, $log_start), 'a ceiling that is not set goes unnamed');
+
 $node->reconfigure('bulk_io.max_write_rate' => 0);
+dirty_pages(4000);
+$log_start = -s $node->logfile;
+$node->restart;
+ok(!$node->log_contains(qr/is exceeding|FATAL: +terminating background/, $log_start), 'with none set, a stop logs no complaint');
+
 my $standby = $node->launch_standby('standby', settings => { 'bulk_io.max_write_rate' => '8MB' });
 dirty_pages(1024);
 $node->checkpoint;
 $node->wait_for_replay_catchup($standby);
 cmp_ok(duration($standby->checkpoint), '>', 900, 'the ceilings govern a restartpoint');
+
+# A standby of a WAL-driven primary is nearly two checkpoints behind when it begins one.
+$node->advance_wal(8);
+dirty_pages(1024);
+$node->checkpoint;
+$node->wait_for_replay_catchup($standby);
+$standby->reconfigure(max_wal_size => '128MB');
+$standby->sql('CHECKPOINT');
+is($standby->sql('SELECT throttle_time > 0, ceiling_exceeded FROM bulk_io_checkpoints ORDER BY id DESC LIMIT 1'),
+	't|', 'also when the last one is far behind');
+$standby->reconfigure(max_wal_size => '10GB');
 
 # Archive recovery that runs out of WAL queues its checkpoint behind a
 # restartpoint.  It runs out when the gate opens.

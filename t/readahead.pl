@@ -4,7 +4,7 @@ use warnings FATAL => 'all';
 
 use BulkIO::Cluster;
 use BulkIO::Strace;
-use List::Util qw(uniq);
+use List::Util qw(max);
 use Test::More;
 
 my $node = BulkIO::Cluster->launch('main', settings => { max_files_per_process => 64 });
@@ -46,7 +46,8 @@ for my $method (@methods)
 
 	is(advice('os', $short), 0, "$method: os makes no calls");
 	is_deeply([ advice('random', $short) ], [ map { "$_+1" } 100 .. 104 ], "$method: random asks for each block");
-	is_deeply([ advice('sequential', $short) ], ['100+128'], "$method: sequential asks for a window");
+	is_deeply([ advice('sequential', $short) ], [ '101+8', '109+12' ], "$method: sequential asks for a window");
+	is(advice('sequential', "$by_index SELECT n FROM t WHERE id = ANY ('{100,900,2000,4000}')"), 0, "$method: but not for lone reads");
 	is_deeply([ advice('adaptive', $short) ], [ map { "$_+1" } 101 .. 104 ], "$method: adaptive holds a short run back");
 
 	cmp_ok(advice('adaptive', "$by_index SELECT sum(n) FROM t WHERE id BETWEEN 1000 AND 3000"),
@@ -54,8 +55,9 @@ for my $method (@methods)
 
 	my @backward = advice('adaptive', "$by_index SELECT n FROM t WHERE id BETWEEN 1000 AND 3000 ORDER BY id DESC");
 	my @sizes = map { /\+(\d+)/ } @backward;
-	is_deeply([ uniq @sizes ], [ 1, 18, 26, 52, 104, 128 ], "$method: and leads a backward one, in a growing window")
-	  or diag "@backward";
+	is(max(@sizes), 16, "$method: and leads a backward one, in pieces that no device's limit cuts");
+	my @starts = map { /^(\d+)/ } @backward;
+	is_deeply([ grep { $starts[$_] >= $starts[ $_ - 1 ] } 9 .. $#starts ], [], "$method: the nearest first");
 	is($node->sql("SELECT advice_calls > 15, bytes_advised >= 1990 * 8192, reads >= 1990 FROM bulk_io_readahead WHERE decision = 'backward'"),
 		't|t|t', "$method: as the view shows");
 

@@ -44,6 +44,18 @@ is_deeply(
 	[ [ 'fifo', 'manual', $first->{pid} ], [ 'sorted', 'manual', $second->{pid} ] ],
 	'two sessions at once each get their own');
 
+# Those that arrive during one checkpoint share the next, as in stock.
+$node->attach($point, 'wait');
+$first = request('fifo');
+$node->wait_at($point);
+my @alike = map { request('fifo') } 1 .. 5;
+$node->wait_until("count(*) = 5 FROM pg_stat_activity WHERE wait_event IN ('CheckpointStart', 'BulkIORequestTurn')");
+$second = request('sorted');
+$node->wait_until("wait_event = 'BulkIORequestTurn' FROM pg_stat_activity WHERE pid = $second->{pid}");
+$node->release($point);
+is(join('', map { $node->finish($_) } $first, @alike, $second), '', 'seven commands at once succeed');
+is_deeply([ map { $_->[0] } @{ new_rows($node) } ], [qw(fifo fifo sorted)], 'and those whose settings agree are merged');
+
 for my $signal (qw(cancel terminate))
 {
 	$node->attach($point, 'wait');

@@ -51,6 +51,9 @@ for my $case (
 	[ "max_write_rate = '10mb'", qr/"10mb"\nHINT:  Valid units .*"MB"/ ],
 	[ "max_write_rate = '10 MB/s'", qr/"10 MB\/s"\nHINT:  Valid units/ ],
 	[ "max_write_rate = '1,5GB'", qr/invalid value for parameter "bulk_io.max_write_rate": "1,5GB"/ ],
+	[ "max_write_rate = '500B'", qr/"500B"\nDETAIL:  It rounds to 0, .*\nHINT:  The smallest limit is 1kB/ ],
+	[ "min_write_rate = '0.2kB'", qr/"0.2kB"\nDETAIL:  It rounds to 0/ ],
+	[ 'max_iops = 0.4', qr/"0.4"\nDETAIL:  It rounds to 0, .*\nHINT:  The smallest limit is 1\./ ],
 	[ 'combine_limit = 1024', qr/1024 8kB is outside the valid range/ ],
 	[ "elevator = 'tablespace-rr'", qr/"tablespace-rr"\nHINT:  Available values: .*tablespace_rr/ ],
 	[ "elevator = 'sorted '", qr/"sorted "\nHINT:  Available values/ ],
@@ -62,6 +65,12 @@ for my $case (
 like($node->messages("$_ bulk_io_elevator.elevator = sorted"),
 	qr/ERROR: .*\nDETAIL:  "bulk_io_elevator" is a reserved prefix/, "$_ refuses the extension's name as the prefix")
   for 'SET', 'ALTER SYSTEM SET', 'ALTER ROLE CURRENT_USER SET';
+
+like($node->messages("$_ bulk_io.max_iops = 0.4"), qr/ERROR: .*\nDETAIL:  It rounds to 0/, "$_ refuses a ceiling that would be none")
+  for 'ALTER SYSTEM SET', 'ALTER ROLE CURRENT_USER SET', 'ALTER DATABASE postgres SET', 'ALTER FUNCTION bulk_io_reset SET';
+like($node->messages("ALTER SYSTEM SET bulk_io.max_shutdown_time = '400us'"), qr/It rounds to 0/, 'and likewise a limit');
+is($node->messages("SET bulk_io.max_write_rate = '0MB'; SET bulk_io.max_iops = 0.0; SET bulk_io.max_iops = 0.6"),
+	'', 'a real zero is taken, and so is what rounds up');
 
 # A file is read before the library is loaded, so its values take another path.
 my %files = (
@@ -89,6 +98,7 @@ is($node->sql($values), $wanted, 'a reload takes capitals and CRLF too');
 for my $case (
 	[ 'bulk_io.max_write_rate = 10mb', qr/WARNING: .*"bulk_io.max_write_rate": "10mb"\n.*Valid units/ ],
 	[ q{bulk_io.elevator = '"sorted"'}, qr/WARNING: .*""sorted""\n.*\n.*Available values/ ],
+	[ 'bulk_io.max_write_rate = 500B', qr/WARNING: .*"bulk_io.max_write_rate": "500B"\n.*It rounds to 0/ ],
 	[ 'bulk_io.elevater = sorted', qr/WARNING: .*invalid configuration parameter name "bulk_io.elevater"/ ],
 	[ 'bulk_io_elevator.elevator = sorted', qr/WARNING: .*invalid configuration parameter name "bulk_io_elevator.elevator"/ ],
 	[ 'bulk_io.max_write_rate = 10 MB', qr/syntax error in file ".*typed.conf" line 1, near token "MB"/ ],

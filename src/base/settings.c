@@ -264,20 +264,3 @@ settings_session_rates(void)
 			.max_iops = is_sessions_own("bulk_io.max_iops") ? settings.rates.max_iops : RATE_INHERITED,
 	};
 }
-
-bool
-settings_session_has_own_yield(void)
-{
-	return is_sessions_own("bulk_io.yield");
-}
-
-bool
-settings_session_has_own(void)
-{
-	for (size_t i = 0; i < lengthof(session_ints); i++)
-	{
-		if (is_sessions_own(session_ints[i].name))
-			return true;
-	}
-	return is_sessions_own(ELEVATOR_SETTING) || is_sessions_own("bulk_io.engine") || settings_session_has_own_yield();
-}

@@ -69,10 +69,4 @@ extern void settings_check_elevator(void);
 /* This session's rates, with RATE_INHERITED for the server-wide ones. */
 extern Rates settings_session_rates(void);
 
-/* Has this session set bulk_io.yield for itself? */
-extern bool settings_session_has_own_yield(void);
-
-/* Has this session chosen anything that would govern its CHECKPOINT? */
-extern bool settings_session_has_own(void);
-
 #endif							/* BULK_IO_SETTINGS_H */

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "base/stray_settings.h"
+#include "base/tiny_values.h"
 #include "server/compat.h"
 
 static bool
@@ -50,4 +51,5 @@ stray_settings_report(void)
 			all[i]->sourcefile != NULL)
 			report_if_ours(all[i]);
 	}
+	tiny_values_report();
 }

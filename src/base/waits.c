@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/shortage.h"
 #include "base/waits.h"
 #include "miscadmin.h"
 #include "server/compat.h"
@@ -22,13 +23,21 @@ static const char *const names[] = {
 	[WAIT_KEEPER_MAIN] = "BulkIODeadlineKeeperMain",
 };
 
+static uint32 events[lengthof(names)];
+
+static void
+register_event(void *arg)
+{
+	Wait		wait = *(Wait *) arg;
+
+	events[wait] = WaitEventExtensionNew(names[wait]);
+}
+
 uint32
 wait_event_for(Wait wait)
 {
-	static uint32 events[lengthof(names)];
-
-	if (events[wait] == 0)
-		events[wait] = WaitEventExtensionNew(names[wait]);
+	if (events[wait] == 0 && !shortage_attempt(register_event, &wait))
+		events[wait] = PG_WAIT_EXTENSION;
 	return events[wait];
 }
 

@@ -18,7 +18,7 @@ typedef enum Wait
 	WAIT_KEEPER_MAIN,
 } Wait;
 
-/* The first use of each in a process registers it, and can raise an error. */
+/* The first use of each in a process registers it.  If core has no room, it shows as "Extension". */
 extern uint32 wait_event_for(Wait wait);
 
 /* Sleep until the time is up or the latch is set. */

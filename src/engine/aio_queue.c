@@ -11,11 +11,13 @@
 #include "base/reserve.h"
 #include "base/settings.h"
 #include "engine/aio_queue.h"
+#include "miscadmin.h"
 #include "port/atomics.h"
 #include "utils/wait_event.h"
 
 static pg_atomic_uint32 *setup_errno;
 static int	in_flight;
+static bool is_kept;
 
 void
 aio_queue_reserve(void)
@@ -29,6 +31,12 @@ int
 aio_queue_in_flight(void)
 {
 	return in_flight;
+}
+
+void
+aio_queue_keep(void)
+{
+	is_kept = true;
 }
 
 #ifdef USE_LIBAIO
@@ -52,7 +60,23 @@ describe_setup(int code)
 	return sentence;
 }
 
-/* The context is kept, as destroying one takes tens of milliseconds. */
+static void
+destroy(void)
+{
+	if (capacity > 0)
+		(void) io_destroy(context);
+	context = NULL;
+	capacity = 0;
+}
+
+void
+aio_queue_close(void)
+{
+	Assert(in_flight == 0);
+	if (!is_kept && !AmCheckpointerProcess())
+		destroy();
+}
+
 const char *
 aio_queue_open(int depth)
 {
@@ -62,9 +86,7 @@ aio_queue_open(int depth)
 	if (depth <= capacity)
 		return NULL;
 
-	if (capacity > 0)
-		(void) io_destroy(context);
-	context = NULL;
+	destroy();
 	code = -io_setup(depth, &context);
 	capacity = code == 0 ? depth : 0;
 	pg_atomic_write_u32(setup_errno, code);
@@ -158,6 +180,11 @@ const char *
 aio_queue_open(int depth)
 {
 	return aio_queue_problem();
+}
+
+void
+aio_queue_close(void)
+{
 }
 
 bool

@@ -21,6 +21,14 @@ extern void aio_queue_reserve(void);
 /* Make room for "depth" requests.  Returns NULL, or why it cannot. */
 extern const char *aio_queue_open(int depth);
 
+/*
+ * Give the slots back, as all processes of the host share a limit on them.  That
+ * takes tens of milliseconds, so the checkpointer, and a worker that has called
+ * aio_queue_keep(), keep theirs.  Nothing may be in flight.
+ */
+extern void aio_queue_close(void);
+extern void aio_queue_keep(void);
+
 /* What went wrong in the last attempt, by any process, to open it; or NULL. */
 extern const char *aio_queue_problem(void);
 

@@ -45,7 +45,10 @@ typedef struct Engine
 	 */
 	Run		   *(*finish) (bool wait);
 
-	/* After an error: return once the kernel is done with every run. */
+	/*
+	 * At the end, also after an error: return once the kernel is done with
+	 * every run.
+	 */
 	void		(*abandon) (void);
 } Engine;
 

@@ -89,6 +89,7 @@ libaio_abandon(void)
 
 	while (aio_queue_reap(true, 0, &ignored))
 		continue;
+	aio_queue_close();
 }
 
 const Engine libaio_engine = {

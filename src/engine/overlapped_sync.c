@@ -11,6 +11,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "base/waits.h"
 #include "engine/aio_queue.h"
 #include "engine/overlapped_sync.h"
@@ -43,7 +44,7 @@ report_failure(int level, const AioResult *done)
 
 	errno = (int) -done->result;
 	ereport(data_sync_elevel(level),
-			errcode_for_file_access(),
+			errcode_for_lost_write(),
 			errmsg("could not fsync file \"%s\": %m", path.str));
 }
 
@@ -74,7 +75,7 @@ submit(Fsync *request)
 	errno = segment_close(&segment);
 	if (errno != 0)
 		ereport(data_sync_elevel(ERROR),
-				errcode_for_file_access(),
+				errcode_for_lost_write(),
 				errmsg("could not close file \"%s\": %m", segment_path(&request->tag).str));
 	return submitted;
 }
@@ -108,25 +109,33 @@ overlapped_sync(const FileTag *tags, int64 *usecs, int count, AdmitCallback admi
 	Fsync	   *requests;
 
 	ResourceOwnerEnlarge(CurrentResourceOwner);
-	requests = MemoryContextAlloc(TopMemoryContext, count * sizeof(Fsync));
+	requests = MemoryContextAllocExtended(TopMemoryContext, count * sizeof(Fsync), MCXT_ALLOC_NO_OOM);
+	if (requests == NULL)
+	{
+		shortage_note_errno(ENOMEM);
+		return;
+	}
 	ResourceOwnerRemember(CurrentResourceOwner, PointerGetDatum(requests), &fsyncs_resource);
 
 	for (int i = 0; i < count; i++)
 	{
 		double		waited = 0;
+		int			allowed;
 
 		if (tags[i].handler != SYNC_HANDLER_MD)
 			continue;
 
 		while (reap(false, synced))
 			continue;
-		while (admit(waited) <= aio_queue_in_flight())
+		while ((allowed = admit(waited)) != ADMIT_NO_MORE && allowed <= aio_queue_in_flight())
 		{
 			double		start = clock_ms();
 
 			(void) reap(true, synced);
 			waited = clock_ms() - start;
 		}
+		if (allowed == ADMIT_NO_MORE)
+			break;
 
 		requests[i].tag = tags[i];
 		requests[i].usecs = &usecs[i];

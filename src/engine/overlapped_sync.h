@@ -10,9 +10,12 @@
 /*
  * How many fsyncs may be in flight?  At most what aio_queue_open() was given.
  * "waited" is the time spent waiting for one since the last call.  With none in
- * flight it may sleep, and must allow one.  It must not absorb sync requests.
+ * flight it may sleep, and must allow one, or leave the remaining files to core.
+ * It must not absorb sync requests.
  */
 typedef int (*AdmitCallback) (double waited);
+
+#define ADMIT_NO_MORE (-1)
 
 typedef void (*SyncedCallback) (const FileTag *tag, const char *path, uint64 usecs);
 

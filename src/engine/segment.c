@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/shortage.h"
 #include "engine/segment.h"
 #include "server/files.h"
 #include "storage/fd.h"
@@ -39,18 +40,28 @@ segment_path(const FileTag *tag)
  * As in mdsyncfiletag(), prefer a descriptor that is open already: it reports
  * errors that another process has seen since, and a new one would not.
  */
+static void
+open_segment(void *arg)
+{
+	Segment    *segment = arg;
+	const FileTag *tag = segment->tag;
+	uint32		offset;
+
+	segment->is_transient = !files_has_open(tag);
+	if (segment->is_transient)
+		segment->fd = OpenTransientFile(segment_path(tag).str, segment->access | PG_BINARY);
+	else
+		segment->fd = files_descriptor(tag->rlocator, tag->forknum, tag->segno * RELSEG_SIZE, &offset);
+	if (segment->fd < 0)
+		shortage_note_errno(errno);
+}
+
 bool
 segment_open(Segment *segment, const FileTag *tag, int access)
 {
-	uint32		offset;
-
 	segment->tag = tag;
-	segment->is_transient = !files_has_open(tag);
-	if (segment->is_transient)
-		segment->fd = OpenTransientFile(segment_path(tag).str, access | PG_BINARY);
-	else
-		segment->fd = files_descriptor(tag->rlocator, tag->forknum, tag->segno * RELSEG_SIZE, &offset);
-	return segment->fd >= 0;
+	segment->access = access;
+	return shortage_attempt(open_segment, segment) && segment->fd >= 0;
 }
 
 int

@@ -15,6 +15,7 @@ typedef struct SegmentPath
 typedef struct Segment
 {
 	const FileTag *tag;
+	int			access;
 	int			fd;
 	bool		is_transient;
 } Segment;

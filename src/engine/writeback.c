@@ -33,6 +33,7 @@
 #include "base/clock.h"
 #include "base/core.h"
 #include "base/reserve.h"
+#include "base/shortage.h"
 #include "base/waits.h"
 #include "common/hashfn.h"
 #include "engine/segment.h"
@@ -152,7 +153,7 @@ close_file(const Segment *segment, int error)
 
 	errno = error;
 	ereport(data_sync_elevel(ERROR),
-			errcode_for_file_access(),
+			errcode_for_lost_write(),
 			errmsg("could not write back file \"%s\": %m", segment_path(segment->tag).str));
 }
 
@@ -180,7 +181,7 @@ writeback_confirm_sync(const FileTag *tag)
 
 	errno = (int) failure;
 	ereport(data_sync_elevel(ERROR),
-			errcode_for_file_access(),
+			errcode_for_lost_write(),
 			errmsg("another process could not write back a data file: %m"));
 }
 

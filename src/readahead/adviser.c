@@ -10,6 +10,9 @@
 #include "readahead/policy.h"
 #include "server/files.h"
 
+/* Linux drops the part of a request beyond the device's limit, which is never less than this. */
+#define PIECE_BLOCKS (128 * 1024 / BLCKSZ)
+
 const char *
 adviser_problem(void)
 {
@@ -50,7 +53,13 @@ adviser_before_read(const ReadBuffersOperation *operation, BlockNumber first, in
 	read.parallel = IsInParallelMode();
 
 	advice = readahead_decide(&history, readahead_policy, &read);
-	if (advice.count > 0)
-		(void) smgrprefetch(source.relation, read.fork, advice.first, advice.count);
+	for (int done = 0; done < advice.count; done += PIECE_BLOCKS)
+	{
+		int			size = Min(advice.count - done, PIECE_BLOCKS);
+
+		/* What will be read first is asked for first. */
+		(void) smgrprefetch(source.relation, read.fork,
+							advice.first + (advice.decision == DECISION_BACKWARD ? advice.count - done - size : done), size);
+	}
 	activity_count_read(advice.decision, count, advice.count);
 }

@@ -11,10 +11,13 @@
  * Recent reads are sorted into runs, several to a file.  Under "adaptive":
  *
  *	a lone read			nothing; the kernel does not read ahead of those
- *	a short run			exactly the blocks wanted
+ *	a short run			the blocks wanted, and as many as the last two runs had
  *	long, and dense		nothing; the kernel's growing window is the cheapest
  *	long, with gaps		a growing window, since gaps throw the kernel off
  *	long, backward		a growing window, since the kernel has none
+ *
+ * Under "sequential" every run gets a growing window.  Any session may choose the
+ * policy, so under none does a lone read bring in more than itself.
  */
 #include "postgres.h"
 
@@ -57,7 +60,7 @@ find_run(ReadHistory *history, const Read *read)
 {
 	ReadRun    *stalest = history->runs;
 	const ReadRun *previous = NULL;
-	bool		follows_long;
+	ReadRun		fresh = {0};
 
 	for (ReadRun *run = history->runs; run < history->runs + TRACKED_RUNS; run++)
 	{
@@ -71,9 +74,13 @@ find_run(ReadHistory *history, const Read *read)
 			previous = run;
 	}
 
-	follows_long = previous != NULL && previous->length > SHORT_RUN;
-	memset(stalest, 0, sizeof(ReadRun));
-	stalest->follows_long = follows_long;
+	if (previous != NULL)
+	{
+		fresh.follows_long = previous->length > SHORT_RUN;
+		fresh.length_before = previous->skipped == 0 ? previous->length : 0;
+		fresh.expected = Min(Min(fresh.length_before, previous->length_before), SHORT_RUN);
+	}
+	*stalest = fresh;
 	return stalest;
 }
 
@@ -109,6 +116,19 @@ advise_window(ReadRun *run, int direction, int64 window)
 	return advice;
 }
 
+/* One request for the rest of a range is as fast as the kernel's readahead, without its waste. */
+static Advice
+advise_short(ReadRun *run)
+{
+	const Read *read = &run->last;
+	Advice		advice = {0};
+
+	if (read->first < run->advised_from || read->first + read->count > run->advised_to)
+		advice = advise_window(run, run->direction, read->count + (run->skipped == 0 ? Max(run->expected - run->length, 0) : 0));
+	advice.decision = DECISION_EXACT;
+	return advice;
+}
+
 Advice
 readahead_decide(ReadHistory *history, ReadaheadPolicy policy, const Read *read)
 {
@@ -127,13 +147,12 @@ readahead_decide(ReadHistory *history, ReadaheadPolicy policy, const Read *read)
 	run->length += read->count;
 	run->used = ++history->clock;
 
-	if (policy == READAHEAD_SEQUENTIAL)
-		return advise_window(run, run->direction < 0 ? -1 : 1, MAX_WINDOW);
-
 	if (run->direction == 0)
 		return nothing;
+	if (policy == READAHEAD_SEQUENTIAL)
+		return advise_window(run, run->direction, Min(SEQUENTIAL_GROWTH * run->length, MAX_WINDOW));
 	if (run->length <= SHORT_RUN && !run->follows_long)
-		return exact;
+		return advise_short(run);
 	if (read->streamed || (run->direction > 0 && run->skipped * 8 <= run->length))
 		return nothing;
 	return advise_window(run, run->direction, Min(2 * (run->length + run->skipped), MAX_WINDOW));

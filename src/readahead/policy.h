@@ -20,8 +20,10 @@
 /* A run of more blocks than this is long. */
 #define SHORT_RUN 8
 
-/* Linux ignores the part of a request beyond the device's largest. */
 #define MAX_WINDOW (1024 * 1024 / BLCKSZ)
+
+/* Under "sequential", the window for each block that the run has read. */
+#define SEQUENTIAL_GROWTH 4
 
 typedef struct Read
 {
@@ -51,6 +53,8 @@ typedef struct ReadRun
 	int64		length;			/* blocks read */
 	int64		skipped;		/* blocks in its gaps */
 	bool		follows_long;	/* the file's run before this one was long */
+	int64		length_before;	/* of that run, if it was dense */
+	int64		expected;		/* the lesser of that and the one before */
 	int64		advised_from;	/* the blocks asked for so far */
 	int64		advised_to;
 } ReadRun;

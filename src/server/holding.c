@@ -23,6 +23,12 @@
 
 static WritebackContext hints;
 
+/*
+ * After an error, core warns of each held buffer that has failed before.  It holds
+ * one at a time and we hold hundreds, so we leave that flag on only the first.
+ */
+static uint32 needless_flags;
+
 #if PG_MAJORVERSION_NUM >= 18
 
 #define take_io(header, wait) StartBufferIO(header, false, !(wait))
@@ -106,7 +112,8 @@ hold_begin_write(int id, bool wait, void *copy, XLogRecPtr *lsn)
 
 		/* Unlogged pages can bear made-up LSNs, beyond the end of WAL. */
 		*lsn = state & BM_PERMANENT ? PageGetLSN(BufferGetPage(id + 1)) : InvalidXLogRecPtr;
-		UnlockBufHdr(header, state & ~BM_JUST_DIRTIED);
+		UnlockBufHdr(header, state & ~BM_JUST_DIRTIED & ~needless_flags);
+		needless_flags |= state & BM_IO_ERROR;
 		memcpy(copy, BufferGetPage(id + 1), BLCKSZ);
 	}
 	LWLockRelease(lock);
@@ -143,6 +150,7 @@ hold_flush(int id)
 void
 hold_release_all(ResourceOwner owner)
 {
+	needless_flags = 0;
 #if PG_MAJORVERSION_NUM >= 17
 	ResourceOwnerReleaseAllOfKind(owner, &buffer_io_resowner_desc);
 	ResourceOwnerReleaseAllOfKind(owner, &buffer_pin_resowner_desc);

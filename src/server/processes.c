@@ -60,6 +60,19 @@ checkpointer_wait_event(void)
 	return wait_event_of(CHECKPOINTER);
 }
 
+bool
+sync_queue_holds_anyone_up(void)
+{
+	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
+	{
+		uint32		event = wait_event_of(&ProcGlobal->allProcs[i]);
+
+		if (event == WAIT_EVENT_REGISTER_SYNC_REQUEST || event == WAIT_EVENT_DATA_FILE_SYNC)
+			return true;
+	}
+	return false;
+}
+
 void
 checkpointer_wake(void)
 {
@@ -89,8 +102,10 @@ core_counts(void)
 	wal = pgstat_fetch_stat_wal();
 #if PG_MAJORVERSION_NUM >= 18
 	counts.wal_fpi = wal->wal_counters.wal_fpi;
+	counts.wal_bytes = (int64) wal->wal_counters.wal_bytes;
 #else
 	counts.wal_fpi = wal->wal_fpi;
+	counts.wal_bytes = (int64) wal->wal_bytes;
 #endif
 	counts.wal_reset = wal->stat_reset_timestamp;
 

@@ -15,6 +15,7 @@ typedef struct CoreCounts
 	int64		timed;			/* checkpoints and restartpoints */
 	int64		requested;
 	int64		wal_fpi;
+	int64		wal_bytes;
 	TimestampTz wal_reset;
 } CoreCounts;
 
@@ -32,5 +33,11 @@ extern CoreCounts core_counts(void);
 
 /* Have core's statistics and log line include buffers written in the checkpointer. */
 extern void core_count_checkpoint_writes(int buffers);
+
+/*
+ * For the checkpointer: has a process found the queue of sync requests full, so
+ * that it now waits for room or does an fsync itself?
+ */
+extern bool sync_queue_holds_anyone_up(void);
 
 #endif							/* BULK_IO_PROCESSES_H */

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "engine/aio_queue.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
@@ -86,6 +87,7 @@ background_start(pg_on_exit_callback on_exit)
 	 */
 	SetConfigOption("stats_fetch_consistency", "none", PGC_SUSET, PGC_S_OVERRIDE);
 
+	aio_queue_keep();
 	CreateAuxProcessResourceOwner();
 	before_shmem_exit(on_exit, 0);
 	before_shmem_exit(give_up_buffers, 0);

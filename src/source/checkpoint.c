@@ -9,13 +9,17 @@
  */
 #include "postgres.h"
 
+#include "base/clock.h"
 #include "base/reserve.h"
 #include "engine/aio_queue.h"
 #include "engine/overlapped_sync.h"
+#include "server/processes.h"
 #include "source/checkpoint.h"
 #include "source/job.h"
 #include "source/stagger.h"
 #include "storage/shmem.h"
+
+#define QUEUE_LOOK_MS 2
 
 /* One for every buffer, reserved at start-up. */
 static BulkIOEntry *entries;
@@ -54,7 +58,7 @@ write_in_groups(Job *job)
 
 	for (;;)
 	{
-		stagger_raise_next(&group, job->request.settings.partitions, timetable_is_hurried(&job->timetable));
+		stagger_raise_next(&group, job->request.wishes.settings.partitions, timetable_is_hurried(&job->timetable));
 		job->record.stagger_groups++;
 		if (stagger_is_last(&group))
 			break;
@@ -70,8 +74,10 @@ write_in_groups(Job *job)
 }
 
 static void
-write_marked_buffers(Job *job)
+write_marked_buffers(void *arg)
 {
+	Job		   *job = arg;
+
 	job_begin_writing(job, DIRTY_MARKED);
 	if (stagger_objection() == NULL)
 		write_in_groups(job);
@@ -86,20 +92,32 @@ write_marked_buffers(Job *job)
 bool
 checkpoint_write(int planned, int flags)
 {
-	MemoryContext caller = CurrentMemoryContext;
 	Request		request;
 	Job		   *job;
 
 	INJECTION_POINT("bulk-io-checkpoint-begin", NULL);
 	request = request_lookup(flags);
 	job = job_begin(DRIVER_CORE, planned, flags, &request);
-	if (request.settings.elevator != NULL)
-		write_marked_buffers(job);
-	else
+	if (request.wishes.settings.elevator != NULL)
+		job_attempt(job, write_marked_buffers, job);
+	if (!job->has_written)
 		job_watch(job);
-
-	MemoryContextSwitchTo(caller);
 	return job->has_written;
+}
+
+/*
+ * We may absorb no sync requests until the batch is over, and that can be long
+ * after core would have.  So we end it if the queue has filled up meanwhile.
+ */
+static bool
+must_absorb(void)
+{
+	static double looked;
+
+	if (clock_ms() - looked < QUEUE_LOOK_MS)
+		return false;
+	looked = clock_ms();
+	return sync_queue_holds_anyone_up();
 }
 
 /* A sleep with fsyncs in flight would count as part of their latency. */
@@ -111,18 +129,20 @@ admit_fsync(double waited)
 	bool		may_sleep = aio_queue_in_flight() == 0;
 
 	pacer_note_sent(pacer, waited > 0 ? 1 : 0, waited);
+	if (must_absorb())
+		return ADMIT_NO_MORE;
 	if (may_sleep)
 		pacer_wait(pacer);
 	else
 		pacer_poll(pacer);
-	return (int) Min(Max(pacer->depth, may_sleep ? 1 : 0), job->request.settings.queue_depth);
+	return (int) Min(Max(pacer->depth, may_sleep ? 1 : 0), job->request.wishes.settings.queue_depth);
 }
 
 static void
 overlap_fsyncs(Job *job, const FileTag *tags, int64 *usecs, int count)
 {
 	CheckpointRecord *record = &job->record;
-	const char *problem = aio_queue_open(job->request.settings.queue_depth);
+	const char *problem = aio_queue_open(job->request.wishes.settings.queue_depth);
 
 	record_fallback(&record->write, problem);
 	if (problem != NULL)
@@ -160,19 +180,35 @@ checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
 		return;
 
 	job_drain(job, tags, count);
-	if (job->request.settings.engine == ENGINE_AUTO || job->request.settings.engine == ENGINE_LIBAIO)
+	if (job->request.wishes.settings.engine == ENGINE_AUTO || job->request.wishes.settings.engine == ENGINE_LIBAIO)
 		overlap_fsyncs(job, tags, usecs, count);
+}
+
+typedef struct Synced
+{
+	const FileTag *tag;
+	const char *path;
+	double		time;
+} Synced;
+
+static void
+count_fsync(void *arg)
+{
+	const Synced *synced = arg;
+
+	breakdown_add_sync(job_running()->breakdown, synced->tag, synced->path, synced->time);
 }
 
 void
 checkpoint_file_synced(const FileTag *tag, const char *path, uint64 usecs)
 {
 	Job		   *job = job_running();
+	Synced		synced = {tag, path, (double) usecs / 1000};
 
 	writeback_confirm_sync(tag);
 	if (job == NULL)
 		return;
-	breakdown_add_sync(job->breakdown, tag, path, (double) usecs / 1000);
+	job_attempt(job, count_fsync, &synced);
 	job->forecast.progress.files_synced++;
 	forecast_publish(&job->forecast);
 }

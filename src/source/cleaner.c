@@ -31,6 +31,7 @@
 #include "source/cleaner.h"
 #include "source/controller.h"
 #include "source/keeper.h"
+#include "source/wishes.h"
 #include "stats/activity.h"
 #include "storage/proc.h"
 #include "utils/guc.h"
@@ -303,6 +304,7 @@ bulk_io_cleaner_main(Datum arg)
 	{
 		MemoryContextSwitchTo(memory);
 		budget_publish_ceilings();
+		wishes_publish_servers();
 		if (cleaner_enabled)
 			clean_until_reload();
 		else

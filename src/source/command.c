@@ -72,14 +72,13 @@ writing_pays(Job *job)
 }
 
 static void
-write_until_little_is_left(Job *job)
+write_until_little_is_left(void *arg)
 {
+	Job		   *job = arg;
 	BulkIOEntry *entries = unhooked_plan(job, DIRTY_LOGGED);
 	int64		before = job->record.write.buffers_planned;
 	int			rounds = 0;
 
-	if (entries == NULL)
-		return;
 	checked_at = 0;
 	job->goes_on = writing_pays;
 	unhooked_write(job, DIRTY_LOGGED, entries, 0);
@@ -120,35 +119,34 @@ start_restartpoint(void)
 }
 
 static void
-write_restartpoint(Job *job)
+write_restartpoint(void *arg)
 {
-	BulkIOEntry *entries = start_restartpoint() ? unhooked_plan(job, DIRTY_MARKED) : NULL;
+	Job		   *job = arg;
 
-	if (entries == NULL)
+	if (!start_restartpoint())
 		return;
-	unhooked_write(job, DIRTY_MARKED, entries, 0);
+	unhooked_write(job, DIRTY_MARKED, unhooked_plan(job, DIRTY_MARKED), 0);
 	unhooked_drain(job);
 }
 
 /* Leaves the job ready for core's checkpoint, which it has claimed. */
 static Job *
-write_first(void)
+write_first(const Wishes *wishes)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	Request		request = {.is_statement = true,.pid = MyProcPid,.settings = settings};
+	Request		request = {.is_statement = true,.pid = MyProcPid,.wishes = *wishes};
 	Job		   *job = job_begin(DRIVER_COMMAND, backlog(DIRTY_LOGGED), CHECKPOINT_IMMEDIATE | CHECKPOINT_WAIT, &request);
 
 	job_watch(job);
 	if (RecoveryInProgress())
 	{
 		ledger_command_claims();
-		if (settings.elevator != NULL)
-			write_restartpoint(job);
+		if (wishes->settings.elevator != NULL)
+			job_attempt(job, write_restartpoint, job);
 	}
 	else
 	{
-		if (settings.elevator != NULL)
-			write_until_little_is_left(job);
+		if (wishes->settings.elevator != NULL)
+			job_attempt(job, write_until_little_is_left, job);
 		ledger_command_claims();
 	}
 
@@ -158,8 +156,6 @@ write_first(void)
 	 */
 	cached_note_writes();
 	(void) cached_take();
-
-	MemoryContextSwitchTo(caller);
 	return job;
 }
 
@@ -177,6 +173,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
 {
 	ProcessUtility_hook_type next = next_hook ? next_hook : standard_ProcessUtility;
+	Wishes		wishes;
 	bool		is_seated;
 
 	/* Core refuses those who lack the privilege, in its own words. */
@@ -187,10 +184,11 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		return;
 	}
 
+	wishes_of_session(&wishes);
 	is_seated = ledger_command_begins();
 	PG_ENSURE_ERROR_CLEANUP(end_command, 0);
 	{
-		Job		   *job = is_seated ? write_first() : NULL;
+		Job		   *job = is_seated ? write_first(&wishes) : NULL;
 
 		next(statement, text, read_only_tree, context, params, environment, dest, completion);
 		if (job != NULL)
@@ -199,7 +197,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	PG_END_ENSURE_ERROR_CLEANUP(end_command, 0);
 	end_command(0, 0);
 
-	if (!is_seated && settings_session_has_own())
+	if (!is_seated && wishes.has_own)
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("the checkpoint did not follow the \"bulk_io\" settings"),

@@ -5,6 +5,7 @@
 #ifndef BULK_IO_INTERVAL_H
 #define BULK_IO_INTERVAL_H
 
+#include "access/xlogdefs.h"
 #include "pace/law.h"
 #include "stats/records.h"
 
@@ -12,14 +13,19 @@
 typedef struct Readings
 {
 	int64		wal_fpi;
+	int64		wal_bytes;		/* that pg_stat_wal has counted */
+	XLogRecPtr	wal_end;
 	TimestampTz wal_reset;
 	Waits		commits;
 } Readings;
 
 extern void interval_reserve(void);
 
-/* As a checkpoint begins: put into its record what has happened since the last. */
+/* As a checkpoint begins: put into its record what clients have felt since the last. */
 extern Readings interval_measure(CheckpointRecord *record);
+
+/* Add the images to both.  May allocate, and read some WAL. */
+extern void interval_count_images(Readings *now, CheckpointRecord *record);
 
 /* As it completes: add what the clients felt of it, and begin the next interval. */
 extern void interval_close(const Readings *at_start, CheckpointRecord *record);

@@ -11,8 +11,10 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog_internal.h"
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "deadline/board.h"
 #include "pace/cached.h"
 #include "server/resources.h"
@@ -23,6 +25,8 @@
 
 #define CAUSE_RECOVERY_TIME "recovery_time"
 
+/* Static, so that a checkpoint gets its row even when there is no memory. */
+static Job	only_job;
 static Job *running;
 
 static void release_failed(Datum arg);
@@ -54,14 +58,24 @@ job_hide_progress(void)
 }
 
 static void
+free_memory(Job *job)
+{
+	if (job->memory == NULL)
+		return;
+
+	/* FATAL gets here without unwinding. */
+	if (CurrentMemoryContext == job->memory)
+		MemoryContextSwitchTo(TopMemoryContext);
+	MemoryContextDelete(job->memory);
+	job->memory = NULL;
+	job->breakdown = job->pipeline.breakdown = NULL;
+}
+
+static void
 forget_running(void)
 {
 	job_hide_progress();
-
-	/* FATAL gets here without unwinding. */
-	if (CurrentMemoryContext == running->memory)
-		MemoryContextSwitchTo(TopMemoryContext);
-	MemoryContextDelete(running->memory);
+	free_memory(running);
 	running = NULL;
 }
 
@@ -200,26 +214,71 @@ wal_covered(Driver driver)
 	return (int64) ((driver == DRIVER_COMMAND ? wal_position() : GetRedoRecPtr()) - previous_redo);
 }
 
+static void
+create_memory(void *arg)
+{
+	Job		   *job = arg;
+
+	job->memory = AllocSetContextCreate(TopMemoryContext, "bulk_io checkpoint", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(job->memory);
+	interval_count_images(&job->readings, &job->record);
+	job->breakdown = breakdown_create();
+}
+
+/* Core may need what we hold. */
+static void
+give_up(Job *job)
+{
+	free_memory(job);
+	if (!IsTransactionState())
+		AtEOXact_Files(false);
+	if (job->pipeline.record != NULL && job->forecast.progress.phase != PHASE_SYNCING)
+	{
+		PoolScan	marked = scan_pool(DIRTY_MARKED);
+
+		pipeline_give_up(&job->pipeline);
+		pacer_end(&job->pacer, &job->record.pace.waits);
+		job->record.pace.waits = unobserved_waits;
+		job->record.write.buffers_left_to_core = scan_count(&marked);
+		job->has_written = false;
+		job_watch(job);
+	}
+	else
+		writer_give_up();
+}
+
+void
+job_attempt(Job *job, void (*step) (void *arg), void *arg)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	if (job->has_given_up)
+		return;
+	if (job->memory != NULL)
+		MemoryContextSwitchTo(job->memory);
+	job->has_given_up = !shortage_attempt(step, arg);
+	MemoryContextSwitchTo(caller);
+	if (job->has_given_up)
+		give_up(job);
+}
+
 Job *
 job_begin(Driver driver, int64 planned, int flags, const Request *request)
 {
 	bool		restartpoint = RecoveryInProgress() && !(flags & CHECKPOINT_END_OF_RECOVERY);
-	MemoryContext memory;
 	Progress   *progress;
 	WriteRecord *record;
-	Job		   *job;
+	Job		   *job = &only_job;
 
 	ResourceOwnerEnlarge(CurrentResourceOwner);
-	memory = AllocSetContextCreate(TopMemoryContext, "bulk_io checkpoint", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextSwitchTo(memory);
-	running = job = palloc0_object(Job);
+	(void) shortage_take();
+	memset(job, 0, sizeof(*job));
+	running = job;
 	job->driver = driver;
-	job->memory = memory;
 	ResourceOwnerRemember(CurrentResourceOwner, PointerGetDatum(job), &job_resource);
 
 	job->flags = flags;
 	job->request = *request;
-	job->breakdown = breakdown_create();
 	job->cached = cached_take();
 
 	progress = &job->forecast.progress;
@@ -243,6 +302,7 @@ job_begin(Driver driver, int64 planned, int flags, const Request *request)
 	job->pacer.source = &job_source;
 	timetable_begin(&job->timetable, &job->pacer, flags, progress->kind, &job->request);
 	forecast_begin(&job->forecast, &job->timetable);
+	job_attempt(job, create_memory, job);
 	return job;
 }
 
@@ -265,7 +325,7 @@ job_begin_writing(Job *job, Dirt dirt)
 		.flush_after = &checkpoint_flush_after,
 	};
 
-	pipeline->settings = job->request.settings;
+	pipeline->settings = job->request.wishes.settings;
 	pipeline->pacer = job->drain.pacer = &job->pacer;
 	pipeline->record = &job->record.write;
 	pipeline->breakdown = job->breakdown;
@@ -371,7 +431,8 @@ job_finish(Job *job)
 	}
 	if (strcmp(record->write.cause, CAUSE_RECOVERY_TIME) == 0)
 		board_charge(DEADLINE_RECOVERY, record->write.counts.buffers + Max(record->write.buffers_left_to_core, 0), 1);
-	history_add_checkpoint(record, breakdown_finish(job->breakdown, record), job->yielded_in_writing);
+	record_fallback(&record->write, shortage_take());
+	history_add_checkpoint(record, job->breakdown != NULL ? breakdown_finish(job->breakdown, record) : NULL, job->yielded_in_writing);
 	end(job);
 }
 

@@ -49,6 +49,7 @@ struct Job
 	CheckpointRecord record;
 
 	bool		has_written;
+	bool		has_given_up;	/* and has neither memory nor a breakdown */
 	bool		is_hidden;
 	int64		cached;			/* blocks that the drain is expected to find */
 	double		yielded_in_writing;
@@ -62,8 +63,15 @@ struct Job
 /* This process's job, or NULL. */
 extern Job *job_running(void);
 
-/* Leaves the job's memory context current.  "flags" are core's, or 0 if unknown. */
+/* "flags" are core's, or 0 if unknown. */
 extern Job *job_begin(Driver driver, int64 planned, int flags, const Request *request);
+
+/*
+ * Take a step in the job's memory context.  All that may allocate must be in one.
+ * If it runs short of memory or descriptors, the job gives up what it holds, takes
+ * no more steps, and only watches core.  Its row says why.
+ */
+extern void job_attempt(Job *job, void (*step) (void *arg), void *arg);
 
 /* Show in bulk_io_progress that core does the writing. */
 extern void job_watch(Job *job);

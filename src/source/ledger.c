@@ -119,6 +119,9 @@ record_alone(const Outcome *outcome)
 	fill_in(&record, outcome);
 	record.write.started_at = outcome->start.at;
 	record.write.buffers_planned = outcome->buffers;
+	if (!ledger_has_worker() && settings.elevator != NULL && !(outcome->start.flags & CHECKPOINT_IMMEDIATE) &&
+		!CHECKPOINT_IS_OFFLINE(outcome->start.flags))
+		record_fallback(&record.write, "The checkpoint writer was not running; it needs one of \"max_worker_processes\".");
 	interval_skip();
 	history_add_checkpoint(&record, NULL, 0);
 }

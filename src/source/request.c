@@ -2,11 +2,17 @@
  * request.c
  *	  Carrying a session's settings, and its pid, to the checkpoint it asks for.
  *
- * CHECKPOINT commands take turns at one shared slot.  The holder adds a ticket,
- * a spare bit, to its request flags.  The checkpointer takes all pending flags
- * in one step, so exactly one checkpoint sees the ticket, and only that one
- * reads the slot.  Tickets rotate, so that one left behind by a cancelled
- * command does not match the next holder's.
+ * CHECKPOINT commands take turns at one shared slot.  Its holders add a ticket,
+ * a spare bit, to their request flags.  The checkpointer takes all pending flags
+ * in one step, and only a checkpoint that sees the ticket reads the slot.  Tickets
+ * rotate, so that one left behind by a cancelled command does not match the next
+ * holder's.
+ *
+ * Commands with equal wishes hold the slot together, and core merges their
+ * requests as it does in stock.  A newcomer does not join past those in the queue,
+ * or they might never get their turn.
+ *
+ * A ceiling of the holder's own lasts only while nobody else waits for a checkpoint.
  */
 #include "postgres.h"
 
@@ -35,12 +41,15 @@ typedef struct SharedRequests
 	slock_t		mutex;
 	ConditionVariable slot_freed;
 
-	int			holder;			/* a pid, or 0 */
-	int			ticket;			/* the holder's, as a flag */
-	double		held_since;
+	int			holders;
+	int			holder;			/* the pid of the latest */
+	int			ticket;			/* theirs, as a flag; or 0 */
+	Wishes		wishes;			/* theirs */
+	double		asked_at;		/* by one whose checkpoint has yet to start;
+								 * or 0 */
+	bool		has_company;	/* a second request has waited during this
+								 * turn */
 	int			queued;			/* commands that wait for the slot */
-	Settings	settings;		/* the holder's */
-	bool		has_own_yield;
 
 	uint64		statements;		/* tickets issued so far */
 	uint64		others;
@@ -52,6 +61,7 @@ static SharedRequests *shared;
 static ProcessUtility_hook_type next_utility_hook;
 static bool in_statement;
 static bool is_queued;
+static bool is_holder;
 
 void
 request_reserve(void)
@@ -82,48 +92,67 @@ set_queued(bool queued)
 	is_queued = queued;
 }
 
+/* The caller holds the mutex. */
+static bool
+try_slot(const Wishes *mine, double now)
+{
+	bool		may_join = is_queued || shared->queued == 0;
+	bool		is_taken = shared->holders == 0 || (may_join && memcmp(mine, &shared->wishes, sizeof(Wishes)) == 0);	/* NOLINT(bugprone-suspicious-memory-comparison) */
+
+	set_queued(!is_taken);
+	shared->has_company = shared->holders > 0 || shared->queued > 0;
+	if (!is_taken)
+		return false;
+
+	if (shared->holders++ == 0)
+	{
+		shared->ticket = issue_ticket(&shared->statements, FIRST_STATEMENT_BIT);
+		shared->asked_at = 0;
+		memcpy(&shared->wishes, mine, sizeof(Wishes));
+	}
+	shared->holder = MyProcPid;
+	if (shared->asked_at == 0)
+		shared->asked_at = now;
+	return true;
+}
+
 static int
 take_slot(void)
 {
-	Settings	mine = settings;
-	bool		has_own_yield = settings_session_has_own_yield();
 	double		now = clock_ms();
-	int			ticket = 0;
+	Wishes		mine;
 
-	mine.rates = settings_session_rates();
-	for (;;)
+	wishes_of_session(&mine);
+	while (!is_holder)
 	{
 		SpinLockAcquire(&shared->mutex);
-		if (shared->holder == 0 || shared->holder == MyProcPid)
-		{
-			ticket = shared->ticket = issue_ticket(&shared->statements, FIRST_STATEMENT_BIT);
-			shared->holder = MyProcPid;
-			shared->held_since = now;
-			shared->settings = mine;
-			shared->has_own_yield = has_own_yield;
-		}
-		set_queued(ticket == 0);
+		is_holder = try_slot(&mine, now);
 		SpinLockRelease(&shared->mutex);
-
-		if (ticket != 0)
-			break;
-		ConditionVariableSleep(&shared->slot_freed, wait_event_for(WAIT_REQUEST_TURN));
+		if (!is_holder)
+			ConditionVariableSleep(&shared->slot_freed, wait_event_for(WAIT_REQUEST_TURN));
 	}
 	ConditionVariableCancelSleep();
-	return ticket;
+
+	/* It cannot change while we hold the slot. */
+	return shared->ticket;
 }
 
 static void
 end_statement(int code, Datum arg)
 {
-	in_statement = false;
+	bool		is_free;
 
 	SpinLockAcquire(&shared->mutex);
-	if (shared->holder == MyProcPid)
-		shared->holder = shared->ticket = 0;
+	shared->holders -= is_holder;
+	is_free = shared->holders == 0;
+	if (is_free)
+		shared->ticket = 0;
 	set_queued(false);
 	SpinLockRelease(&shared->mutex);
-	ConditionVariableBroadcast(&shared->slot_freed);
+
+	in_statement = is_holder = false;
+	if (is_free)
+		ConditionVariableBroadcast(&shared->slot_freed);
 }
 
 /* Core has checked the privilege by now, and other utility hooks have run. */
@@ -138,6 +167,7 @@ on_request(int flags)
 
 	SpinLockAcquire(&shared->mutex);
 	shared->recovery_waits |= (flags & CHECKPOINT_END_OF_RECOVERY) != 0;
+	shared->has_company = true;
 	flags |= issue_ticket(&shared->others, FIRST_OTHER_BIT);
 	SpinLockRelease(&shared->mutex);
 	return flags;
@@ -176,9 +206,11 @@ request_install_hooks(void)
 Request
 request_lookup(int flags)
 {
-	Request		request = {.settings = settings};
+	Request		request = {.wishes.settings = settings};
 	int			tickets = flags & TICKET_MASK(FIRST_STATEMENT_BIT);
+	double		now = clock_ms();
 
+	wishes_publish_servers();
 	request.is_statement = tickets != 0;
 	if (tickets == 0)
 		tickets = flags & TICKET_MASK(FIRST_OTHER_BIT);
@@ -188,15 +220,13 @@ request_lookup(int flags)
 		shared->recovery_waits = false;
 	if (flags & shared->ticket)
 	{
-		/*
-		 * A session's rates must not hold up another request that merged with
-		 * it.
-		 */
-		if (!(flags & TICKET_MASK(FIRST_OTHER_BIT)))
-			request.serial = shared->statements;
+		/* This request may be older than the turn. */
+		shared->has_company |= (flags & TICKET_MASK(FIRST_OTHER_BIT)) != 0;
+		request.serial = shared->statements;
 		request.pid = shared->holder;
-		request.settings = shared->settings;
-		request.has_own_yield = shared->has_own_yield;
+		request.wishes = shared->wishes;
+		request.asked_at = shared->asked_at != 0 ? shared->asked_at : now;
+		shared->asked_at = 0;
 	}
 	else if (tickets != 0)
 		request.pid = shared->pid_by_bit[pg_rightmost_one_pos32(tickets)];
@@ -211,25 +241,53 @@ own_or(int own, int servers)
 	return own != RATE_INHERITED ? own : servers;
 }
 
-Settings
-request_current_settings(const Request *request)
+/* The caller holds the mutex. */
+static bool
+is_awaited_by_holders(const Request *request)
 {
-	const Rates *own = &request->settings.rates;
-	Settings	current = request->settings;
+	return shared->holders > 0 && shared->statements == request->serial;
+}
+
+/* In company, a session's ceiling counts only if it is above the server's. */
+static int
+choose_ceiling(int own, int servers, bool has_company, int *waived)
+{
+	*waived = has_company && own > 0 && (servers == 0 || own < servers) ? own : 0;
+	return *waived != 0 ? servers : own_or(own, servers);
+}
+
+/* Without the patch, a command's job runs in its session, and holds nobody up. */
+static bool
+runs_in_session(const Request *request)
+{
+	return request->is_statement && core_problem() != NULL;
+}
+
+Settings
+request_current_settings(const Request *request, Rates *waived)
+{
+	const Rates *own = &request->wishes.own;
+	Settings	current = request->wishes.settings;
 	bool		waiting;
+	bool		has_company;
+
+	memset(waived, 0, sizeof(*waived));
+	if (runs_in_session(request))
+		return current;
 
 	SpinLockAcquire(&shared->mutex);
-	waiting = shared->holder != 0 && shared->statements == request->serial;
+	waiting = is_awaited_by_holders(request);
+	has_company = shared->has_company;
 	SpinLockRelease(&shared->mutex);
 
 	current.rates = settings.rates;
 	if (waiting)
 	{
-		current.rates.min_kb = own_or(own->min_kb, current.rates.min_kb);
-		current.rates.max_kb = own_or(own->max_kb, current.rates.max_kb);
-		current.rates.max_iops = own_or(own->max_iops, current.rates.max_iops);
+		current.rates.min_kb = own_or(own->min_kb, settings.rates.min_kb);
+		current.rates.max_kb = choose_ceiling(own->max_kb, settings.rates.max_kb, has_company, &waived->max_kb);
+		current.rates.max_iops = choose_ceiling(own->max_iops, settings.rates.max_iops, has_company, &waived->max_iops);
 	}
-	if (!waiting || !request->has_own_yield)
+	if (!waiting || !request->wishes.has_own_yield)
 		current.yield = settings.yield;
 	return current;
 }
@@ -240,18 +298,23 @@ is_own_ceiling(Rates own)
 	return own.max_kb > 0 || own.max_iops > 0;
 }
 
+/* The caller holds the mutex. */
+static bool
+holder_keeps_own_ceiling(void)
+{
+	return !shared->has_company && is_own_ceiling(shared->wishes.own);
+}
+
 bool
 request_has_own_ceiling(const Request *request)
 {
 	bool		has;
 
-	/* Without the patch, a command's job runs in its session. */
-	if (core_problem() != NULL)
-		return request->is_statement && is_own_ceiling(settings_session_rates());
+	if (runs_in_session(request))
+		return is_own_ceiling(request->wishes.own);
 
 	SpinLockAcquire(&shared->mutex);
-	has = shared->holder != 0 && shared->queued == 0 &&
-		shared->statements == request->serial && is_own_ceiling(shared->settings.rates);
+	has = is_awaited_by_holders(request) && holder_keeps_own_ceiling();
 	SpinLockRelease(&shared->mutex);
 	return has;
 }
@@ -262,14 +325,14 @@ request_waited(const Request *request, double age)
 	double		now = clock_ms();
 	double		waited = 0;
 
-	if (core_problem() != NULL)
-		return request->is_statement && !request_has_own_ceiling(request) ? age : 0;
+	if (runs_in_session(request))
+		return is_own_ceiling(request->wishes.own) ? 0 : age;
 
 	SpinLockAcquire(&shared->mutex);
 	if (shared->queued > 0)
 		waited = INFINITY;
-	else if (shared->holder != 0 && !is_own_ceiling(shared->settings.rates))
-		waited = shared->statements == request->serial ? now - shared->held_since : INFINITY;
+	else if (shared->holders > 0 && !holder_keeps_own_ceiling())
+		waited = is_awaited_by_holders(request) && shared->asked_at == 0 ? now - request->asked_at : INFINITY;
 	SpinLockRelease(&shared->mutex);
 	return waited;
 }

@@ -5,15 +5,15 @@
 #ifndef BULK_IO_REQUEST_H
 #define BULK_IO_REQUEST_H
 
-#include "base/settings.h"
+#include "source/wishes.h"
 
 typedef struct Request
 {
 	bool		is_statement;	/* a CHECKPOINT command asked for it */
 	int			pid;			/* 0 if unknown */
-	uint64		serial;			/* 0 unless a session's rates apply */
-	Settings	settings;
-	bool		has_own_yield;
+	uint64		serial;			/* 0 unless it has the wishes of the slot */
+	double		asked_at;		/* with a serial: by the first of its commands */
+	Wishes		wishes;
 } Request;
 
 extern void request_reserve(void);
@@ -24,8 +24,11 @@ extern void request_install_hooks(void);
 /* Who asked for the checkpoint that has these flags, and what governs it? */
 extern Request request_lookup(int flags);
 
-/* Its settings now.  The rates and "yield" are the session's own only while it waits. */
-extern Settings request_current_settings(const Request *request);
+/*
+ * Its settings now.  The rates and "yield" are the session's own only while it
+ * waits.  *waived gets those of its ceilings that have given way to another waiter.
+ */
+extern Settings request_current_settings(const Request *request, Rates *waived);
 
 /* Is it under a ceiling that the only session waiting for it has set for itself? */
 extern bool request_has_own_ceiling(const Request *request);

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "base/shortage.h"
 #include "server/holding.h"
 #include "source/ring.h"
 #include "write/pipeline.h"
@@ -59,26 +60,41 @@ gather(int victim, BulkIOEntry *entries, int limit)
 	return count;
 }
 
+static void
+begin_writer(void *options)
+{
+	writer_begin(options);
+}
+
 void
 ring_write_behind(Buffer victim, BufferAccessStrategy strategy)
 {
-	BulkIOEntry entries[MAX_RUN_BLOCKS];
-	int			count;
+	/* Each failure fills the log with core's report on memory. */
+	static bool has_given_up;
 	WriterOptions options = {
 		.engine = &vectored_engine,
 		.max_pins = hold_ring_limit(strategy),
 		.io_context = hold_ring_context(strategy),
 		.flush_after = &backend_flush_after,
 	};
+	BulkIOEntry entries[MAX_RUN_BLOCKS];
+	int			count;
 
-	if (!write_behind || settings.elevator == NULL)
+	if (!write_behind || settings.elevator == NULL || has_given_up)
 		return;
 
 	count = gather(victim - 1, entries, pipeline_max_run(&settings, NULL, options.max_pins));
 	if (count == 1)
 		return;
 
-	writer_begin(&options);
+	/*
+	 * Only the copies' memory is ours to do without.  The rest is what core
+	 * needs to write the victim, and under its lock only an abort could clean
+	 * up.
+	 */
+	has_given_up = !shortage_attempt(begin_writer, &options);
+	if (has_given_up)
+		return;
 	(void) writer_write(entries, count);
 	writer_end();
 }

@@ -89,14 +89,17 @@ timetable_holds_up_server(const Timetable *timetable)
 	return timetable->stopping || CHECKPOINT_IS_OFFLINE(timetable->flags) || request_ends_recovery();
 }
 
+/* Say so, once, if any of these is set. */
 static void
-exceed_ceilings(Timetable *timetable, const char *reason)
+exceed_ceilings(Timetable *timetable, const Rates *rates, const char *reason)
 {
-	if (timetable->ceiling_exceeded != NULL)
+	if (timetable->ceiling_exceeded != NULL || !has_ceiling(rates))
 		return;
 	timetable->ceiling_exceeded = reason;
 	ereport(LOG,
-			errmsg("%s is exceeding \"bulk_io.max_write_rate\" and \"bulk_io.max_iops\"", timetable->kind),
+			rates->max_kb > 0 && rates->max_iops > 0 ?
+			errmsg("%s is exceeding \"%s\" and \"%s\"", timetable->kind, "bulk_io.max_write_rate", "bulk_io.max_iops") :
+			errmsg("%s is exceeding \"%s\"", timetable->kind, rates->max_kb > 0 ? "bulk_io.max_write_rate" : "bulk_io.max_iops"),
 			errdetail_internal("%s", reason));
 }
 
@@ -104,15 +107,18 @@ exceed_ceilings(Timetable *timetable, const char *reason)
 static void
 follow_settings(Timetable *timetable, Pacer *pacer)
 {
-	Settings	current = request_current_settings(timetable->request);
+	Rates		waived;
+	Settings	current = request_current_settings(timetable->request, &waived);
 
 	pacer->rates = current.rates;
 	pacer->yields = current.yield && enableFsync;
-	if (current.elevator != NULL && !timetable_holds_up_server(timetable))
-		return;
-
-	if (current.elevator != NULL && has_ceiling(&pacer->rates))
-		exceed_ceilings(timetable, timetable->stopping ? "The server is shutting down." : "Recovery is ending.");
+	if (current.elevator != NULL)
+	{
+		exceed_ceilings(timetable, &waived, "Another session is waiting for a checkpoint.");
+		if (!timetable_holds_up_server(timetable))
+			return;
+		exceed_ceilings(timetable, &pacer->rates, timetable->stopping ? "The server is shutting down." : "Recovery is ending.");
+	}
 	pacer->rates.max_kb = pacer->rates.max_iops = 0;
 	pacer->yields = false;
 }
@@ -281,7 +287,7 @@ timetable_steer(Timetable *timetable, Pacer *pacer, const Position *position, bo
 			dues_overrule_ceilings(&timetable->dues, earned);
 	pacer->exceeds_ceilings = overruled != NULL;
 	if (pacer->exceeds_ceilings)
-		exceed_ceilings(timetable, overruled);
+		exceed_ceilings(timetable, &pacer->rates, overruled);
 
 	if (position->is_syncing)
 		return 0;

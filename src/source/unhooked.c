@@ -17,12 +17,9 @@ unhooked_plan(Job *job, Dirt dirt)
 {
 	PoolScan	scan = scan_pool(dirt);
 	int			planned = scan_count(&scan);
-	BulkIOEntry *entries = palloc_extended(mul_size(planned, sizeof(BulkIOEntry)), MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM);
 
 	job->record.write.buffers_planned = job->forecast.progress.buffers_total = planned;
-	if (entries == NULL)
-		record_fallback(&job->record.write, "There was no memory for the list of pages.");
-	return entries;
+	return palloc_extended(mul_size(planned, sizeof(BulkIOEntry)), MCXT_ALLOC_HUGE);
 }
 
 void

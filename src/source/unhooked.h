@@ -1,6 +1,6 @@
 /*
  * unhooked.h
- *	  The steps of a job that runs outside the checkpointer.
+ *	  The steps of a job that runs outside the checkpointer, within job_attempt().
  */
 #ifndef BULK_IO_UNHOOKED_H
 #define BULK_IO_UNHOOKED_H
@@ -9,7 +9,7 @@
 
 /*
  * Count the buffers that have this dirt, as the job's plan, and allocate a list
- * for them.  NULL, with the reason in the record, if there is no memory for it.
+ * for them.
  */
 extern BulkIOEntry *unhooked_plan(Job *job, Dirt dirt);
 

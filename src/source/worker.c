@@ -62,6 +62,7 @@ do_chores(void)
 	{
 		ConfigReloadPending = false;
 		ProcessConfigFile(PGC_SIGHUP);
+		wishes_publish_servers();
 	}
 }
 
@@ -132,15 +133,14 @@ leaves_core_nothing(void)
 }
 
 static void
-lead(Job *job, const Start *start)
+lead(void *arg)
 {
+	Job		   *job = arg;
 	BulkIOEntry *entries = unhooked_plan(job, DIRTY_MARKED);
 	double		elapsed = (double) (GetCurrentTimestamp() - job->record.write.started_at) / 1000;
 
-	if (entries == NULL)
-		return;
 	unhooked_write(job, DIRTY_MARKED, entries,
-				   timetable_lead_core(&job->timetable, job->record.write.buffers_planned, start->redo, elapsed));
+				   timetable_lead_core(&job->timetable, job->record.write.buffers_planned, followed, elapsed));
 
 	/*
 	 * A page that changed while we wrote it is still marked.  Woken, core
@@ -185,8 +185,8 @@ follow(const CoreCounts *before)
 		job->record.write.started_at = job->forecast.progress.started_at = start.at;
 
 	job_watch(job);
-	if (request.settings.elevator != NULL && watch(job, true))
-		lead(job, &start);
+	if (request.wishes.settings.elevator != NULL && watch(job, true))
+		job_attempt(job, lead, job);
 	(void) watch(job, false);
 
 	if (job->flags == 0)

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "engine/aio_queue.h"
 #include "engine/segment.h"
 #include "engine/writeback.h"
 #include "server/files.h"
@@ -43,7 +44,21 @@ pipeline_begin(Pipeline *pipeline, WriterOptions options)
 
 	pipeline->max_pins = options.max_pins;
 	order_counter_init(&pipeline->order);
-	writer_begin(&options);
+
+	/*
+	 * Until the writer has begun, nothing else would close the engine's
+	 * queue.
+	 */
+	PG_TRY();
+	{
+		writer_begin(&options);
+	}
+	PG_CATCH();
+	{
+		aio_queue_close();
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
 }
 
 int
@@ -149,6 +164,31 @@ pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 	pipeline->record->write_time += clock_ms() - start - (pacer_sleep_time(pipeline->pacer) - slept);
 }
 
+static void
+record_writes(const Pipeline *pipeline)
+{
+	WriteRecord *record = pipeline->record;
+
+	record->counts = pipeline->order.counts;
+	record->write_latency = histogram_summarize(&pipeline->latency);
+	strlcpy(record->elevator, pipeline->settings.elevator->name, sizeof(record->elevator));
+}
+
+void
+pipeline_give_up(Pipeline *pipeline)
+{
+	WriteRecord *record = pipeline->record;
+
+	writer_give_up();
+	aio_queue_close();
+	writeback_forget();
+	record->sort_time = record->write_time = record->sleep_time = NOT_OBSERVED;
+	if (pipeline->order.counts.buffers > 0)
+		record_writes(pipeline);
+	else
+		record->engine[0] = '\0';
+}
+
 void
 pipeline_end(Pipeline *pipeline)
 {
@@ -160,7 +200,5 @@ pipeline_end(Pipeline *pipeline)
 	pacer_finish_all(pipeline->pacer);
 	record->sleep_time = pacer_sleep_time(pipeline->pacer);
 	record->write_time += clock_ms() - start - (record->sleep_time - slept);
-	record->counts = pipeline->order.counts;
-	record->write_latency = histogram_summarize(&pipeline->latency);
-	strlcpy(record->elevator, pipeline->settings.elevator->name, sizeof(record->elevator));
+	record_writes(pipeline);
 }

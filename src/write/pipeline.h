@@ -41,6 +41,9 @@ extern int	pipeline_plan(Pipeline *pipeline, PoolScan *scan, BulkIOEntry *entrie
 extern void pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count);
 extern void pipeline_end(Pipeline *pipeline);
 
+/* In its place, as writer_give_up().  Needs only the record to have been set. */
+extern void pipeline_give_up(Pipeline *pipeline);
+
 /* The longest write under these settings and, unless NULL, ceilings. */
 extern int	pipeline_max_run(const Settings *chosen, const Rates *rates, int max_pins);
 

@@ -10,6 +10,12 @@
 #include "base/core.h"
 #include "write/scan.h"
 
+/* One look-up costs as much as passing so many buffers; core reckons the same. */
+#define BUFFERS_PER_LOOK_UP 32
+
+/* The maps of a small relation have fewer.  Asking their sizes would take system calls. */
+#define OTHER_FORKS_BLOCKS 4
+
 PoolScan
 scan_pool(Dirt dirt)
 {
@@ -30,6 +36,60 @@ scan_restrict(PoolScan *scan, RelFileLocator *relations, int count)
 	qsort(relations, count, sizeof(RelFileLocator), compare_locators);
 	scan->relations = relations;
 	scan->nrelations = count;
+}
+
+static int
+compare_ids(const void *a, const void *b)
+{
+	return *(const int *) a - *(const int *) b;
+}
+
+static BlockNumber
+blocks_to_look_up(RelFileLocator locator, ForkNumber fork)
+{
+	SMgrRelation relation = smgropen(locator, INVALID_PROC_NUMBER);
+
+	if (fork != MAIN_FORKNUM)
+		return OTHER_FORKS_BLOCKS;
+	return smgrexists(relation, fork) ? smgrnblocks(relation, fork) : 0;
+}
+
+int *
+scan_look_up(PoolScan *scan, int enough, int64 *blocks)
+{
+	int			affordable = NBuffers / BUFFERS_PER_LOOK_UP;
+	int64		others = (int64) scan->nrelations * MAX_FORKNUM * OTHER_FORKS_BLOCKS;
+	int			capacity;
+	int		   *buffers;
+
+	*blocks = 0;
+	for (int i = 0; i < scan->nrelations && *blocks <= Max(enough, affordable - others); i++)
+		*blocks += blocks_to_look_up(scan->relations[i], MAIN_FORKNUM);
+	if (*blocks + others > affordable)
+		return NULL;
+
+	capacity = (int) (*blocks + others);
+	scan->buffers = buffers = palloc_array(int, capacity);
+	scan->end = 0;
+	for (int i = 0; i < scan->nrelations; i++)
+	{
+		PageName	name = {scan->relations[i]};
+
+		for (name.fork = MAIN_FORKNUM; name.fork <= MAX_FORKNUM; name.fork++)
+		{
+			BlockNumber size = blocks_to_look_up(name.locator, name.fork);
+
+			for (name.block = 0; name.block < size && scan->end < capacity; name.block++)
+			{
+				buffers[scan->end] = pool_look_up(&name);
+				scan->end += buffers[scan->end] >= 0;
+			}
+		}
+	}
+
+	/* Elevators are promised the order of the pool. */
+	qsort(buffers, scan->end, sizeof(int), compare_ids);
+	return buffers;
 }
 
 static inline bool
@@ -82,18 +142,30 @@ entry_for(const PageName *name, int buffer_id)
 	return entry;
 }
 
+/* Move on to a buffer that has the dirt, and return it; or -1 at the end. */
+static inline int
+advance(PoolScan *scan)
+{
+	if (scan->buffers == NULL)
+		return (scan->next = pool_find(scan->dirt, scan->next, scan->end)) < scan->end ? scan->next : -1;
+
+	while (scan->next < scan->end && !pool_has(scan->buffers[scan->next], scan->dirt))
+		scan->next++;
+	return scan->next < scan->end ? scan->buffers[scan->next] : -1;
+}
+
 int
 scan_collect(PoolScan *scan, BulkIOEntry *entries, int capacity)
 {
 	int			count = 0;
 
-	for (; count < capacity && (scan->next = pool_find(scan->dirt, scan->next, scan->end)) < scan->end; scan->next++)
+	for (int id; count < capacity && (id = advance(scan)) >= 0; scan->next++)
 	{
 		PageName	name;
 
 		/* Elevators get a snapshot: a name that changed would derail a sort. */
-		if (is_in_scope(scan, scan->next) && pool_name_dirty(scan->next, &name))
-			entries[count++] = entry_for(&name, scan->next);
+		if (is_in_scope(scan, id) && pool_name_dirty(id, &name))
+			entries[count++] = entry_for(&name, id);
 	}
 	return count;
 }

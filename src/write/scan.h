@@ -15,7 +15,9 @@ typedef struct PoolScan
 	int			nrelations;
 	uint64		slots;			/* main forks in these stagger slots; 0 for
 								 * any */
-	int			next;			/* the buffer to look at next */
+	const int  *buffers;		/* the only ones to look at, or NULL */
+	int			next;			/* the buffer to look at next, or its place in
+								 * that list */
 	int			end;
 } PoolScan;
 
@@ -24,6 +26,14 @@ extern PoolScan scan_pool(Dirt dirt);
 
 /* Limit the scan to these relations.  Sorts the array, and keeps it. */
 extern void scan_restrict(PoolScan *scan, RelFileLocator *relations, int count);
+
+/*
+ * If the scan's relations are small enough for that to be cheaper, look up their
+ * blocks instead of passing over the pool.  Returns the list that the scan then
+ * uses, for the caller to free; or NULL.  *blocks gets the size of their main forks,
+ * which is exact only up to "enough".  Only for scan_collect().
+ */
+extern int *scan_look_up(PoolScan *scan, int enough, int64 *blocks);
 
 /* How many it would find from here on, if nothing changed.  Takes no locks. */
 extern int	scan_count(const PoolScan *scan);

@@ -143,6 +143,17 @@ release_writer(Datum arg)
 }
 
 void
+writer_give_up(void)
+{
+	if (writer.active)
+	{
+		ResourceOwnerForget(CurrentResourceOwner, PointerGetDatum(&writer), &writer_resource);
+		release_writer(0);
+	}
+	free_memory();
+}
+
+void
 writer_end(void)
 {
 	writer_drain();

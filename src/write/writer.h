@@ -42,6 +42,9 @@ extern void writer_finish_one(void);
 
 extern void writer_end(void);
 
+/* In its place, after a shortage_attempt() that failed.  What was not written stays dirty. */
+extern void writer_give_up(void);
+
 /* Pins for a writer of whose kind there is only one. */
 extern int	writer_background_pins(void);
 

@@ -59,6 +59,10 @@ typedef struct Held
 static Held held[MAX_HELD];
 static int	nheld;
 
+/* For further shims.  They may take over malloc() and open(), so we use neither. */
+extern bool shim_has_rule(const char *kind);
+extern bool shim_fails(const char *kind, int fd);
+
 /* libaio's functions, in the kernel's types. */
 extern int	io_setup(int depth, aio_context_t * context);
 extern int	io_submit(aio_context_t context, long count, struct iocb **requests);
@@ -71,7 +75,7 @@ open_control(const char *kind, const char *suffix, int flags)
 	char		path[PATH_MAX];
 
 	(void) snprintf(path, sizeof(path), "%s/%s%s", getenv("BULK_IO_FAULTS"), kind, suffix);
-	return open(path, flags | O_CLOEXEC, 0600);
+	return openat(AT_FDCWD, path, flags | O_CLOEXEC, 0600);
 }
 
 /* Returns how many calls came before, in all processes together. */
@@ -79,9 +83,11 @@ static long
 record_call(const char *kind)
 {
 	int			fd = open_control(kind, ".calls", O_WRONLY | O_CREAT | O_APPEND);
+	char		record[RECORD_SIZE + 1];
 	long		before;
 
-	if (dprintf(fd, "%-*.*s\n", RECORD_SIZE - 1, RECORD_SIZE - 1, program_invocation_name) != RECORD_SIZE)
+	(void) snprintf(record, sizeof(record), "%-*.*s\n", RECORD_SIZE - 1, RECORD_SIZE - 1, program_invocation_name);
+	if (write(fd, record, RECORD_SIZE) != RECORD_SIZE)
 		abort();
 	before = lseek(fd, 0, SEEK_CUR) / RECORD_SIZE - 1;
 	close(fd);
@@ -210,8 +216,20 @@ pwrite(int fd, const void *buf, size_t n, off_t offset)
 	return pwritev(fd, &iov, 1, offset);
 }
 
-static bool
-fails(const char *kind, int fd)
+bool
+shim_has_rule(const char *kind)
+{
+	int			saved_errno = errno;
+	int			rule = open_control(kind, "", O_RDONLY);
+
+	if (rule >= 0)
+		close(rule);
+	errno = saved_errno;
+	return rule >= 0;
+}
+
+bool
+shim_fails(const char *kind, int fd)
 {
 	Fault		fault = fault_for(kind, fd);
 
@@ -223,19 +241,19 @@ fails(const char *kind, int fd)
 int
 fsync(int fd)
 {
-	return fails("fsync", fd) ? -1 : (int) syscall(SYS_fsync, fd);
+	return shim_fails("fsync", fd) ? -1 : (int) syscall(SYS_fsync, fd);
 }
 
 int
 fdatasync(int fildes)
 {
-	return fails("fdatasync", fildes) ? -1 : (int) syscall(SYS_fdatasync, fildes);
+	return shim_fails("fdatasync", fildes) ? -1 : (int) syscall(SYS_fdatasync, fildes);
 }
 
 int
 sync_file_range(int fd, off64_t offset, off64_t count, unsigned int flags)
 {
-	if (fails(flags == SYNC_FILE_RANGE_WRITE ? "writeback" : "writeback_wait", fd))
+	if (shim_fails(flags == SYNC_FILE_RANGE_WRITE ? "writeback" : "writeback_wait", fd))
 		return -1;
 	return (int) syscall(SYS_sync_file_range, fd, offset, count, flags);
 }
@@ -253,7 +271,7 @@ syscall(long sysno,...)
 		words[i] = va_arg(arguments, long);
 	va_end(arguments);
 
-	if (sysno == CACHESTAT && fails("cachestat", (int) words[0]))
+	if (sysno == CACHESTAT && shim_fails("cachestat", (int) words[0]))
 		return -1;
 	return next(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
 }

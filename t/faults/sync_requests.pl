@@ -107,6 +107,25 @@ for my $engine (qw(auto libaio))
 		'libaio', "$engine: fsyncs overlap with more files than descriptors");
 	is(scalar $node->calls('fsync'), FILES, "$engine: each is synced once");
 
+	# A session that needs room in the queue does not wait for a whole batch.
+	for_each_file('INSERT INTO f%s VALUES (1)');
+	$node->sql('CREATE TABLE doomed (n int)');
+	$node->disturb(fsync => 'watch', file => 'pg_tblspc/*');
+	$node->disturb(io_submit => 'watch', file => 'pg_tblspc/*');
+	my ($dropper, $submitted);
+	during_checkpoint(
+		'bulk-io-fsync-submitted',
+		sub {
+			$node->sql('SELECT probe_fill_sync_queue()');
+			$dropper = $node->begin('DROP TABLE doomed');
+			$node->wait_at('RegisterSyncRequest');
+			$submitted = $node->calls('io_submit');
+		});
+	$node->finish($dropper);
+	cmp_ok($node->calls('io_submit') - $submitted, '<=', FILES - 512, "$engine: a full queue ends the batch of fsyncs");
+	is(scalar $node->calls('fsync'), FILES, "$engine: and core syncs the rest");
+	$node->heal;
+
 	# Files are emptied under a running sync phase.
 	for my $point (qw(bulk-io-before-sync bulk-io-fsync-submitted))
 	{

@@ -7,6 +7,7 @@ use Test::More;
 
 my $node = BulkIO::FaultyCluster->launch('main');
 my %commands = %{ $node->COMMANDS };
+my $flush_of_t = 'SELECT * FROM bulk_io_flushes WHERE buffers_written >= 200 ORDER BY id DESC LIMIT 1';
 my %errors =
   (ENOSPC => 'No space left on device', EIO => 'Input/output error');
 
@@ -24,7 +25,7 @@ for my $engine ($node->ENGINES)
 		ok(scalar $node->calls('write'), "$name: it happened");
 		is($node->buffers('dirty'), 0, "$name: all pages are written");
 		my $row =
-		  $source eq 'checkpoint' ? $node->last_checkpoint : $node->last_flush;
+		  $source eq 'checkpoint' ? $node->last_checkpoint : $node->row($flush_of_t);
 		is($row->{engine}, $engine, "$name: by that engine");
 		$node->recovers_ok($name);
 
@@ -47,6 +48,19 @@ for my $engine ($node->ENGINES)
 			$node->recovers_ok($name);
 		}
 	}
+}
+
+# Core warns of each buffer that has failed before, and holds one at a time.
+for my $engine ($node->ENGINES)
+{
+	$node->use_engine($engine);
+	$node->change;
+	$node->disturb(write => 'EIO');
+	$node->messages('CHECKPOINT');
+	my $offset = -s $node->logfile;
+	$node->messages('CHECKPOINT');
+	is(scalar(() = substr($node->log_content, $offset) =~ /Multiple failures/g), 1, "$engine: a retry that fails warns once");
+	$node->recovers_ok("$engine, retry");
 }
 
 # Trouble that passes costs libaio a second attempt, and no more.

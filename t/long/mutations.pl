@@ -71,7 +71,7 @@ my %mutants = (
 	],
 	'no ticket' => [
 		'src/source/request.c', 'if (flags & shared->ticket)',
-		'if (shared->holder != 0)', 'requests', 'after a cancel'
+		'if (shared->holders != 0)', 'requests', 'after a cancel'
 	],
 	'no ceiling' => [
 		'src/pace/ceiling.c', 'ceiling->charged.kb += amount.kb;',
@@ -112,6 +112,34 @@ my %mutants = (
 	'a promotion that stays urgent' => [
 		'src/source/dues.c', 'GetWALInsertionTimeLine() != dues->timeline',
 		'GetWALInsertionTimeLine() > 1', 'after_promotion', 'later checkpoints are paced again'
+	],
+	'a shortage fails the checkpoint' => [
+		'src/base/shortage.c', 'if (code != ERRCODE_OUT_OF_MEMORY &&',
+		'if (code == ERRCODE_OUT_OF_MEMORY ||', 'shortages', 'without malloc, the work gets done'
+	],
+	'a shortage fails the shutdown' => [
+		'src/base/shortage.c', 'ExitOnAnyError = false;',
+		'', 'shortages', 'shutdown: without malloc'
+	],
+	'a writer that keeps its buffers after a shortage' => [
+		'src/write/writer.c', 'release_writer(0);',
+		'writer.active = false;', 'shortages', 'without open, the work gets done'
+	],
+	"a session's ceiling outlasts other waiters" => [
+		'src/source/request.c', '*waived = has_company &&',
+		'*waived = false &&', 'holding_up', 'does not wait for the ceiling'
+	],
+	"any owner's settings govern a checkpoint" => [
+		'src/source/wishes.c', '!owner_may_checkpoint()',
+		'!owner_may_checkpoint() && false', 'holding_up', "cannot slow a superuser's CHECKPOINT"
+	],
+	'sessions keep their AIO slots' => [
+		'src/engine/aio_queue.c', '!is_kept && !AmCheckpointerProcess()',
+		'is_kept', 'holding_up', 'keeps no AIO context'
+	],
+	'a batch of fsyncs that ignores the queue' => [
+		'src/source/checkpoint.c', 'if (must_absorb())',
+		'if (must_absorb() && false)', 'sync_requests', 'a full queue ends the batch'
 	],
 	'no pressure' => [
 		'src/source/timetable.c', 'fmax(pressure_at(timetable, earned, now),',

@@ -62,7 +62,7 @@ check_any_reads(void)
 	}
 }
 
-/* Short runs are asked for exactly, but for their first block. */
+/* Short runs with gaps are asked for exactly, but for their first block. */
 static void
 check_short_runs(void)
 {
@@ -78,11 +78,56 @@ check_short_runs(void)
 		{
 			Advice		advice;
 
-			read.first += direction * random_between(1, MAX_GAP + 1);
+			read.first += direction * random_between(2, MAX_GAP + 1);
 			advice = decide(&history, READAHEAD_ADAPTIVE, &read);
 			REQUIRE(advice.first == read.first && advice.count == 1);
 		}
 	}
+}
+
+/* From the third on, ranges of one length take one request each, and nothing is wasted. */
+static void
+check_like_ranges(void)
+{
+	ReadHistory history = {0};
+	int			length = random_between(2, SHORT_RUN);
+	int			direction = random_between(0, 1) ? 1 : -1;
+
+	for (int run = 0; run < 100; run++)
+	{
+		Read		read = {.first = run * 1000 + 500,.count = 1};
+		int			calls = 0;
+		int			advised = 0;
+
+		for (int i = 0; i < length; i++, read.first += direction)
+		{
+			Advice		advice = decide(&history, READAHEAD_ADAPTIVE, &read);
+
+			calls += advice.count > 0;
+			advised += advice.count;
+		}
+		REQUIRE(advised == length - 1 && (run < 2 || calls == 1));
+	}
+}
+
+/* No policy that a session can choose turns short reads into long ones. */
+static void
+check_waste(void)
+{
+	ReadHistory history = {0};
+	ReadaheadPolicy policy = random_between(READAHEAD_OS, READAHEAD_SEQUENTIAL);
+	int			longest = random_between(1, 3);
+	int			blocks = 0;
+	int			advised = 0;
+
+	for (int run = 0; run < 100; run++)
+	{
+		Read		read = {.first = run * 1000,.count = 1};
+
+		for (int left = random_between(1, longest); left > 0; left--, read.first++, blocks++)
+			advised += decide(&history, policy, &read).count;
+	}
+	REQUIRE(advised <= (longest == 1 ? 1 : 2 * SEQUENTIAL_GROWTH) * blocks);
 }
 
 static void
@@ -161,6 +206,8 @@ check_readahead(void)
 {
 	check_any_reads();
 	check_short_runs();
+	check_like_ranges();
+	check_waste();
 	check_long_runs();
 	check_parallel_scan();
 }

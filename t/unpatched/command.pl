@@ -53,6 +53,11 @@ cmp_ok($node->last_checkpoint->{buffers_written}, '>=', 512, 'and pg_checkpoint 
 $node->dirty('t');
 cmp_ok($node->checkpoint(max_write_rate => '8MB')->{throttle_time}, '>', 200, "a session's ceiling holds");
 
+$node->sql("CREATE DATABASE rented OWNER clerk; SET ROLE clerk; ALTER DATABASE rented SET bulk_io.max_write_rate = '1kB'");
+$node->dirty('t');
+like(($node->psql('rented', "SET statement_timeout = '30s'; CHECKPOINT"))[2],
+	qr/\A[^\n]*WARNING: .* this database's value(?!.*ERROR)/s, "but not one that a database's owner has stored");
+
 # A slow command holds nobody up, and its end leaves nothing behind.
 for my $ending (qw(cancel terminate))
 {

@@ -15,11 +15,12 @@ sub _rules
 	return $self->{rules} //= PostgreSQL::Test::Utils::tempdir;
 }
 
+# $self->{shims} may name further libraries to preload.
 sub start
 {
 	my ($self, @options) = @_;
 	local $ENV{BULK_IO_FAULTS} = $self->_rules;
-	local $ENV{LD_PRELOAD} = $self->library('shim');
+	local $ENV{LD_PRELOAD} = join ' ', map { $self->library($_) } 'shim', @{ $self->{shims} // [] };
 	return $self->SUPER::start(@options);
 }
 
