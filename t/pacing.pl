@@ -169,6 +169,7 @@ cmp_ok(duration($standby->checkpoint), '>', 900, 'the ceilings govern a restartp
 
 # A standby of a WAL-driven primary is nearly two checkpoints behind when it begins one.
 $node->advance_wal(8);
+$node->wait_for_replay_catchup($standby);
 dirty_pages(1024);
 $node->checkpoint;
 $node->wait_for_replay_catchup($standby);

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
 #include "base/core.h"
 #include "base/settings.h"
 #include "elevator/builtin.h"
@@ -27,10 +29,26 @@ stagger_objection(void)
 	return NULL;
 }
 
+/*
+ * Core takes the first thresholds from the last redo point that it knows.  After a
+ * promotion that is a restartpoint's, and can be older than a checkpoint that a
+ * standby or a backup starts from.  The check is here so that it also protects
+ * servers with the first release's patch.
+ */
+static const char *
+promotion_obstacle(void)
+{
+	XLogRecPtr	redo;
+	TimeLineID	timeline;
+
+	GetOldestRestartPoint(&redo, &timeline);
+	return timeline != GetWALInsertionTimeLine() ? "The first checkpoint after a promotion is never staggered." : NULL;
+}
+
 bool
 stagger_decide(int flags, const char *obstacle)
 {
-	cores_obstacle = obstacle;
+	cores_obstacle = obstacle != NULL ? obstacle : promotion_obstacle();
 	return stagger_objection() == NULL;
 }
 

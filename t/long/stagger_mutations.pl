@@ -26,7 +26,7 @@ sub reads_bucket
 }
 
 my @no_skipping = ($utils, 'else if (StaggerSkips(', 'else if (false && StaggerSkips(');
-my @no_rescan = ($stagger, 'MarkDirtyBuffers(marker.slots);', '');
+my @no_rescan = ($stagger, 'MarkDirtyBuffers(slots);', '');
 my @no_renewal = ($insert, 'XLogRenewThresholds();', '');
 my $note = 'StaggerNoteRewound(XLogRecGetBlock(record, block_id));';
 my @images_forgotten = ($utils, $note, "{ if (willinit) $note }");
@@ -39,7 +39,7 @@ my @always_armed = (
 run_mutants(
 	'no skipping' => [ @no_skipping, spoils(window => 'update') ],
 	'no skipping, DROP' => [ @no_skipping, spoils(races => 'DROP before its unlink') ],
-	'no raise' => [ $stagger, 'XLogRaiseThresholds(marker.slots);', '', spoils(window => 'update') ],
+	'no raise' => [ $stagger, 'XLogRaiseThresholds(slots);', '', spoils(window => 'update') ],
 	'skipped blocks are compared' => [
 		$recovery, 'if (StaggerSkips(', 'if (false && StaggerSkips(', spoils(window => 'wal_consistency_checking')
 	],
@@ -99,7 +99,7 @@ run_mutants(
 	'hints use old thresholds, unstaggered' =>
 	  [ @no_renewal, spoils(races => 'hint bits after an unstaggered checkpoint') ],
 	'thresholds stay in force' => [
-		$stagger, 'if (shared->inForce == (unraisedSlots != 0))', 'if (shared->inForce || unraisedSlots == 0)',
+		$stagger, 'if (!shared->inForce && unraisedSlots == 0)', 'if (unraisedSlots == 0)',
 		spoils(races => 'hint bits after an unstaggered checkpoint')
 	],
 	'no retry on a new generation' => [

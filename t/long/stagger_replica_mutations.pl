@@ -40,15 +40,25 @@ run_mutants(
 		'stagger/recovery_targets', 'consistent in its first window does not open'
 	],
 	'the marker is an XLOG info code' => [
-		$stagger, 'XLogInsert(RM_STAGGER_ID, XLOG_STAGGER_RAISE)', 'XLogInsert(RM_XLOG_ID, 0xC0)',
+		$stagger, 'XLogInsert(RM_STAGGER_ID, info)', 'XLogInsert(RM_XLOG_ID, 0xC0)',
 		'stagger/unpatched_replay', 'the standby stops'
+	],
+	'no marker before the windows' => [
+		$stagger, 'LogMarker(XLOG_STAGGER_OPEN, 0);', '', 'stagger/unpatched_replay', 'hook_only: at the marker'
+	],
+	'any pg_rewind is trusted' => [
+		$stagger, 'if (afterPlainRewind &&', 'if (false &&', 'stagger/rewind_standby', 'the first start is refused'
+	],
+	'staggering right after a promotion' => [
+		'src/source/stagger.c', 'timeline != GetWALInsertionTimeLine()', 'timeline == 0',
+		'stagger/promotion', 'the first checkpoint after a promotion is ordinary'
 	],
 	'every redo record is flagged' => [
 		$stagger, qr/if \(unraisedSlots != 0\)(?=\s+XLogRegisterData)/, 'if (true)',
 		'stagger/wal_when_off', 'never on: the same types'
 	],
 	'thresholds outlast the setting' => [
-		$stagger, 'shared->inForce == (unraisedSlots != 0)', 'shared->inForce || unraisedSlots == 0',
+		$stagger, 'if (!shared->inForce && unraisedSlots == 0)', 'if (unraisedSlots == 0)',
 		'stagger/wal_when_off', 'off again: the same types'
 	]);
 

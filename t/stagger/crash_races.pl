@@ -104,7 +104,21 @@ BulkIO::CrashCluster->run_cases(
 		$node->reached_ok("$resumed, $after", 'image, plain', 'the record was rebuilt with the only image');
 	},
 
-	# From one staggered checkpoint to the next, the generation stays as it is.
+	'change before the windows open' => sub {
+		my ($node) = @_;
+
+		$node->stagger;
+		$node->change;
+		$node->attach('stagger-before-open', 'wait');
+		$node->time_out;
+		$node->wait_at('stagger-before-open');
+		my $early = $node->logged_change(0 .. 99);
+		$node->advance('stagger-before-open', BEFORE_RAISE);
+		my $inside = $node->logged_change;
+		$node->close_window;
+		$node->survives_tearing_ok;
+		$node->reached_ok("$early, $inside", 'image, plain', 'only the early change has images');
+	},
 	'map record assembled before the redo point' => sub {
 		my ($node) = @_;
 

@@ -60,6 +60,14 @@ BulkIO::CrashCluster->run_cases(
 	},
 	'image' => rewinding(image => sub { $_[0]->change }),
 	'init' => rewinding(init => sub { $_[0]->extend(200) }),
+	'many rewound pages' => sub {
+		my ($node) = @_;
+
+		$node->configure(log_min_messages => 'debug1');
+		rewinding(init => sub { $node->extend(6400) })->($node);
+		my ($entries) = $node->log_content =~ /rewound pages were in (\d+) chunks/;
+		ok($entries >= 100 && $entries < 150, "many rewound pages: 64 share an entry ($entries in all)");
+	},
 	'truncate and extend' => rewinding(
 		init => sub {
 			my ($node) = @_;

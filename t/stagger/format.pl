@@ -64,7 +64,10 @@ sub main_data
 my ($redo_data, $redo) = main_data('CHECKPOINT_REDO');
 is($redo_data, pack('l L', 1, 1), 'the redo record has wal_level, then the version');
 
-my ($marker, undef, @type) = main_data('RAISE');
+my ($marker, undef, @type) = main_data('OPEN');
+is_deeply([ $marker, @type ], [ pack('L L Q Q', 1, 0, $redo, 0), 201, 0x10 ], 'a marker of no slots opens the windows');
+
+($marker, undef, @type) = main_data('RAISE');
 is("@type", '201 0', "the marker's resource manager and type");
 is($marker, pack('L L Q Q', 1, 0, $redo, 0xffffffff), 'its version, redo pointer and slots');
 

@@ -54,4 +54,17 @@ for my $case (
 	$node->stop('immediate');
 }
 
+# The first thresholds would come from a restartpoint, which can be older than the
+# last checkpoint.  So if the forced checkpoint is not the first, a timed one does as it would.
+my $node = bless restore('overtaken', $primary, 'base', stagger => 1, has_streaming => 1), 'BulkIO::StaggerCluster';
+$node->start;
+$primary->wait_for_replay_catchup($node);
+$node->sql("SELECT injection_points_attach('bulk-io-checkpoint-begin', 'error')");
+$node->promote;
+$node->wait_for_log(qr/error triggered for injection point/);
+$node->detach('bulk-io-checkpoint-begin');
+$node->time_out;
+like($node->timed_checkpoint->{not_staggered_reason} // '', qr/after a promotion/, 'the first checkpoint after a promotion is ordinary');
+ok($node->stagger->{staggered}, 'and the second is staggered');
+
 done_testing();

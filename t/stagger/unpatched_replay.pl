@@ -2,7 +2,8 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::Replay qw(launch_primary change_in_window restore contents);
+use BulkIO::Replay qw(launch_primary change_in_window write_out restore contents);
+use BulkIO::Tearing qw(snapshot tear);
 use Test::More;
 
 use constant REFUSAL => qr/FATAL: .*resource manager with ID 201 not registered/;
@@ -46,9 +47,13 @@ for my $standby (@standbys)
 	$standby->stop('immediate', fail_ok => 1);
 }
 
+# A server that read the window's pages would find these torn.
+my $synced = snapshot($primary, $primary->sql("SELECT pg_relation_filepath('t')"));
 $primary->dirty('t');
 my $expected = contents($primary);
+write_out($primary);
 $primary->stop('immediate');
+is(tear($synced), BulkIO::Replay::PAGES, 'every page is torn');
 $primary->backup_fs_cold('crashed');
 for my $server (sort keys %servers)
 {

@@ -45,7 +45,10 @@ decodes_ok($primary, 'after the crash');
 my @markers = $primary->rows("SELECT * FROM pg_get_wal_records_info('$redo', '$end') WHERE resource_manager = 'Stagger'");
 is_deeply(
 	[ map { "$_->{record_type} $_->{description}" } @markers ],
-	[ map { sprintf 'RAISE version 1; redo %s; slots %016X', $redo, 0xFFFF << 16 * $_ } 0 .. 3 ],
+	[
+		"OPEN version 1; redo $redo; slots 0000000000000000",
+		map { sprintf 'RAISE version 1; redo %s; slots %016X', $redo, 0xFFFF << 16 * $_ } 0 .. 3
+	],
 	'pg_walinspect describes the markers');
 is($primary->sql(qq{SELECT count FROM pg_get_wal_stats('$redo', '$end', true) WHERE "resource_manager/record_type" = 'Stagger/RAISE'}),
 	4, 'and counts them');
@@ -60,8 +63,8 @@ for my $case ([ patched => $ENV{BULK_IO_STAGGER}, '; staggered' ], [ stock => $E
 
 	is(@lines . $stderr, $records, "$name pg_waldump reads every record");
 	like($lines[0], qr/CHECKPOINT_REDO wal_level logical$flag$/, "$name pg_waldump describes the redo record");
-	is(scalar(grep { /^rmgr: custom201 / } @lines), 4, "$name pg_waldump shows the markers as custom201");
-	command_like([ "$prefix/bin/pg_waldump", '--stats', @range ], qr/^custom201 +4 /m, "$name pg_waldump counts them");
+	is(scalar(grep { /^rmgr: custom201 / } @lines), 5, "$name pg_waldump shows the markers as custom201");
+	command_like([ "$prefix/bin/pg_waldump", '--stats', @range ], qr/^custom201 +5 /m, "$name pg_waldump counts them");
 }
 
 done_testing();
