@@ -26,7 +26,7 @@ build_server() {
 	local flavor=$1 variant=$2 source key folder
 	local options=(--enable-debug --enable-tap-tests --with-liburing) patches=()
 	case $flavor in
-	release) options+=(CFLAGS=-O2) ;;
+	release) options+=(--with-lz4 CFLAGS=-O2) ;;
 	assert) options+=(--enable-cassert --enable-injection-points CFLAGS=-O1) ;;
 	sanitize)
 		options+=(--enable-cassert --enable-injection-points 'LDFLAGS=-fsanitize=address,undefined'

@@ -5,7 +5,7 @@
 # shellcheck disable=SC2034  # for the scripts
 declare -ra \
 	BUILD_PACKAGES=(build-essential bison flex perl pkg-config bzip2 patch curl ca-certificates ccache
-		libreadline-dev zlib1g-dev libicu-dev liburing-dev libaio-dev libipc-run-perl) \
+		libreadline-dev zlib1g-dev libicu-dev liburing-dev liblz4-dev libaio-dev libipc-run-perl) \
 	EXTENSION_PACKAGES=(gcc make libc6-dev libaio-dev libssl-dev libicu-dev libkrb5-dev) \
 	FULL_SERVER_PACKAGES=(libssl-dev liblz4-dev libzstd-dev libxml2-dev uuid-dev libsystemd-dev) \
 	LINT_PACKAGES=(clang-tidy libperl-critic-perl shellcheck mypy python3-psycopg python3-venv libfuse3-dev) \

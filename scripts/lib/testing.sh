@@ -6,6 +6,9 @@ source "$PROJECT/scripts/lib/pgvector.sh"
 
 PATRONI_VERSION=4.0.6
 
+# The commit of the first release.
+RELEASE=4983b39
+
 # The unpatched servers that t/unpatched runs on.
 read -ra MAJORS <<<"${BULK_IO_MAJORS:-15 16 17 18}"
 
@@ -107,6 +110,21 @@ need_patroni() {
 	[[ -x $BULK_IO_PATRONI/bin/patroni ]] || step "Installing Patroni" install_patroni "$BULK_IO_PATRONI"
 }
 
+# need_release: stage the release as it was, and today's library on its server.
+need_release() {
+	local server source=$WORK/release-source
+	if ! git -C "$PROJECT" cat-file -e "$RELEASE^{commit}"; then
+		say "WARNING: compatibility is NOT TESTED: this checkout lacks release $RELEASE."
+		return
+	fi
+	mkdir "$source"
+	git -C "$PROJECT" archive "$RELEASE" | tar -C "$source" -xf -
+	server=$(PROJECT=$source build_server assert stagger) || exit
+	PROJECT=$source stage "$server" "$WORK/release"
+	stage "$server" "$WORK/release-patches" COPT=-Werror
+	export BULK_IO_RELEASE=$WORK/release/pg BULK_IO_RELEASE_PATCHES=$WORK/release-patches/pg
+}
+
 # run_tap FILE|FOLDER
 run_tap() {
 	local major files=("$1") runner=(as_server_user)
@@ -119,6 +137,7 @@ run_tap() {
 		for major in "${MAJORS[@]}"; do need_major "$major" || true; done
 	fi
 	[[ ${files[*]} != *t/long/patroni* ]] || need_patroni
+	[[ ${files[*]} != *t/long/promises* ]] || need_release
 	# These start with the caller's rights, to mount, and give them up themselves.
 	[[ $1 != t/power* && $1 != t/packages* ]] || runner=()
 	"${runner[@]}" prove --timer --jobs "$JOBS" "${files[@]}"
