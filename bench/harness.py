@@ -103,23 +103,28 @@ class Bench:
         cluster.start(settings)
         return cluster
 
-    def twins(self, settings: Settings, load: Callable[[Cluster], object]) -> dict[str, Cluster]:
-        """A stock cluster and one of ours, loaded alike and both left running.
+    def twins(
+        self, settings: Settings, load: Callable[[Cluster], object], control: bool = False
+    ) -> dict[str, Cluster]:
+        """A stock cluster, one of ours and perhaps a second stock one, loaded alike and left running.
 
         Restarting one cluster for each round would measure a checkpointer that
         has yet to map the buffer pool, which no server in service has.
         """
         twins = {}
-        for side, chosen in self.both(settings).items():
+        for side, chosen in (self.both(settings) | ({"control": settings} if control else {})).items():
             self.say(f"loading {side}")
             twins[side] = self.cluster(chosen)
             load(twins[side])
             twins[side].sql.run("CHECKPOINT")
         return twins
 
+    def rounds(self, usual: int) -> int:
+        return self.options.pairs or self.pick(usual, 1)
+
     def alternate(self, pairs: int, sides: Sides) -> Trials:
         """Measure every side once in each round, reversing their order from round to round."""
-        rounds = self.options.pairs or self.pick(pairs, 1)
+        rounds = self.rounds(pairs)
         trials: Trials = {side: [] for side in sides}
         for index in range(rounds):
             for side in reversed(sides) if index % 2 else sides:

@@ -18,7 +18,9 @@ from bench.slow_device import SlowDevice, of_bandwidth
 from bench.system import GIB, MIB, need_memory
 
 STAGGERED: Settings = {"bulk_io.elevator": "partitioned", "bulk_io.stagger_fpw": "on"}
+COMPRESSED: Settings = {"wal_compression": "lz4"}
 FIXED_RATE = 2500
+STEADY_ROUNDS = 3
 LIMIT_OVER_MEAN = 2
 # Each flush rewrites a page of WAL.  With few clients to share a flush, those
 # rewrites would take most of a limited bandwidth.
@@ -70,7 +72,9 @@ UUIDS = Load(
 class Comparison:
     """A stock cluster and a staggering one under the same load, and the last run of each."""
 
-    def __init__(self, bench: Bench, load: Load, wal_disk: Path | None = None) -> None:
+    def __init__(
+        self, bench: Bench, load: Load, wal_disk: Path | None = None, with_lz4: bool = False
+    ) -> None:
         self.bench = bench
         self.rows = bench.pick(load.rows, pgbench.ACCOUNTS_PER_SCALE)
         self.runs: dict[str, Cycles] = {}
@@ -82,6 +86,8 @@ class Comparison:
 
         pool: Settings = {"shared_buffers": bench.pick("1GB", "128MB")}
         sides = {"stock": pool, "ours": bench.ours({**pool, **STAGGERED})}
+        if with_lz4:
+            sides |= {"lz4": {**pool, **COMPRESSED}, "ours with lz4": {**sides["ours"], **COMPRESSED}}
         self.clusters = {side: bench.cluster(settings, wal_disk) for side, settings in sides.items()}
         for side, cluster in self.clusters.items():
             bench.say(f"loading {side}")
@@ -140,33 +146,47 @@ def flat_out(load: Load, bench: Bench) -> None:
     pair.plot(f"stagger-{load.name}", f"{load.summary}, flat out")
 
 
-def steady(load: Load, bench: Bench) -> None:
-    """The sides run at once: at a fixed rate, the WAL that each writes does not depend on its speed."""
-    pair = Comparison(bench, load)
-    for cluster in pair.clusters.values():
+def _run_at_once(bench: Bench, sides: Comparison) -> list[Cycles]:
+    for cluster in sides.clusters.values():
         cycles.wait_until_due(cluster)
-    bench.say(f"running both at {pair.rate} tps")
     with ThreadPoolExecutor() as pool:
         try:
-            runs = list(pool.map(lambda twin: cycles.run(bench, twin, pair.steady), pair.clusters.values()))
+            return list(pool.map(lambda twin: cycles.run(bench, twin, sides.steady), sides.clusters.values()))
         except KeyboardInterrupt:
             # The threads end when their servers do.
-            for cluster in pair.clusters.values():
+            for cluster in sides.clusters.values():
                 cluster.stop("immediate")
             raise
-    crashes = {side: Crash(cluster) for side, cluster in pair.clusters.items()}
-    trials = {side: [pair.record(side, run)] for side, run in zip(pair.clusters, runs, strict=True)}
-    pair.report_peak(trials)
-    pair.report_work_at_rate(trials)
-    pair.plot(f"stagger-{load.name}-steady", f"{load.summary}, {pair.rate} a second")
+
+
+def steady(load: Load, bench: Bench) -> None:
+    """The sides run at once: at a fixed rate, the WAL that each writes does not depend on its speed."""
+    sides = Comparison(bench, load, with_lz4=True)
+    trials: Trials = {side: [] for side in sides.clusters}
+    committed = dict.fromkeys(sides.clusters, 0)
+    for _ in range(bench.rounds(STEADY_ROUNDS)):
+        bench.say(f"running all sides at {sides.rate} tps")
+        for side, run in zip(sides.clusters, _run_at_once(bench, sides), strict=True):
+            trials[side].append(sides.record(side, run))
+            committed[side] += run.transactions_with_warm_up
+    crashes = {side: Crash(cluster) for side, cluster in sides.clusters.items()}
+    sides.report_peak(trials)
+    sides.report_work_at_rate(trials)
+    for side in ("lz4", "ours with lz4"):
+        for metric, title in (
+            ("peak/mean", ("WAL a second: peak / mean", "")),
+            ("peak", ("WAL a second: peak", "MB")),
+            ("mean", ("WAL a second: mean", "MB")),
+            ("tps", ("throughput", "tps")),
+        ):
+            bench.report(trials, metric, title, sides=("stock", side))
+    sides.plot(f"stagger-{load.name}-steady", f"{load.summary}, {sides.rate} a second")
 
     def recover(side: str) -> Sample:
-        return crashes[side].recover(
-            load.tally.format(rows=pair.rows), pair.runs[side].transactions_with_warm_up
-        )
+        return crashes[side].recover(load.tally.format(rows=sides.rows), committed[side])
 
-    trials = bench.alternate(5, {side: partial(recover, side) for side in crashes})
-    skipped = "recovery starts from a staggered checkpoint" in pair.clusters["ours"].log()
+    trials = bench.alternate(5, {side: partial(recover, side) for side in ("stock", "ours")})
+    skipped = "recovery starts from a staggered checkpoint" in sides.clusters["ours"].log()
     verify(skipped, "our recovery did not start from a staggered checkpoint")
     bench.report(trials, "redo", ("crash recovery: redo", "s"), Target("ratio", "≤", 1.1))
     bench.report(trials, "outage", ("crash recovery: until connections are accepted", "s"))
@@ -231,7 +251,7 @@ WORKLOADS = tuple(
     for load in (UPDATES, UUIDS)
     for suffix, mode, seconds, summary in (
         ("", flat_out, 340, "flat out"),
-        ("-steady", steady, 210, "at a fixed rate, then a crash"),
+        ("-steady", steady, 540, "at a fixed rate, beside lz4, then a crash"),
         ("-limited", limited, 340, "with WAL bandwidth limited"),
     )
 )
