@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import median
 
-from bench.results import FLOOR, Figure, Result
+from bench.results import FIO, Figure, Result
 
 COLUMNS = ("workload", "figure", "baseline", "ours", "fio", "paired ratio", "rounds", "target", "result")
 NOISY_STOLEN_PERCENT = 2
@@ -48,7 +48,7 @@ def _cells(figure: Figure) -> list[str]:
         figure.label,
         _side(figure, figure.baseline, "stock"),
         _side(figure, figure.subject, "ours"),
-        _side(figure, FLOOR, FLOOR),
+        _side(figure, FIO, FIO),
         _ratio(figure),
         str(len(figure.samples[figure.subject])),
         _target(figure),

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Literal
 
-FLOOR = "fio"
-FLOOR_MARGIN = 1.1
+FIO = "fio"
+FIO_MARGIN = 1.1
 
 Sample = dict[str, float]
 Points = list[tuple[float, float]]
@@ -60,16 +60,16 @@ class Figure:
         values = self.samples[self.subject] if self.target.on == "value" else self.paired_ratios()
         if values and self.target.holds(median(values)):
             return "met"
-        return "missed, at the floor" if self._is_at_floor() else "missed"
+        return "missed, at fio's time" if self._matches_fio() else "missed"
 
-    def _is_at_floor(self) -> bool:
-        if FLOOR not in self.samples:
+    def _matches_fio(self) -> bool:
+        if FIO not in self.samples:
             return False
-        floor, subject, baseline = (
-            median(self.samples[side]) for side in (FLOOR, self.subject, self.baseline)
+        fio, subject, baseline = (
+            median(self.samples[side]) for side in (FIO, self.subject, self.baseline)
         )
-        # A run of fio that the baseline beats is no floor.
-        return floor < baseline and subject <= FLOOR_MARGIN * floor
+        # A run of fio that the baseline beats shows no limit of the disk.
+        return fio < baseline and subject <= FIO_MARGIN * fio
 
 
 @dataclass

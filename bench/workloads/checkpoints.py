@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
-from bench import floor, tables
+from bench import fio, tables
 from bench.cluster import DIRECT, Cluster, Settings
 from bench.errors import verify, verify_about
 from bench.harness import Bench, Trials, Workload, each
-from bench.results import FLOOR, Sample, Target
+from bench.results import FIO, Sample, Target
 from bench.system import MIB, PAGE, PROJECT, device_counts, run
 
 CLONES = 8
@@ -26,8 +26,8 @@ def _one_table(bench: Bench, pairs: int, *, direct: bool, blocks: Sequence[int] 
         bench.verify_engine(cluster, "libaio" if direct else "vectored")
         return sample
 
-    fio = floor.one_file(bench.folder, pages, direct=direct, blocks=blocks)
-    sides = {**each(twins, measure), FLOOR: fio}
+    by_fio = fio.one_file(bench.folder, pages, direct=direct, blocks=blocks)
+    sides = {**each(twins, measure), FIO: by_fio}
 
     def without_yielding() -> Sample:
         twins["ours"].sql.run("SET bulk_io.yield = off")
@@ -42,7 +42,7 @@ def dense(bench: Bench) -> None:
     trials = _one_table(bench, 9, direct=False)
     # Either of the first two will do.
     bench.report(trials, "time", ("checkpoint", "s"), Target("gain", "≥", 2))
-    bench.report(trials, "time", ("checkpoint", "s"), Target("ratio", "≤", 1.2), (FLOOR, "ours"))
+    bench.report(trials, "time", ("checkpoint", "s"), Target("ratio", "≤", 1.2), (FIO, "ours"))
     bench.report(trials, "time", ("checkpoint", "s"), Target("ratio", "≤", 1.05), ("yield off", "ours"))
     bench.report(trials, "cpu", ("checkpointer CPU", "s"), Target("ratio", "≤", 0.6))
 
@@ -147,7 +147,7 @@ def many_files(bench: Bench) -> None:
         return sample
 
     twins = bench.twins({"shared_buffers": "256MB", "max_locks_per_transaction": 256}, load)
-    trials = bench.alternate(9, {**each(twins, measure), FLOOR: floor.many_files(bench.folder, files)})
+    trials = bench.alternate(9, {**each(twins, measure), FIO: fio.many_files(bench.folder, files)})
     bench.report(trials, "sync", ("sync phase", "s"), Target("gain", "≥", 2))
     bench.report(trials, "write+sync", ("write and sync", "s"), Target("gain", "≥", 1.5))
 

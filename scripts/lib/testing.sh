@@ -129,6 +129,7 @@ need_release() {
 run_tap() {
 	local major files=("$1") runner=(as_server_user)
 	[[ -f $1 ]] || files=("$1"/*.pl)
+	[[ $1 != t ]] || files=(t/{checkpoints,backends,settings,statistics,project,unit}/*.pl)
 	if [[ $1 == t/unpatched* ]]; then
 		run_unpatched "${files[@]}"
 		return

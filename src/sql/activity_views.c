@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "base/core.h"
-#include "source/cleaner.h"
+#include "cleaning/cleaner.h"
 #include "sql/rows.h"
 #include "stats/activity.h"
 #include "stats/records.h"

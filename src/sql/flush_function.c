@@ -6,8 +6,8 @@
 
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
+#include "cleaning/flush.h"
 #include "server/compat.h"
-#include "source/flush.h"
 #include "sql/rows.h"
 #include "utils/rel.h"
 

@@ -6,13 +6,13 @@
 
 #include "access/xlog.h"
 #include "base/core.h"
+#include "checkpoint/ledger.h"
+#include "cleaning/cleaner.h"
 #include "deadline/board.h"
 #include "engine/aio_queue.h"
 #include "engine/engine.h"
 #include "readahead/adviser.h"
 #include "server/files.h"
-#include "source/cleaner.h"
-#include "source/ledger.h"
 #include "sql/rows.h"
 #include "stats/history.h"
 

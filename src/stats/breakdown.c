@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "stats/breakdown.h"
+#include "stats/heaviest.h"
 #include "stats/histogram.h"
-#include "stats/shares.h"
 
 typedef enum Level
 {
@@ -21,7 +21,7 @@ struct Breakdown
 	double		start;
 	bool		planned;
 	int64		writes;
-	Shares	   *shares[LEVELS];
+	Heaviest	   *heaviest[LEVELS];
 	Histogram	sync_latency;
 	char		slowest_file[MAXPGPATH];
 	WriteSample sample;
@@ -43,7 +43,7 @@ breakdown_create(void)
 	breakdown->start = clock_ms();
 	breakdown->sample.stride = 1;
 	for (Level level = 0; level < LEVELS; level++)
-		breakdown->shares[level] = shares_create();
+		breakdown->heaviest[level] = heaviest_create();
 	return breakdown;
 }
 
@@ -62,7 +62,7 @@ breakdown_plan(Breakdown *breakdown, const BulkIOEntry *entries, int count)
 		if (end < count && bulk_io_same_file(&entries[start], &entries[end]))
 			continue;
 		for (Level level = 0; level < LEVELS; level++)
-			shares_expect(breakdown->shares[level],
+			heaviest_expect(breakdown->heaviest[level],
 						  key_at(level, locator_of(&entries[start])), end - start);
 		start = end;
 	}
@@ -97,7 +97,7 @@ breakdown_add_write(Breakdown *breakdown, const BulkIOEntry *first, int blocks)
 {
 	for (Level level = 0; level < LEVELS; level++)
 	{
-		Share	   *share = shares_find(breakdown->shares[level], key_at(level, locator_of(first)));
+		Share	   *share = heaviest_find(breakdown->heaviest[level], key_at(level, locator_of(first)));
 
 		if (share != NULL)
 		{
@@ -120,7 +120,7 @@ breakdown_add_sync(Breakdown *breakdown, const FileTag *tag, const char *path, d
 
 	for (Level level = 0; level < LEVELS; level++)
 	{
-		Share	   *share = shares_find(breakdown->shares[level], key_at(level, tag->rlocator));
+		Share	   *share = heaviest_find(breakdown->heaviest[level], key_at(level, tag->rlocator));
 
 		if (share != NULL)
 		{
@@ -135,9 +135,9 @@ breakdown_finish(Breakdown *breakdown, CheckpointRecord *record)
 {
 	record->sync_latency = histogram_summarize(&breakdown->sync_latency);
 	strlcpy(record->slowest_file, breakdown->slowest_file, sizeof(record->slowest_file));
-	record->ntablespaces = shares_heaviest(breakdown->shares[BY_TABLESPACE],
+	record->ntablespaces = heaviest_list(breakdown->heaviest[BY_TABLESPACE],
 										   record->tablespaces, KEPT_TABLESPACES);
-	record->nrelations = shares_heaviest(breakdown->shares[BY_RELATION],
+	record->nrelations = heaviest_list(breakdown->heaviest[BY_RELATION],
 										 record->relations, KEPT_RELATIONS);
 	return &breakdown->sample;
 }

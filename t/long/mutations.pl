@@ -66,11 +66,11 @@ my %mutants = (
 		'false', 'history', 'with a wrong bit: reported'
 	],
 	'no name for a damaged victim' => [
-		'src/source/ring.c', 'error_context_stack = &context;',
+		'src/cleaning/ring.c', 'error_context_stack = &context;',
 		'', 'damaged_lsn', 'write-behind names the page'
 	],
 	'no ticket' => [
-		'src/source/request.c', 'if (flags & shared->ticket)',
+		'src/checkpoint/request.c', 'if (flags & shared->ticket)',
 		'if (shared->holders != 0)', 'requests', 'after a cancel'
 	],
 	'no ceiling' => [
@@ -82,7 +82,7 @@ my %mutants = (
 		'', 'pacing', 'a ceiling bounds the sum'
 	],
 	'no drain before the fsyncs' => [
-		'src/source/checkpoint.c', 'job_drain(job, tags, count);',
+		'src/checkpoint/hooked.c', 'job_drain(job, tags, count);',
 		'', 'drain', 'each is written back'
 	],
 	'swallowed writeback error' => [
@@ -98,7 +98,7 @@ my %mutants = (
 		'while (seen == 1 &&', 'writeback_errors', 'a checkpoint waits for the verdict'
 	],
 	'sync requests absorbed between fsyncs' => [
-		'src/source/checkpoint.c', 'job->in_fsyncs = true;',
+		'src/checkpoint/hooked.c', 'job->in_fsyncs = true;',
 		'', 'sync_requests', 'nor is it absorbed'
 	],
 	'a keeper that ignores the age of pages' => [
@@ -106,11 +106,11 @@ my %mutants = (
 		'return lsn >= backlog->changed_at[(int) ((1 - share) * (backlog->ages - 1))];', 'shutdown_limit', 'the oldest pages go first'
 	],
 	"a limit that lifts a session's ceiling" => [
-		'src/source/request.c', 'return own.max_kb > 0 || own.max_iops > 0;',
+		'src/checkpoint/request.c', 'return own.max_kb > 0 || own.max_iops > 0;',
 		'return false;', 'shutdown_limit', "but not a session's own"
 	],
 	'a promotion that stays urgent' => [
-		'src/source/dues.c', 'GetWALInsertionTimeLine() != dues->timeline',
+		'src/checkpoint/dues.c', 'GetWALInsertionTimeLine() != dues->timeline',
 		'GetWALInsertionTimeLine() > 1', 'after_promotion', 'later checkpoints are paced again'
 	],
 	'a shortage fails the checkpoint' => [
@@ -126,11 +126,11 @@ my %mutants = (
 		'writer.active = false;', 'shortages', 'without open, the work gets done'
 	],
 	"a session's ceiling outlasts other waiters" => [
-		'src/source/request.c', '*waived = has_company &&',
+		'src/checkpoint/request.c', '*waived = has_company &&',
 		'*waived = false &&', 'holding_up', 'does not wait for the ceiling'
 	],
 	"any owner's settings govern a checkpoint" => [
-		'src/source/wishes.c', '!owner_may_checkpoint()',
+		'src/base/wishes.c', '!owner_may_checkpoint()',
 		'!owner_may_checkpoint() && false', 'holding_up', "cannot slow a superuser's CHECKPOINT"
 	],
 	'sessions keep their AIO slots' => [
@@ -138,11 +138,11 @@ my %mutants = (
 		'is_kept', 'holding_up', 'keeps no AIO context'
 	],
 	'a batch of fsyncs that ignores the queue' => [
-		'src/source/checkpoint.c', 'if (must_absorb())',
+		'src/checkpoint/hooked.c', 'if (must_absorb())',
 		'if (must_absorb() && false)', 'sync_requests', 'a full queue ends the batch'
 	],
 	'no pressure' => [
-		'src/source/timetable.c', 'fmax(pressure_at(timetable, earned, now),',
+		'src/checkpoint/timetable.c', 'fmax(pressure_at(timetable, earned, now),',
 		'fmax(0 * pressure_at(timetable, earned, now),', 'yielding', 'by giving up yielding'
 	]);
 

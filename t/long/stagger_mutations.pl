@@ -8,7 +8,7 @@ use Test::More;
 my ($xlog, $insert, $recovery, $stagger, $utils) =
   map { "src/backend/access/transam/xlog$_.c" } '', qw(insert recovery stagger utils);
 my $buffers = 'src/backend/storage/buffer/bufmgr.c';
-my $checkpoint = 'src/source/checkpoint.c';
+my $checkpoint = 'src/checkpoint/hooked.c';
 
 # The case whose data must come back wrong, or not at all.
 sub spoils

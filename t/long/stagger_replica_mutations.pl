@@ -50,7 +50,7 @@ run_mutants(
 		$stagger, 'if (afterPlainRewind &&', 'if (false &&', 'stagger/rewind_standby', 'the first start is refused'
 	],
 	'staggering right after a promotion' => [
-		'src/source/stagger.c', 'timeline != GetWALInsertionTimeLine()', 'timeline == 0',
+		'src/checkpoint/stagger.c', 'timeline != GetWALInsertionTimeLine()', 'timeline == 0',
 		'stagger/promotion', 'the first checkpoint after a promotion is ordinary'
 	],
 	'every redo record is flagged' => [

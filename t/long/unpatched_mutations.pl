@@ -8,7 +8,7 @@ use Test::More;
 # name => [file, text, replacement, ..., test and version, the first check in it that must fail]
 my %mutants = (
 	'a mark cleared outside the checkpointer' => [
-		'src/source/job.c', '.runs_checkpoint = job->driver == DRIVER_CORE', '.runs_checkpoint = true',
+		'src/checkpoint/job.c', '.runs_checkpoint = job->driver == DRIVER_CORE', '.runs_checkpoint = true',
 		'unpatched/faults 18', 'mark outlives an older write'
 	],
 	'no re-dirty check on 17' => [
@@ -28,11 +28,11 @@ my %mutants = (
 		'unpatched/faults 15', 'a failed command leaves no pin'
 	],
 	'no privilege check' => [
-		'src/source/command.c', '!has_privs_of_role(GetUserId(), ROLE_PG_CHECKPOINT)', 'false',
+		'src/checkpoint/command.c', '!has_privs_of_role(GetUserId(), ROLE_PG_CHECKPOINT)', 'false',
 		'unpatched/command 15', 'before anything is written'
 	],
 	'a worker that misses barriers' => [
-		'src/source/background.c', 'BackgroundWorkerInitializeConnection(NULL, NULL, 0);', 'pgstat_beinit(); pgstat_bestart();',
+		'src/cleaning/background.c', 'BackgroundWorkerInitializeConnection(NULL, NULL, 0);', 'pgstat_beinit(); pgstat_bestart();',
 		'unpatched/worker 15', 'closes the files of a dropped database'
 	],
 	'a wait that takes the error' => [

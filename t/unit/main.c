@@ -17,7 +17,7 @@ static const struct
 	{"ceiling", check_ceiling},
 	{"histogram", check_histogram},
 	{"readahead", check_readahead},
-	{"controller", check_controller},
+	{"cleaner_lead", check_cleaner_lead},
 	{"shared_ceiling", check_shared_ceiling},
 	{"model", check_model},
 	{"tally", check_tally},

@@ -19,7 +19,7 @@ extern void check_slices(void);
 extern void check_ceiling(void);
 extern void check_histogram(void);
 extern void check_readahead(void);
-extern void check_controller(void);
+extern void check_cleaner_lead(void);
 extern void check_shared_ceiling(void);
 extern void check_model(void);
 extern void check_tally(void);

@@ -1,15 +1,15 @@
 /*
  * rates.c
- *	  The ceilings, the latency histogram and the cleaner's controller, on a
+ *	  The ceilings, the latency histogram and the cleaner's lead, on a
  *	  simulated clock.
  */
 #include "postgres.h"
 
 #include <math.h>
 
+#include "cleaning/cleaner_lead.h"
 #include "pace/ceiling.h"
 #include "property.h"
-#include "source/controller.h"
 #include "stats/histogram.h"
 
 #define MAX_WRITES 4000
@@ -128,7 +128,7 @@ check_histogram(void)
 }
 
 void
-check_controller(void)
+check_cleaner_lead(void)
 {
 	int			pool = 16 << random_between(0, 20);
 	int			tick = random_between(100, 120);
@@ -138,18 +138,18 @@ check_controller(void)
 	double		demand;
 
 	/* A step is followed at once, and held. */
-	demand = controller_demand(0, moved, tick);
-	REQUIRE(demand == steady && controller_demand(demand, moved, tick) == steady);
+	demand = cleaner_demand(0, moved, tick);
+	REQUIRE(demand == steady && cleaner_demand(demand, moved, tick) == steady);
 
 	/* So is a burst, and the lead covers it. */
-	demand = controller_demand(demand, burst, tick);
+	demand = cleaner_demand(demand, burst, tick);
 	REQUIRE(demand == burst * 1000.0 / tick);
-	REQUIRE(controller_lead(demand, pool) >= Min(burst, pool / 2));
+	REQUIRE(cleaner_lead_for(demand, pool) >= Min(burst, pool / 2));
 
 	/* Afterwards it falls smoothly, to the steady rate and no lower. */
 	for (int elapsed = 0; elapsed < 20000; elapsed += tick)
 	{
-		double		next = controller_demand(demand, moved, tick);
+		double		next = cleaner_demand(demand, moved, tick);
 
 		REQUIRE(next <= demand && next >= demand * 0.94 && next >= steady);
 		demand = next;
@@ -157,12 +157,12 @@ check_controller(void)
 	REQUIRE(demand <= steady * 1.01);
 
 	/* When idle it dies away, yet a lead remains. */
-	demand = controller_demand(demand, 0, 60000);
+	demand = cleaner_demand(demand, 0, 60000);
 	REQUIRE(demand < 1);
-	REQUIRE(controller_lead(demand, pool) >= 1 && controller_lead(1e12, pool) <= pool / 2);
-	REQUIRE(controller_poll_interval(demand, controller_lead(demand, pool)) >=
-			controller_poll_interval(steady, controller_lead(steady, pool)));
+	REQUIRE(cleaner_lead_for(demand, pool) >= 1 && cleaner_lead_for(1e12, pool) <= pool / 2);
+	REQUIRE(cleaner_poll_interval(demand, cleaner_lead_for(demand, pool)) >=
+			cleaner_poll_interval(steady, cleaner_lead_for(steady, pool)));
 
 	/* Two readings at the same instant are no flood. */
-	REQUIRE(controller_demand(0, 1, 0) <= 10);
+	REQUIRE(cleaner_demand(0, 1, 0) <= 10);
 }

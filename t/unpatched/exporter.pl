@@ -4,4 +4,4 @@ use warnings FATAL => 'all';
 
 use BulkIO::Cluster;
 
-do('./t/exporter.pl') // die "t/exporter.pl: $@$!";
+do('./t/statistics/exporter.pl') // die "t/statistics/exporter.pl: $@$!";

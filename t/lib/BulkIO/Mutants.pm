@@ -65,7 +65,7 @@ sub run_mutants
 		my $symptom = pop @words;
 		my ($test, $case) = split / /, pop @words, 2;
 		my @edits = map { [ splice @words, 0, 3 ] } 1 .. @words / 3;
-		my $script = first { -e } "t/faults/$test.pl", "t/$test.pl";
+		my $script = first { -e } "t/$test.pl", "t/faults/$test.pl", glob "t/*/$test.pl";
 		my ($folder, %environment) = _build($test, $case, @edits);
 
 	  SKIP:

@@ -1,0 +1,212 @@
+/*
+ * command.c
+ *	  CHECKPOINT on a server without the core patch.
+ *
+ * Core writes an immediate checkpoint flat out, and cannot be held back.  So the
+ * session first does the work itself, under its own settings: it writes the
+ * dirty buffers and drains the kernel's cache.  Then it calls core, which finds
+ * only what the clients have dirtied meanwhile.  To make that little, the session
+ * goes round again for as long as each round halves what is left.
+ *
+ * Writing first is a loss where pages are dirtied again as fast as they are
+ * written, so the session checks as it goes that the backlog is falling.
+ *
+ * A standby can make a restartpoint only after it has replayed a new checkpoint,
+ * and core does not say whether it has.  There the session asks for a spread one,
+ * and writes the marked buffers if that starts.
+ *
+ * Only one command at a time works in this way.  The others go straight to core,
+ * so that none waits for another's ceiling.
+ */
+#include "postgres.h"
+
+#include "base/waits.h"
+#include "catalog/pg_authid.h"
+#include "checkpoint/command.h"
+#include "checkpoint/ledger.h"
+#include "checkpoint/unhooked.h"
+#include "cleaning/flush.h"
+#include "pace/cached.h"
+#include "postmaster/bgwriter.h"
+#include "server/processes.h"
+#include "storage/ipc.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+
+/* Core may write so many at once. */
+#define FEW_BUFFERS 32
+#define MAX_ROUNDS 6
+
+/* How often in the first round the backlog is counted. */
+#define CHECKS 8
+
+#define RESTARTPOINT_POLL_MS 2
+
+static ProcessUtility_hook_type next_hook;
+static int64 checked_at;
+
+static int
+backlog(Dirt dirt)
+{
+	PoolScan	scan = scan_pool(dirt);
+
+	return scan_count(&scan);
+}
+
+/* Under a ceiling it goes on regardless, as core would write the rest above that. */
+static bool
+writing_pays(Job *job)
+{
+	int64		planned = job->record.write.buffers_planned;
+	int64		written = job->pipeline.order.counts.buffers;
+
+	if (job->forecast.progress.phase != PHASE_WRITING || has_ceiling(&job->pacer.rates) ||
+		written - checked_at < Max(planned / CHECKS, FEW_BUFFERS))
+		return true;
+
+	checked_at = written;
+	if (planned - backlog(DIRTY_LOGGED) >= written / 2)
+		return true;
+	record_fallback(&job->record.write, "Clients dirtied pages nearly as fast as they were written.");
+	return false;
+}
+
+static void
+write_until_little_is_left(void *arg)
+{
+	Job		   *job = arg;
+	BulkIOEntry *entries = unhooked_plan(job, DIRTY_LOGGED);
+	int64		before = job->record.write.buffers_planned;
+	int			rounds = 0;
+
+	checked_at = 0;
+	job->goes_on = writing_pays;
+	unhooked_write(job, DIRTY_LOGGED, entries, 0);
+
+	/*
+	 * Judged before each drain, of which the first can take longer than the
+	 * writing.
+	 */
+	for (;;)
+	{
+		bool		has_halved = backlog(DIRTY_LOGGED) <= Max(before / 2, FEW_BUFFERS);
+
+		unhooked_drain(job);
+		before = backlog(DIRTY_LOGGED);
+		if (!has_halved || before <= FEW_BUFFERS || !pacer_is_binding(&job->pacer) || ++rounds == MAX_ROUNDS ||
+			job->timetable.dues.for_command >= 1)
+			break;
+		flush_for_checkpoint(&job->pacer, &job->pipeline.settings, DIRTY_LOGGED);
+	}
+}
+
+/* False if core finds none to make, or is through with it at once. */
+static bool
+start_restartpoint(void)
+{
+	(void) FirstCallSinceLastCheckpoint();
+	if (checkpointer_wait_event() != WAIT_EVENT_CHECKPOINT_WRITE_DELAY)
+		RequestCheckpoint(0);
+
+	while (checkpointer_wait_event() != WAIT_EVENT_CHECKPOINT_WRITE_DELAY)
+	{
+		if (FirstCallSinceLastCheckpoint())
+			return false;
+		sleep_on_latch(RESTARTPOINT_POLL_MS, WAIT_EVENT_CHECKPOINT_START);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return true;
+}
+
+static void
+write_restartpoint(void *arg)
+{
+	Job		   *job = arg;
+
+	if (!start_restartpoint())
+		return;
+	unhooked_write(job, DIRTY_MARKED, unhooked_plan(job, DIRTY_MARKED), 0);
+	unhooked_drain(job);
+}
+
+/* Leaves the job ready for core's checkpoint, which it has claimed. */
+static Job *
+write_first(const Wishes *wishes)
+{
+	Request		request = {.is_statement = true,.pid = MyProcPid,.wishes = *wishes};
+	Job		   *job = job_begin(DRIVER_COMMAND, backlog(DIRTY_LOGGED), CHECKPOINT_IMMEDIATE | CHECKPOINT_WAIT, &request);
+
+	job_watch(job);
+	if (RecoveryInProgress())
+	{
+		ledger_command_claims();
+		if (wishes->settings.elevator != NULL)
+			job_attempt(job, write_restartpoint, job);
+	}
+	else
+	{
+		if (wishes->settings.elevator != NULL)
+			job_attempt(job, write_until_little_is_left, job);
+		ledger_command_claims();
+	}
+
+	/*
+	 * The checkpoint that follows syncs all this, so the next has none of it
+	 * to drain.
+	 */
+	cached_note_writes();
+	(void) cached_take();
+	return job;
+}
+
+static void
+end_command(int code, Datum arg)
+{
+	/* The next to get the seat also gets its row of progress. */
+	job_hide_progress();
+	ledger_command_ends();
+}
+
+static void
+on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+		   ProcessUtilityContext context, ParamListInfo params,
+		   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
+{
+	ProcessUtility_hook_type next = next_hook ? next_hook : standard_ProcessUtility;
+	Wishes		wishes;
+	bool		is_seated;
+
+	/* Core refuses those who lack the privilege, in its own words. */
+	if (!IsA(statement->utilityStmt, CheckPointStmt) || !IsUnderPostmaster ||
+		!has_privs_of_role(GetUserId(), ROLE_PG_CHECKPOINT))
+	{
+		next(statement, text, read_only_tree, context, params, environment, dest, completion);
+		return;
+	}
+
+	wishes_of_session(&wishes);
+	is_seated = ledger_command_begins();
+	PG_ENSURE_ERROR_CLEANUP(end_command, 0);
+	{
+		Job		   *job = is_seated ? write_first(&wishes) : NULL;
+
+		next(statement, text, read_only_tree, context, params, environment, dest, completion);
+		if (job != NULL)
+			ledger_settle(job);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(end_command, 0);
+	end_command(0, 0);
+
+	if (!is_seated && wishes.has_own)
+		ereport(WARNING,
+				errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("the checkpoint did not follow the \"bulk_io\" settings"),
+				errdetail("Another CHECKPOINT command was running."));
+}
+
+void
+command_install_hook(void)
+{
+	next_hook = ProcessUtility_hook;
+	ProcessUtility_hook = on_utility;
+}

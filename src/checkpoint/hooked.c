@@ -1,0 +1,239 @@
+/*
+ * hooked.c
+ *	  Checkpoints and restartpoints on a server with the core patch.
+ *
+ * Core calls in four times: to write the buffers, with each batch of files to
+ * sync, after each fsync of its own, and when all is done.  The job's pacer
+ * first governs the pipeline, then for each batch the drain, and then how many
+ * of the batch's fsyncs overlap.
+ */
+#include "postgres.h"
+
+#include "base/clock.h"
+#include "base/reserve.h"
+#include "checkpoint/hooked.h"
+#include "checkpoint/job.h"
+#include "checkpoint/stagger.h"
+#include "engine/aio_queue.h"
+#include "engine/overlapped_sync.h"
+#include "server/processes.h"
+#include "storage/shmem.h"
+
+#define QUEUE_LOOK_MS 2
+
+/* One for every buffer, reserved at start-up. */
+static BulkIOEntry *entries;
+
+static Size
+entries_size(void)
+{
+	return mul_size(NBuffers, sizeof(BulkIOEntry));
+}
+
+void
+checkpoint_reserve(void)
+{
+	entries = reserve_untouched("bulk_io checkpoint entries", entries_size());
+}
+
+/* Write the marked buffers of these slots, or of all, in this part of the schedule. */
+static void
+write_pass(Job *job, uint64 slots, double from, double to)
+{
+	PoolScan	scan = scan_pool(DIRTY_MARKED);
+
+	scan.slots = slots;
+	job_write(job, &scan, entries, NBuffers, from, to);
+}
+
+/* The groups must cover the whole interval, so no time is left over for yielding. */
+static void
+write_in_groups(Job *job)
+{
+	PoolScan	scan = scan_pool(DIRTY_MARKED);
+	StaggerGroup group = {0};
+
+	/* The first group alone would not show which relations are heaviest. */
+	breakdown_plan(job->breakdown, entries, scan_collect(&scan, entries, NBuffers));
+
+	for (;;)
+	{
+		stagger_raise_next(&group, job->request.wishes.settings.partitions, timetable_is_hurried(&job->timetable));
+		job->record.stagger_groups++;
+		if (stagger_is_last(&group))
+			break;
+		write_pass(job, group.slots, group.from, group.to);
+
+		/* Sleep out the rest of the group's part, whatever the floor says. */
+		job->pass.is_written = true;
+		pacer_wait(&job->pacer);
+	}
+
+	/* This takes in the other forks too. */
+	write_pass(job, 0, group.from, group.to);
+}
+
+static void
+write_marked_buffers(void *arg)
+{
+	Job		   *job = arg;
+
+	job_begin_writing(job, DIRTY_MARKED);
+	if (stagger_objection() == NULL)
+		write_in_groups(job);
+	else
+	{
+		job_leave_time(job);
+		write_pass(job, 0, 0, 1);
+	}
+	job_end_writing(job);
+}
+
+bool
+checkpoint_write(int planned, int flags)
+{
+	Request		request;
+	Job		   *job;
+
+	INJECTION_POINT("bulk-io-checkpoint-begin", NULL);
+	request = request_lookup(flags);
+	job = job_begin(DRIVER_CORE, planned, flags, &request);
+	if (request.wishes.settings.elevator != NULL)
+		job_attempt(job, write_marked_buffers, job);
+	if (!job->has_written)
+		job_watch(job);
+	return job->has_written;
+}
+
+/*
+ * We may absorb no sync requests until the batch is over, and that can be long
+ * after core would have.  So we end it if the queue has filled up meanwhile.
+ */
+static bool
+must_absorb(void)
+{
+	static double looked;
+
+	if (clock_ms() - looked < QUEUE_LOOK_MS)
+		return false;
+	looked = clock_ms();
+	return sync_queue_holds_anyone_up();
+}
+
+/* A sleep with fsyncs in flight would count as part of their latency. */
+static int
+admit_fsync(double waited)
+{
+	Job		   *job = job_running();
+	Pacer	   *pacer = &job->pacer;
+	bool		may_sleep = aio_queue_in_flight() == 0;
+
+	pacer_note_sent(pacer, waited > 0 ? 1 : 0, waited);
+	if (must_absorb())
+		return ADMIT_NO_MORE;
+	if (may_sleep)
+		pacer_wait(pacer);
+	else
+		pacer_poll(pacer);
+	return (int) Min(Max(pacer->depth, may_sleep ? 1 : 0), job->request.wishes.settings.queue_depth);
+}
+
+static void
+overlap_fsyncs(Job *job, const FileTag *tags, int64 *usecs, int count)
+{
+	CheckpointRecord *record = &job->record;
+	const char *problem = aio_queue_open(job->request.wishes.settings.queue_depth);
+
+	record_fallback(&record->write, problem);
+	if (problem != NULL)
+		return;
+
+	/*
+	 * Core will cancel the request of each file that we sync.  One absorbed
+	 * after that file's fsync would be cancelled with it, and never served.
+	 */
+	job->in_fsyncs = true;
+	overlapped_sync(tags, usecs, count, admit_fsync, checkpoint_file_synced);
+	job->in_fsyncs = false;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (usecs[i] >= 0)
+			strlcpy(record->sync_engine, libaio_engine.name, sizeof(record->sync_engine));
+	}
+	INJECTION_POINT("bulk-io-after-sync", NULL);
+}
+
+/* From here on, there is no job if a library loaded after us has taken bulk_io_hook away. */
+void
+checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
+{
+	Job		   *job = job_running();
+
+	if (job == NULL)
+		return;
+
+	if (job->forecast.progress.phase != PHASE_SYNCING)
+		forecast_enter(&job->forecast, PHASE_SYNCING);
+	INJECTION_POINT("bulk-io-before-sync", NULL);
+	if (!job->has_written)
+		return;
+
+	job_drain(job, tags, count);
+	if (job->request.wishes.settings.engine == ENGINE_AUTO || job->request.wishes.settings.engine == ENGINE_LIBAIO)
+		overlap_fsyncs(job, tags, usecs, count);
+}
+
+typedef struct Synced
+{
+	const FileTag *tag;
+	const char *path;
+	double		time;
+} Synced;
+
+static void
+count_fsync(void *arg)
+{
+	const Synced *synced = arg;
+
+	breakdown_add_sync(job_running()->breakdown, synced->tag, synced->path, synced->time);
+}
+
+void
+checkpoint_file_synced(const FileTag *tag, const char *path, uint64 usecs)
+{
+	Job		   *job = job_running();
+	Synced		synced = {tag, path, (double) usecs / 1000};
+
+	writeback_confirm_sync(tag);
+	if (job == NULL)
+		return;
+	job_attempt(job, count_fsync, &synced);
+	job->forecast.progress.files_synced++;
+	forecast_publish(&job->forecast);
+}
+
+void
+checkpoint_done(bool restartpoint)
+{
+	Job		   *job = job_running();
+	CheckpointRecord *record;
+
+	if (job == NULL)
+		return;
+	record = &job->record;
+
+	/* A promotion may have made the first guess wrong. */
+	job_name_record(&record->write, job->flags, restartpoint, job->request.is_statement);
+	record->write.finished_at = CheckpointStats.ckpt_end_t;
+	record->files_synced = CheckpointStats.ckpt_sync_rels;
+	record->sync_time = (double) (CheckpointStats.ckpt_sync_end_t - CheckpointStats.ckpt_sync_t) / 1000;
+
+	/*
+	 * Sleeps in the sync phase count as sleep_time only, so that the times
+	 * add up.
+	 */
+	if (job->has_written)
+		record->sync_time = Max(record->sync_time - (pacer_sleep_time(&job->pacer) - record->write.sleep_time), 0);
+	job_finish(job);
+}

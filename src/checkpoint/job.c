@@ -1,0 +1,452 @@
+/*
+ * job.c
+ *	  The extension's part in one checkpoint or restartpoint.
+ *
+ * A job writes buffers, drains the kernel's cache, shows its progress and ends
+ * as a row of the history.  One pacer lasts through all of that, and the job is
+ * its source: the timetable says how far along it should be, and the forecast
+ * tells people.  What starts a job, and what else belongs to the checkpoint, is
+ * its driver's affair: hooked.c with the core patch, and worker.c and
+ * command.c without it.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog_internal.h"
+#include "base/clock.h"
+#include "base/shortage.h"
+#include "checkpoint/job.h"
+#include "checkpoint/stagger.h"
+#include "deadline/board.h"
+#include "pace/cached.h"
+#include "server/resources.h"
+#include "stats/history.h"
+#include "utils/timestamp.h"
+
+#define CAUSE_RECOVERY_TIME "recovery_time"
+
+/* Static, so that a checkpoint gets its row even when there is no memory. */
+static Job	only_job;
+static Job *running;
+
+static void release_failed(Datum arg);
+
+/* Tells us of any error while the job lasts, in core's parts too. */
+static const ResourceOwnerDesc job_resource = {
+	.name = "bulk_io checkpoint",
+	.release_phase = RESOURCE_RELEASE_AFTER_LOCKS,
+	.release_priority = RELEASE_PRIO_LAST,
+	.ReleaseResource = release_failed,
+};
+
+Job *
+job_running(void)
+{
+	return running;
+}
+
+void
+job_hide_progress(void)
+{
+	if (running != NULL && !running->is_hidden)
+	{
+		const Progress idle = {.phase = PHASE_IDLE,.is_sessions = running->driver == DRIVER_COMMAND};
+
+		progress_publish(&idle);
+		running->is_hidden = true;
+	}
+}
+
+static void
+free_memory(Job *job)
+{
+	if (job->memory == NULL)
+		return;
+
+	/* FATAL gets here without unwinding. */
+	if (CurrentMemoryContext == job->memory)
+		MemoryContextSwitchTo(TopMemoryContext);
+	MemoryContextDelete(job->memory);
+	job->memory = NULL;
+	job->breakdown = job->pipeline.breakdown = NULL;
+}
+
+static void
+forget_running(void)
+{
+	job_hide_progress();
+	free_memory(running);
+	running = NULL;
+}
+
+static void
+release_failed(Datum arg)
+{
+	/* The checkpoint outlives any other driver's error. */
+	if (running->driver == DRIVER_CORE)
+		history_count_failed_checkpoint();
+	forget_running();
+}
+
+static const char *
+kind_of(int flags, bool restartpoint)
+{
+	if (restartpoint)
+		return "restartpoint";
+	if (flags & CHECKPOINT_END_OF_RECOVERY)
+		return "end-of-recovery";
+	return flags & CHECKPOINT_IS_SHUTDOWN ? "shutdown" : "checkpoint";
+}
+
+/* Requests can merge into one checkpoint; the most pressing names it. */
+static const char *
+cause_of(int flags, bool is_statement)
+{
+	if (CHECKPOINT_IS_OFFLINE(flags))
+		return kind_of(flags, false);
+	if (is_statement)
+		return "manual";
+
+	/* Only the keeper asks with so few flags. */
+	if ((flags == CHECKPOINT_REQUESTED && max_recovery_time > 0) ||
+		(flags == (CHECKPOINT_REQUESTED | CHECKPOINT_FORCE) && board_has_forced()))
+		return CAUSE_RECOVERY_TIME;
+	if (flags & (CHECKPOINT_FORCE | CHECKPOINT_WAIT))
+		return "request";
+	if (flags & CHECKPOINT_CAUSE_XLOG)
+		return "wal";
+	if (flags & CHECKPOINT_CAUSE_TIME)
+		return "time";
+	return flags != 0 ? "request" : "";
+}
+
+void
+job_name_record(WriteRecord *record, int flags, bool restartpoint, bool is_statement)
+{
+	strlcpy(record->kind, kind_of(flags, restartpoint), sizeof(record->kind));
+	strlcpy(record->cause, cause_of(flags, is_statement), sizeof(record->cause));
+}
+
+void
+job_blank_record(CheckpointRecord *record)
+{
+	const Histogram empty = {0};
+
+	memset(record, 0, sizeof(*record));
+	record_start(&record->write, "", "");
+	record->write.buffers_planned = record->write.buffers_left_to_core = NOT_OBSERVED;
+	record->files_synced = record->wal_bytes = record->wal_fpi = NOT_OBSERVED;
+	record->sync_time = NOT_OBSERVED;
+	record->sync_latency = histogram_summarize(&empty);
+	record->pace = unobserved_pace;
+	strlcpy(record->sync_engine, "core", sizeof(record->sync_engine));
+	if (stagger_objection() != NULL)
+		strlcpy(record->not_staggered, stagger_objection(), sizeof(record->not_staggered));
+}
+
+static Position
+position_of(const Job *job)
+{
+	const Pass *pass = &job->pass;
+	Position	position = {.buffers = job->pipeline.done,.written = pass->to};
+
+	position.is_syncing = job->forecast.progress.phase == PHASE_SYNCING;
+	if (position.is_syncing)
+		position.drained = job->drain.share_done;
+	else if (pass->is_written)
+		position.between_groups = true;
+	else
+		position.written = pass->from + (pass->to - pass->from) * (double) (position.buffers - pass->first) / Max(pass->count, 1);
+	return position;
+}
+
+static double
+steer(Pacer *pacer, bool throttled)
+{
+	Forecast   *forecast = &running->forecast;
+	Position	position = position_of(running);
+	double		delay = timetable_steer(&running->timetable, pacer, &position, throttled);
+	double		now = clock_ms();
+
+	throttled &= !pacer->exceeds_ceilings;
+	if (!throttled && delay == 0 && position.buffers > 0 && !forecast_is_due(forecast, now))
+		return 0;
+
+	if (throttled)
+		forecast->progress.limited_by = BRAKE_CEILING;
+	else
+		forecast->progress.limited_by = delay > 0 ? BRAKE_SCHEDULE : pacer_brake(pacer, now);
+	if (!position.is_syncing)
+	{
+		forecast->progress.buffers_done = position.buffers;
+		forecast_estimate(forecast, &running->pipeline, position.written, running->pass.to < 1);
+	}
+	forecast_publish(forecast);
+	return delay;
+}
+
+static void
+ask_driver(Job *job)
+{
+	job->pacer.stopped = job->goes_on != NULL && !job->goes_on(job);
+}
+
+static void
+chores(Pacer *pacer, bool slept)
+{
+	Position	position = position_of(running);
+
+	ask_driver(running);
+	if (!running->in_fsyncs)
+		timetable_chores(&running->timetable, pacer, &position, slept);
+}
+
+static const PacerSource job_source = {.steer = steer,.chores = chores};
+
+/* Since the last completed checkpoint's redo pointer. */
+static int64
+wal_covered(Driver driver)
+{
+	XLogRecPtr	previous_redo;
+	TimeLineID	timeline;
+
+	GetOldestRestartPoint(&previous_redo, &timeline);
+	return (int64) ((driver == DRIVER_COMMAND ? wal_position() : GetRedoRecPtr()) - previous_redo);
+}
+
+static void
+create_memory(void *arg)
+{
+	Job		   *job = arg;
+
+	job->memory = AllocSetContextCreate(TopMemoryContext, "bulk_io checkpoint", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(job->memory);
+	interval_count_images(&job->readings, &job->record);
+	job->breakdown = breakdown_create();
+}
+
+/* Core may need what we hold. */
+static void
+give_up(Job *job)
+{
+	free_memory(job);
+	if (!IsTransactionState())
+		AtEOXact_Files(false);
+	if (job->pipeline.record != NULL && job->forecast.progress.phase != PHASE_SYNCING)
+	{
+		PoolScan	marked = scan_pool(DIRTY_MARKED);
+
+		pipeline_give_up(&job->pipeline);
+		pacer_end(&job->pacer, &job->record.pace.waits);
+		job->record.pace.waits = unobserved_waits;
+		job->record.write.buffers_left_to_core = scan_count(&marked);
+		job->has_written = false;
+		job_watch(job);
+	}
+	else
+		writer_give_up();
+}
+
+void
+job_attempt(Job *job, void (*step) (void *arg), void *arg)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	if (job->has_given_up)
+		return;
+	if (job->memory != NULL)
+		MemoryContextSwitchTo(job->memory);
+	job->has_given_up = !shortage_attempt(step, arg);
+	MemoryContextSwitchTo(caller);
+	if (job->has_given_up)
+		give_up(job);
+}
+
+Job *
+job_begin(Driver driver, int64 planned, int flags, const Request *request)
+{
+	bool		restartpoint = RecoveryInProgress() && !(flags & CHECKPOINT_END_OF_RECOVERY);
+	Progress   *progress;
+	WriteRecord *record;
+	Job		   *job = &only_job;
+
+	ResourceOwnerEnlarge(CurrentResourceOwner);
+	(void) shortage_take();
+	memset(job, 0, sizeof(*job));
+	running = job;
+	job->driver = driver;
+	ResourceOwnerRemember(CurrentResourceOwner, PointerGetDatum(job), &job_resource);
+
+	job->flags = flags;
+	job->request = *request;
+	job->cached = cached_take();
+
+	progress = &job->forecast.progress;
+	progress->is_sessions = driver == DRIVER_COMMAND;
+	progress->kind = kind_of(flags, restartpoint);
+	progress->cause = cause_of(flags, request->is_statement);
+	progress->elevator = ELEVATOR_OFF;
+	progress->requested_by = request->pid != 0 ? request->pid : NOT_OBSERVED;
+	progress->started_at = driver == DRIVER_CORE ? CheckpointStats.ckpt_start_t : GetCurrentTimestamp();
+	progress->buffers_total = planned;
+
+	job_blank_record(&job->record);
+	record = &job->record.write;
+	job_name_record(record, flags, restartpoint, request->is_statement);
+	record->requested_by = progress->requested_by;
+	record->started_at = progress->started_at;
+	record->buffers_planned = record->buffers_left_to_core = planned;
+	job->record.wal_bytes = wal_covered(driver);
+	job->readings = interval_measure(&job->record);
+
+	job->pacer.source = &job_source;
+	timetable_begin(&job->timetable, &job->pacer, flags, progress->kind, &job->request);
+	forecast_begin(&job->forecast, &job->timetable);
+	job_attempt(job, create_memory, job);
+	return job;
+}
+
+void
+job_watch(Job *job)
+{
+	job->forecast.progress.buffers_done = NOT_OBSERVED;
+	forecast_enter(&job->forecast, PHASE_WRITING);
+}
+
+void
+job_begin_writing(Job *job, Dirt dirt)
+{
+	Pipeline   *pipeline = &job->pipeline;
+	WriterOptions options = {
+		.max_pins = writer_background_pins(),
+		.dirt = dirt,
+		.runs_checkpoint = job->driver == DRIVER_CORE,
+		.io_context = IOCONTEXT_NORMAL,
+		.flush_after = &checkpoint_flush_after,
+	};
+
+	pipeline->settings = job->request.wishes.settings;
+	pipeline->pacer = job->drain.pacer = &job->pacer;
+	pipeline->record = &job->record.write;
+	pipeline->breakdown = job->breakdown;
+	pipeline->ahead_of_core = job->driver == DRIVER_WORKER;
+
+	if (checkpoint_flush_after == 0)
+		job->cached += pipeline->record->buffers_planned;
+
+	/*
+	 * Here a plug-in's error would be fatal, or keep the server from
+	 * starting.
+	 */
+	if (CHECKPOINT_IS_OFFLINE(job->flags) && !elevator_is_builtin(pipeline->settings.elevator))
+	{
+		pipeline->settings.elevator = DEFAULT_ELEVATOR;
+		record_fallback(pipeline->record, "Only built-in elevators run at shutdown and at the end of recovery.");
+	}
+
+	job->has_written = true;
+	job->forecast.progress.elevator = pipeline->settings.elevator->name;
+	pipeline_begin(pipeline, options);
+}
+
+void
+job_leave_time(Job *job)
+{
+	if (enableFsync && (job->pacer.yields || has_ceiling(&job->pacer.rates)))
+		timetable_end_early(&job->timetable, job->record.write.buffers_planned, engine_files_are_direct() ? 0 : job->cached);
+}
+
+void
+job_write(Job *job, PoolScan *scan, BulkIOEntry *entries, int capacity, double from, double to)
+{
+	Pipeline   *pipeline = &job->pipeline;
+	Progress   *progress = &job->forecast.progress;
+	PoolScan	whole = scan_pool(scan->dirt);
+	int			in_all_slots = scan->slots != 0 ? scan_count(&whole) : 0;
+	Pass		pass = {.first = pipeline->done,.from = from,.to = to};
+
+	forecast_enter(&job->forecast, PHASE_SORTING);
+	pass.count = pipeline_plan(pipeline, scan, entries, capacity);
+
+	progress->elevator = pipeline->settings.elevator->name;
+	progress->buffers_done = pipeline->done;
+	progress->buffers_total = pipeline->done + Max(pass.count, in_all_slots);
+	job->pass = pass;
+	forecast_enter(&job->forecast, PHASE_WRITING);
+	INJECTION_POINT("bulk-io-checkpoint-planned", NULL);
+	pipeline_write(pipeline, entries, pass.count);
+
+	pipeline->record->buffers_left_to_core = scan_recount(scan, entries, pass.count);
+}
+
+void
+job_end_writing(Job *job)
+{
+	pipeline_end(&job->pipeline);
+	job->yielded_in_writing = job->pacer.waited[BRAKE_CLIENTS];
+	job->forecast.progress.limited_by = BRAKE_DISK;
+	forecast_enter(&job->forecast, PHASE_SYNCING);
+	ask_driver(job);
+}
+
+void
+job_drain(Job *job, const FileTag *tags, int count)
+{
+	double		start = clock_ms();
+	double		slept = pacer_sleep_time(&job->pacer);
+
+	/* Index builds bypass the pool, but log as much as they write. */
+	job->drain.plausible = job->cached + cached_peek() + job->record.wal_bytes / BLCKSZ;
+	if (!engine_files_are_direct())
+		drain_files(&job->drain, tags, count);
+	job->drain_time += clock_ms() - start - (pacer_sleep_time(&job->pacer) - slept);
+
+	/* A checkpoint that is stuck in an fsync cannot say so. */
+	job->forecast.progress.limited_by = BRAKE_DISK;
+	forecast_publish(&job->forecast);
+}
+
+static void
+end(Job *job)
+{
+	ResourceOwnerForget(CurrentResourceOwner, PointerGetDatum(job), &job_resource);
+	forget_running();
+}
+
+void
+job_finish(Job *job)
+{
+	CheckpointRecord *record = &job->record;
+	PaceRecord *pace = &record->pace;
+
+	interval_close(&job->readings, record);
+	if (job->has_written)
+	{
+		pacer_end(&job->pacer, &pace->waits);
+		record->write.sleep_time = pacer_sleep_time(&job->pacer);
+		if (!job->drain.is_blind)
+			pace->bytes_drained = job->drain.blocks * BLCKSZ;
+		if (job->timetable.ceiling_exceeded != NULL)
+			strlcpy(pace->ceiling_exceeded, job->timetable.ceiling_exceeded, sizeof(pace->ceiling_exceeded));
+	}
+	if (strcmp(record->write.cause, CAUSE_RECOVERY_TIME) == 0)
+		board_charge(DEADLINE_RECOVERY, record->write.counts.buffers + Max(record->write.buffers_left_to_core, 0), 1);
+	record_fallback(&record->write, shortage_take());
+	history_add_checkpoint(record, job->breakdown != NULL ? breakdown_finish(job->breakdown, record) : NULL, job->yielded_in_writing);
+	end(job);
+}
+
+void
+job_finish_as_flush(Job *job)
+{
+	FlushRecord flush = {.write = job->record.write,.relations = NOT_OBSERVED};
+
+	pacer_end(&job->pacer, &flush.waits);
+	strlcpy(flush.write.kind, "flush", sizeof(flush.write.kind));
+	strlcpy(flush.write.cause, "checkpoint", sizeof(flush.write.cause));
+	flush.write.finished_at = GetCurrentTimestamp();
+	flush.write.buffers_left_to_core = 0;
+	if (flush.write.counts.buffers > 0)
+		history_add_flush(&flush, false);
+	end(job);
+}

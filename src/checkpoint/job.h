@@ -1,0 +1,106 @@
+/*
+ * job.h
+ *	  The extension's part in one checkpoint or restartpoint.
+ *
+ * A process has one job at a time, under one resource owner; an error ends it.
+ * The calls come in the order of this file.  A job that only watches goes
+ * straight from job_begin() to job_finish().
+ */
+#ifndef BULK_IO_JOB_H
+#define BULK_IO_JOB_H
+
+#include "checkpoint/forecast.h"
+#include "checkpoint/interval.h"
+#include "write/drain.h"
+
+typedef struct Job Job;
+
+typedef enum Driver
+{
+	DRIVER_CORE,				/* the checkpointer, through the patch */
+	DRIVER_WORKER,				/* beside an unpatched checkpointer */
+	DRIVER_COMMAND,				/* a session, before it calls that */
+} Driver;
+
+/* The entries being written, and their part of the writing, out of 0 to 1. */
+typedef struct Pass
+{
+	int64		first;
+	int			count;
+	double		from;
+	double		to;
+	bool		is_written;
+} Pass;
+
+struct Job
+{
+	Driver		driver;
+	MemoryContext memory;
+	int			flags;
+	Request		request;
+	Timetable	timetable;
+	Forecast	forecast;
+	Pacer		pacer;
+	Pipeline	pipeline;
+	Pass		pass;
+	Drain		drain;
+	Breakdown  *breakdown;
+	Readings	readings;
+	CheckpointRecord record;
+
+	bool		has_written;
+	bool		has_given_up;	/* and has neither memory nor a breakdown */
+	bool		is_hidden;
+	int64		cached;			/* blocks that the drain is expected to find */
+	double		yielded_in_writing;
+	double		drain_time;		/* not counting sleeps */
+
+	/* For the driver to set.  False from the function stops the work. */
+	bool		in_fsyncs;		/* so no sync request may be absorbed */
+	bool		(*goes_on) (Job *job);
+};
+
+/* This process's job, or NULL. */
+extern Job *job_running(void);
+
+/* "flags" are core's, or 0 if unknown. */
+extern Job *job_begin(Driver driver, int64 planned, int flags, const Request *request);
+
+/*
+ * Take a step in the job's memory context.  All that may allocate must be in one.
+ * If it runs short of memory or descriptors, the job gives up what it holds, takes
+ * no more steps, and only watches core.  Its row says why.
+ */
+extern void job_attempt(Job *job, void (*step) (void *arg), void *arg);
+
+/* Show in bulk_io_progress that core does the writing. */
+extern void job_watch(Job *job);
+
+extern void job_begin_writing(Job *job, Dirt dirt);
+
+/* Aim to end the writing early, so as to leave time for yielding and the drain. */
+extern void job_leave_time(Job *job);
+
+/* Write what the scan finds, in this part of the schedule. */
+extern void job_write(Job *job, PoolScan *scan, BulkIOEntry *entries, int capacity, double from, double to);
+extern void job_end_writing(Job *job);
+
+/* As drain_files(). */
+extern void job_drain(Job *job, const FileTag *tags, int count);
+
+/* Add the record to the history, once the caller has filled in core's part. */
+extern void job_finish(Job *job);
+
+/* For a job that has no completed checkpoint to its name: its writes count as a flush. */
+extern void job_finish_as_flush(Job *job);
+
+/* For a job that has failed, and must leave bulk_io_progress before it is released. */
+extern void job_hide_progress(void);
+
+/* A record in which nothing is observed. */
+extern void job_blank_record(CheckpointRecord *record);
+
+/* Set the record's kind and cause. */
+extern void job_name_record(WriteRecord *record, int flags, bool restartpoint, bool is_statement);
+
+#endif							/* BULK_IO_JOB_H */

@@ -1,0 +1,377 @@
+/*
+ * ledger.c
+ *	  One row for each checkpoint of an unpatched server, whoever saw it.
+ *
+ * Up to three processes know a part of such a row.  The checkpointer has core's
+ * figures, if it logs them.  The worker or a session has what the extension
+ * wrote.  They meet here, and know a checkpoint by its redo pointer.
+ *
+ * The worker and one command each have a seat, from which they can claim a
+ * checkpoint.  When one completes, the checkpointer leaves its outcome on the
+ * seat that claims it, and the holder makes the row.  An outcome that nobody
+ * claims, or whose holder leaves without settling, becomes a row by itself.
+ * Without log_checkpoints there is no outcome, and the holder has only
+ * pg_control to tell that the checkpoint succeeded.
+ *
+ * Nothing here bears on durability, and the checkpointer waits for nobody.
+ */
+#include "postgres.h"
+
+#include "access/xlog_internal.h"
+#include "base/reserve.h"
+#include "checkpoint/ledger.h"
+#include "stats/history.h"
+#include "storage/spin.h"
+#include "utils/timestamp.h"
+
+/* How long a command lets the worker settle an earlier checkpoint, to keep the rows in order. */
+#define SETTLING_MS 200
+
+typedef struct Seat
+{
+	int			holder;			/* a pid, or 0 */
+
+	/*
+	 * The worker claims this redo pointer, and a command the next after it.
+	 * Invalid while there is no claim.
+	 */
+	XLogRecPtr	claim;
+	bool		has_outcome;
+	Outcome		outcome;
+} Seat;
+
+typedef struct SharedLedger
+{
+	slock_t		mutex;
+	Seat		worker;
+	Latch	   *workers_latch;
+	Seat		command;
+	int			commands;		/* with or without the seat */
+
+	Start		last_start;
+	XLogRecPtr	completed;		/* the latest that has a row, or is getting it */
+	XLogRecPtr	failed;
+	TimestampTz synced_until;
+} SharedLedger;
+
+static SharedLedger *shared;
+
+void
+ledger_reserve(void)
+{
+	shared = reserve_memory("bulk_io ledger", sizeof(SharedLedger));
+	if (shared == NULL)
+		return;
+	SpinLockInit(&shared->mutex);
+	shared->synced_until = GetCurrentTimestamp();
+}
+
+static void
+wake_worker(void)
+{
+	Latch	   *latch = *(Latch *volatile *) &shared->workers_latch;
+
+	if (latch != NULL)
+		SetLatch(latch);
+}
+
+static XLogRecPtr
+redo_in_control_file(void)
+{
+	XLogRecPtr	redo;
+	TimeLineID	timeline;
+
+	GetOldestRestartPoint(&redo, &timeline);
+	return redo;
+}
+
+/* The caller holds the mutex. */
+static void
+enter(Outcome *outcome)
+{
+	XLogRecPtr	redo = outcome->start.redo;
+	bool		follows = !XLogRecPtrIsInvalid(shared->completed) && redo > shared->completed;
+
+	outcome->wal_bytes = follows ? (int64) (redo - shared->completed) : NOT_OBSERVED;
+	shared->completed = Max(shared->completed, redo);
+	shared->synced_until = Max(shared->synced_until, outcome->start.at);
+}
+
+static void
+fill_in(CheckpointRecord *record, const Outcome *outcome)
+{
+	WriteRecord *write = &record->write;
+
+	job_name_record(write, outcome->start.flags, outcome->restartpoint, outcome->is_statement);
+	write->finished_at = outcome->finished_at;
+	write->buffers_left_to_core = outcome->buffers;
+	record->files_synced = outcome->files_synced;
+	record->sync_time = outcome->sync_time;
+	record->wal_bytes = outcome->wal_bytes;
+}
+
+static void
+record_alone(const Outcome *outcome)
+{
+	CheckpointRecord record;
+
+	job_blank_record(&record);
+	fill_in(&record, outcome);
+	record.write.started_at = outcome->start.at;
+	record.write.buffers_planned = outcome->buffers;
+	if (!ledger_has_worker() && settings.elevator != NULL && !(outcome->start.flags & CHECKPOINT_IMMEDIATE) &&
+		!CHECKPOINT_IS_OFFLINE(outcome->start.flags))
+		record_fallback(&record.write, "The checkpoint writer was not running; it needs one of \"max_worker_processes\".");
+	interval_skip();
+	history_add_checkpoint(&record, NULL, 0);
+}
+
+void
+ledger_note_start(const Start *start)
+{
+	SpinLockAcquire(&shared->mutex);
+	shared->last_start = *start;
+	SpinLockRelease(&shared->mutex);
+	wake_worker();
+}
+
+/* The caller holds the mutex. */
+static bool
+command_claims(XLogRecPtr redo)
+{
+	const Seat *seat = &shared->command;
+
+	return !XLogRecPtrIsInvalid(seat->claim) && redo > seat->claim && !seat->has_outcome;
+}
+
+void
+ledger_note_completion(const Outcome *logged)
+{
+	Outcome		outcome = *logged;
+	bool		is_awaited = (outcome.start.flags & CHECKPOINT_IMMEDIATE) && (outcome.start.flags & CHECKPOINT_WAIT);
+	Seat	   *seat = NULL;
+
+	SpinLockAcquire(&shared->mutex);
+	enter(&outcome);
+	outcome.is_statement = is_awaited && shared->commands > 0;
+
+	/* A standby's command starts a spread restartpoint first. */
+	if (shared->worker.claim == outcome.start.redo)
+		seat = &shared->worker;
+	else if (command_claims(outcome.start.redo) && (is_awaited || outcome.restartpoint || outcome.start.flags == 0))
+		seat = &shared->command;
+	if (seat != NULL)
+	{
+		seat->outcome = outcome;
+		seat->has_outcome = true;
+	}
+	SpinLockRelease(&shared->mutex);
+
+	if (seat == NULL)
+		record_alone(&outcome);
+	wake_worker();
+}
+
+void
+ledger_note_failure(void)
+{
+	XLogRecPtr	redo = GetRedoRecPtr();
+
+	SpinLockAcquire(&shared->mutex);
+	shared->failed = redo;
+	SpinLockRelease(&shared->mutex);
+	history_count_failed_checkpoint();
+}
+
+static void
+vacate(Seat *seat)
+{
+	Seat		left = {0};
+
+	SpinLockAcquire(&shared->mutex);
+	if (seat->holder == MyProcPid)
+	{
+		left = *seat;
+		memset(seat, 0, sizeof(*seat));
+	}
+	SpinLockRelease(&shared->mutex);
+
+	left.outcome.is_statement |= seat == &shared->command;
+	if (left.has_outcome)
+		record_alone(&left.outcome);
+}
+
+void
+ledger_worker_arrives(void)
+{
+	XLogRecPtr	redo = redo_in_control_file();
+
+	SpinLockAcquire(&shared->mutex);
+	shared->worker.holder = MyProcPid;
+	shared->workers_latch = MyLatch;
+	shared->completed = Max(shared->completed, redo);
+	SpinLockRelease(&shared->mutex);
+}
+
+void
+ledger_worker_leaves(void)
+{
+	shared->workers_latch = NULL;
+	vacate(&shared->worker);
+}
+
+bool
+ledger_has_worker(void)
+{
+	return shared->workers_latch != NULL;
+}
+
+Start
+ledger_start_of(XLogRecPtr redo)
+{
+	Start		start = {redo};
+
+	SpinLockAcquire(&shared->mutex);
+	if (shared->last_start.redo == redo)
+		start = shared->last_start;
+	SpinLockRelease(&shared->mutex);
+	return start;
+}
+
+bool
+ledger_worker_claims(XLogRecPtr redo)
+{
+	bool		is_free;
+
+	SpinLockAcquire(&shared->mutex);
+	is_free = redo > shared->completed && !command_claims(redo);
+	if (is_free)
+		shared->worker.claim = redo;
+	SpinLockRelease(&shared->mutex);
+	return is_free;
+}
+
+bool
+ledger_command_begins(void)
+{
+	bool		is_free;
+
+	SpinLockAcquire(&shared->mutex);
+	shared->commands++;
+	is_free = shared->command.holder == 0;
+	if (is_free)
+		shared->command.holder = MyProcPid;
+	SpinLockRelease(&shared->mutex);
+	return is_free;
+}
+
+void
+ledger_command_ends(void)
+{
+	SpinLockAcquire(&shared->mutex);
+	shared->commands--;
+	SpinLockRelease(&shared->mutex);
+	vacate(&shared->command);
+}
+
+void
+ledger_command_claims(void)
+{
+	XLogRecPtr	redo = GetRedoRecPtr();
+
+	SpinLockAcquire(&shared->mutex);
+	shared->command.claim = redo;
+	SpinLockRelease(&shared->mutex);
+}
+
+/* End the job's claim.  False if its checkpoint failed, or there was none. */
+static bool
+take_outcome(const Job *job, Outcome *outcome)
+{
+	Seat	   *seat = job->driver == DRIVER_WORKER ? &shared->worker : &shared->command;
+	XLogRecPtr	redo = redo_in_control_file();
+	Outcome		unlogged = {
+		{redo, job->flags, job->record.write.started_at},
+		strcmp(job->record.write.kind, "restartpoint") == 0, GetCurrentTimestamp(),
+		NOT_OBSERVED, NOT_OBSERVED, NOT_OBSERVED
+	};
+	bool		completed;
+
+	SpinLockAcquire(&shared->mutex);
+	if (seat == &shared->command)
+		completed = redo > seat->claim && redo > shared->completed;
+	else
+	{
+		completed = redo == seat->claim || (redo > seat->claim && shared->failed != seat->claim);
+		unlogged.start.redo = seat->claim;
+	}
+
+	*outcome = seat->has_outcome ? seat->outcome : unlogged;
+	if (seat->has_outcome)
+		completed = true;
+	else if (completed)
+		enter(outcome);
+	seat->claim = InvalidXLogRecPtr;
+	seat->has_outcome = false;
+	SpinLockRelease(&shared->mutex);
+	return completed;
+}
+
+static bool
+worker_has_yet_to_settle(void)
+{
+	bool		has;
+
+	SpinLockAcquire(&shared->mutex);
+	has = !XLogRecPtrIsInvalid(shared->worker.claim) && shared->worker.claim <= shared->command.claim;
+	SpinLockRelease(&shared->mutex);
+	return has;
+}
+
+void
+ledger_settle(Job *job)
+{
+	WriteRecord *write = &job->record.write;
+	Outcome		outcome;
+
+	for (int ms = 0; job->driver == DRIVER_COMMAND && ms < SETTLING_MS && worker_has_yet_to_settle(); ms++)
+	{
+		wake_worker();
+		pg_usleep(1000);
+	}
+
+	if (!take_outcome(job, &outcome))
+	{
+		job_finish_as_flush(job);
+		return;
+	}
+
+	outcome.is_statement |= job->request.is_statement;
+	fill_in(&job->record, &outcome);
+	if (outcome.sync_time != NOT_OBSERVED)
+		job->record.sync_time += job->drain_time;
+
+	if (job->driver == DRIVER_WORKER)
+	{
+		/* Core had begun to write before the worker could count. */
+		if (outcome.buffers != NOT_OBSERVED)
+			write->buffers_planned = Max(write->buffers_planned, write->counts.buffers + outcome.buffers);
+		write->started_at = outcome.start.at;
+	}
+
+	if (job->pacer.waited[BRAKE_CEILING] > 0 && job->timetable.ceiling_exceeded == NULL &&
+		outcome.buffers > write->buffers_planned / 10)
+		job->timetable.ceiling_exceeded = "Without core-hook.patch, core's own writes have no ceiling.";
+	job_finish(job);
+}
+
+TimestampTz
+ledger_synced_until(void)
+{
+	TimestampTz until;
+
+	SpinLockAcquire(&shared->mutex);
+	until = shared->synced_until;
+	SpinLockRelease(&shared->mutex);
+	return until;
+}

@@ -1,0 +1,66 @@
+/*
+ * ledger.h
+ *	  One row for each checkpoint of an unpatched server, whoever saw it.
+ */
+#ifndef BULK_IO_LEDGER_H
+#define BULK_IO_LEDGER_H
+
+#include "checkpoint/job.h"
+
+typedef struct Start
+{
+	XLogRecPtr	redo;
+	int			flags;			/* 0 if unknown */
+	TimestampTz at;				/* likewise */
+} Start;
+
+/* Core's part in a completed checkpoint.  The figures may be NOT_OBSERVED. */
+typedef struct Outcome
+{
+	Start		start;
+	bool		restartpoint;
+	TimestampTz finished_at;
+	int64		buffers;
+	int64		files_synced;
+	double		sync_time;
+
+	/* The ledger works these out. */
+	int64		wal_bytes;
+	bool		is_statement;
+} Outcome;
+
+extern void ledger_reserve(void);
+
+/* For the checkpointer.  The first is safe in a critical section. */
+extern void ledger_note_start(const Start *start);
+extern void ledger_note_completion(const Outcome *outcome);
+extern void ledger_note_failure(void);
+
+/* The worker's latch is set at each start and end, from its arrival until it leaves. */
+extern void ledger_worker_arrives(void);
+extern void ledger_worker_leaves(void);
+extern bool ledger_has_worker(void);
+
+/* What was logged of this checkpoint's start. */
+extern Start ledger_start_of(XLogRecPtr redo);
+
+/* Claim that checkpoint for the worker.  False if it is a command's, or recorded. */
+extern bool ledger_worker_claims(XLogRecPtr redo);
+
+/*
+ * A CHECKPOINT command has begun, or ended in whatever way.  True for the one
+ * that gets the seat, which alone may have a job.
+ */
+extern bool ledger_command_begins(void);
+extern void ledger_command_ends(void);
+
+/* Claim the checkpoint that this command is about to request. */
+extern void ledger_command_claims(void);
+
+/* The claimed checkpoint is over, well or not.  Finish the job accordingly. */
+extern void ledger_settle(Job *job);
+
+/* Whatever was written before this time has been synced. */
+extern TimestampTz ledger_synced_until(void);
+
+#endif							/* BULK_IO_LEDGER_H */

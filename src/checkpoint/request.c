@@ -1,0 +1,349 @@
+/*
+ * request.c
+ *	  Carrying a session's settings, and its pid, to the checkpoint it asks for.
+ *
+ * CHECKPOINT commands take turns at one shared slot.  Its holders add a ticket,
+ * a spare bit, to their request flags.  The checkpointer takes all pending flags
+ * in one step, and only a checkpoint that sees the ticket reads the slot.  Tickets
+ * rotate, so that one left behind by a cancelled command does not match the next
+ * holder's.
+ *
+ * Commands with equal wishes hold the slot together, and core merges their
+ * requests as it does in stock.  A newcomer does not join past those in the queue,
+ * or they might never get their turn.
+ *
+ * A ceiling of the holder's own lasts only while nobody else waits for a checkpoint.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/xlog.h"
+#include "base/clock.h"
+#include "base/core.h"
+#include "base/reserve.h"
+#include "base/waits.h"
+#include "checkpoint/request.h"
+#include "port/pg_bitutils.h"
+#include "storage/condition_variable.h"
+#include "storage/ipc.h"
+#include "storage/spin.h"
+#include "tcop/utility.h"
+
+/* Core's flags end at bit 8.  Commands, and other requests, get 8 tickets each. */
+#define TICKETS 8
+#define FIRST_STATEMENT_BIT 14
+#define FIRST_OTHER_BIT (FIRST_STATEMENT_BIT + TICKETS)
+#define TICKET_MASK(first_bit) (((1 << TICKETS) - 1) << (first_bit))
+
+typedef struct SharedRequests
+{
+	slock_t		mutex;
+	ConditionVariable slot_freed;
+
+	int			holders;
+	int			holder;			/* the pid of the latest */
+	int			ticket;			/* theirs, as a flag; or 0 */
+	Wishes		wishes;			/* theirs */
+	double		asked_at;		/* by one whose checkpoint has yet to start;
+								 * or 0 */
+	bool		has_company;	/* a second request has waited during this
+								 * turn */
+	int			queued;			/* commands that wait for the slot */
+
+	uint64		statements;		/* tickets issued so far */
+	uint64		others;
+	int			pid_by_bit[32];
+	bool		recovery_waits; /* for its end-of-recovery checkpoint */
+} SharedRequests;
+
+static SharedRequests *shared;
+static ProcessUtility_hook_type next_utility_hook;
+static bool in_statement;
+static bool is_queued;
+static bool is_holder;
+
+void
+request_reserve(void)
+{
+	shared = reserve_memory("bulk_io requests", sizeof(SharedRequests));
+	if (shared != NULL)
+	{
+		SpinLockInit(&shared->mutex);
+		ConditionVariableInit(&shared->slot_freed);
+	}
+}
+
+/* The caller holds the mutex. */
+static int
+issue_ticket(uint64 *issued, int first_bit)
+{
+	int			bit = first_bit + (int) (++*issued % TICKETS);
+
+	shared->pid_by_bit[bit] = MyProcPid;
+	return 1 << bit;
+}
+
+/* The caller holds the mutex. */
+static void
+set_queued(bool queued)
+{
+	shared->queued += queued - is_queued;
+	is_queued = queued;
+}
+
+/* The caller holds the mutex. */
+static bool
+try_slot(const Wishes *mine, double now)
+{
+	bool		may_join = is_queued || shared->queued == 0;
+	bool		is_taken = shared->holders == 0 || (may_join && memcmp(mine, &shared->wishes, sizeof(Wishes)) == 0);	/* NOLINT(bugprone-suspicious-memory-comparison) */
+
+	set_queued(!is_taken);
+	shared->has_company = shared->holders > 0 || shared->queued > 0;
+	if (!is_taken)
+		return false;
+
+	if (shared->holders++ == 0)
+	{
+		shared->ticket = issue_ticket(&shared->statements, FIRST_STATEMENT_BIT);
+		shared->asked_at = 0;
+		memcpy(&shared->wishes, mine, sizeof(Wishes));
+	}
+	shared->holder = MyProcPid;
+	if (shared->asked_at == 0)
+		shared->asked_at = now;
+	return true;
+}
+
+static int
+take_slot(void)
+{
+	double		now = clock_ms();
+	Wishes		mine;
+
+	wishes_of_session(&mine);
+	while (!is_holder)
+	{
+		SpinLockAcquire(&shared->mutex);
+		is_holder = try_slot(&mine, now);
+		SpinLockRelease(&shared->mutex);
+		if (!is_holder)
+			ConditionVariableSleep(&shared->slot_freed, wait_event_for(WAIT_REQUEST_TURN));
+	}
+	ConditionVariableCancelSleep();
+
+	/* It cannot change while we hold the slot. */
+	return shared->ticket;
+}
+
+static void
+end_statement(int code, Datum arg)
+{
+	bool		is_free;
+
+	SpinLockAcquire(&shared->mutex);
+	shared->holders -= is_holder;
+	is_free = shared->holders == 0;
+	if (is_free)
+		shared->ticket = 0;
+	set_queued(false);
+	SpinLockRelease(&shared->mutex);
+
+	in_statement = is_holder = false;
+	if (is_free)
+		ConditionVariableBroadcast(&shared->slot_freed);
+}
+
+/* Core has checked the privilege by now, and other utility hooks have run. */
+static int
+on_request(int flags)
+{
+	/* WAL writers ask in passing, from a critical section. */
+	if (!(flags & CHECKPOINT_WAIT))
+		return flags;
+	if (in_statement)
+		return flags | take_slot();
+
+	SpinLockAcquire(&shared->mutex);
+	shared->recovery_waits |= (flags & CHECKPOINT_END_OF_RECOVERY) != 0;
+	shared->has_company = true;
+	flags |= issue_ticket(&shared->others, FIRST_OTHER_BIT);
+	SpinLockRelease(&shared->mutex);
+	return flags;
+}
+
+static void
+on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+		   ProcessUtilityContext context, ParamListInfo params,
+		   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
+{
+	ProcessUtility_hook_type next = next_utility_hook ? next_utility_hook : standard_ProcessUtility;
+
+	if (!IsA(statement->utilityStmt, CheckPointStmt))
+	{
+		next(statement, text, read_only_tree, context, params, environment, dest, completion);
+		return;
+	}
+
+	PG_ENSURE_ERROR_CLEANUP(end_statement, 0);
+	{
+		in_statement = true;
+		next(statement, text, read_only_tree, context, params, environment, dest, completion);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(end_statement, 0);
+	end_statement(0, 0);
+}
+
+void
+request_install_hooks(void)
+{
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = on_utility;
+	*core.request_hook = on_request;
+}
+
+Request
+request_lookup(int flags)
+{
+	Request		request = {.wishes.settings = settings};
+	int			tickets = flags & TICKET_MASK(FIRST_STATEMENT_BIT);
+	double		now = clock_ms();
+
+	wishes_publish_servers();
+	request.is_statement = tickets != 0;
+	if (tickets == 0)
+		tickets = flags & TICKET_MASK(FIRST_OTHER_BIT);
+
+	SpinLockAcquire(&shared->mutex);
+	if (flags & CHECKPOINT_END_OF_RECOVERY)
+		shared->recovery_waits = false;
+	if (flags & shared->ticket)
+	{
+		/* This request may be older than the turn. */
+		shared->has_company |= (flags & TICKET_MASK(FIRST_OTHER_BIT)) != 0;
+		request.serial = shared->statements;
+		request.pid = shared->holder;
+		request.wishes = shared->wishes;
+		request.asked_at = shared->asked_at != 0 ? shared->asked_at : now;
+		shared->asked_at = 0;
+	}
+	else if (tickets != 0)
+		request.pid = shared->pid_by_bit[pg_rightmost_one_pos32(tickets)];
+	SpinLockRelease(&shared->mutex);
+
+	return request;
+}
+
+static int
+own_or(int own, int servers)
+{
+	return own != RATE_INHERITED ? own : servers;
+}
+
+/* The caller holds the mutex. */
+static bool
+is_awaited_by_holders(const Request *request)
+{
+	return shared->holders > 0 && shared->statements == request->serial;
+}
+
+/* In company, a session's ceiling counts only if it is above the server's. */
+static int
+choose_ceiling(int own, int servers, bool has_company, int *waived)
+{
+	*waived = has_company && own > 0 && (servers == 0 || own < servers) ? own : 0;
+	return *waived != 0 ? servers : own_or(own, servers);
+}
+
+/* Without the patch, a command's job runs in its session, and holds nobody up. */
+static bool
+runs_in_session(const Request *request)
+{
+	return request->is_statement && core_problem() != NULL;
+}
+
+Settings
+request_current_settings(const Request *request, Rates *waived)
+{
+	const Rates *own = &request->wishes.own;
+	Settings	current = request->wishes.settings;
+	bool		waiting;
+	bool		has_company;
+
+	memset(waived, 0, sizeof(*waived));
+	if (runs_in_session(request))
+		return current;
+
+	SpinLockAcquire(&shared->mutex);
+	waiting = is_awaited_by_holders(request);
+	has_company = shared->has_company;
+	SpinLockRelease(&shared->mutex);
+
+	current.rates = settings.rates;
+	if (waiting)
+	{
+		current.rates.min_kb = own_or(own->min_kb, settings.rates.min_kb);
+		current.rates.max_kb = choose_ceiling(own->max_kb, settings.rates.max_kb, has_company, &waived->max_kb);
+		current.rates.max_iops = choose_ceiling(own->max_iops, settings.rates.max_iops, has_company, &waived->max_iops);
+	}
+	if (!waiting || !request->wishes.has_own_yield)
+		current.yield = settings.yield;
+	return current;
+}
+
+static bool
+is_own_ceiling(Rates own)
+{
+	return own.max_kb > 0 || own.max_iops > 0;
+}
+
+/* The caller holds the mutex. */
+static bool
+holder_keeps_own_ceiling(void)
+{
+	return !shared->has_company && is_own_ceiling(shared->wishes.own);
+}
+
+bool
+request_has_own_ceiling(const Request *request)
+{
+	bool		has;
+
+	if (runs_in_session(request))
+		return is_own_ceiling(request->wishes.own);
+
+	SpinLockAcquire(&shared->mutex);
+	has = is_awaited_by_holders(request) && holder_keeps_own_ceiling();
+	SpinLockRelease(&shared->mutex);
+	return has;
+}
+
+double
+request_waited(const Request *request, double age)
+{
+	double		now = clock_ms();
+	double		waited = 0;
+
+	if (runs_in_session(request))
+		return is_own_ceiling(request->wishes.own) ? 0 : age;
+
+	SpinLockAcquire(&shared->mutex);
+	if (shared->queued > 0)
+		waited = INFINITY;
+	else if (shared->holders > 0 && !holder_keeps_own_ceiling())
+		waited = is_awaited_by_holders(request) && shared->asked_at == 0 ? now - request->asked_at : INFINITY;
+	SpinLockRelease(&shared->mutex);
+	return waited;
+}
+
+bool
+request_ends_recovery(void)
+{
+	bool		waits;
+
+	SpinLockAcquire(&shared->mutex);
+	waits = shared->recovery_waits;
+	SpinLockRelease(&shared->mutex);
+	return waits;
+}

@@ -1,0 +1,75 @@
+/*
+ * stagger.c
+ *	  Whether a checkpoint is staggered, and in which groups.
+ *
+ * We choose only the order and the pace.  Core marks each group's buffers, and
+ * raises and writes whatever we leave; docs/stagger.md says why that is safe.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
+#include "base/core.h"
+#include "base/settings.h"
+#include "checkpoint/stagger.h"
+#include "elevator/builtin.h"
+
+/* Core asks before every checkpoint, and all restartpoints precede the first. */
+static const char *cores_obstacle = "Restartpoints are never staggered.";
+
+const char *
+stagger_objection(void)
+{
+	if (!stagger_fpw)
+		return "\"bulk_io.stagger_fpw\" is off.";
+	if (cores_obstacle != NULL)
+		return cores_obstacle;
+	if (settings.elevator != &partitioned_elevator)
+		return "\"bulk_io.elevator\" is not \"partitioned\".";
+	return NULL;
+}
+
+/*
+ * Core takes the first thresholds from the last redo point that it knows.  After a
+ * promotion that is a restartpoint's, and can be older than a checkpoint that a
+ * standby or a backup starts from.  The check is here so that it also protects
+ * servers with the first release's patch.
+ */
+static const char *
+promotion_obstacle(void)
+{
+	XLogRecPtr	redo;
+	TimeLineID	timeline;
+
+	GetOldestRestartPoint(&redo, &timeline);
+	return timeline != GetWALInsertionTimeLine() ? "The first checkpoint after a promotion is never staggered." : NULL;
+}
+
+bool
+stagger_decide(int flags, const char *obstacle)
+{
+	cores_obstacle = obstacle != NULL ? obstacle : promotion_obstacle();
+	return stagger_objection() == NULL;
+}
+
+bool
+stagger_is_last(const StaggerGroup *group)
+{
+	return group->next_slot == PARTITION_SLOTS;
+}
+
+void
+stagger_raise_next(StaggerGroup *group, int partitions, bool hurried)
+{
+	uint32		partition = partition_of_slot(group->next_slot, partitions);
+
+	group->slots = 0;
+	while (!stagger_is_last(group) && (hurried || partition_of_slot(group->next_slot, partitions) == partition))
+		group->slots |= UINT64CONST(1) << group->next_slot++;
+
+	/* By slots, not by pages: which are dirty is not known before the raise. */
+	group->from = group->to;
+	group->to = (double) group->next_slot / PARTITION_SLOTS;
+
+	(void) core.stagger_raise(group->slots);
+}

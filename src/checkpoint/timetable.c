@@ -1,0 +1,314 @@
+/*
+ * timetable.c
+ *	  What a checkpoint's time and WAL allow its pacer.
+ *
+ * A spread checkpoint sleeps while core says that it is ahead, but never so
+ * long as to fall below bulk_io.min_write_rate.  Core's schedule has no place
+ * for a paced drain, nor for falling behind to spare the clients, so where
+ * those can happen the writing aims to end earlier.  Lateness against that aim
+ * becomes the law's pressure.
+ *
+ * The ceilings win over all of this, unless the server is stopping, WAL is about
+ * to outgrow max_wal_size, or dues.c says otherwise.
+ *
+ * An unpatched checkpointer cannot be asked, so for its worker we work out the
+ * same schedule here.  The worker keeps a lead on that, and its pressure rises
+ * to that of a hurry as the lead is used up.
+ */
+#include "postgres.h"
+
+#include <float.h>
+
+#include "access/xlog_internal.h"
+#include "access/xlogrecovery.h"
+#include "base/clock.h"
+#include "base/core.h"
+#include "checkpoint/timetable.h"
+#include "miscadmin.h"
+#include "postmaster/bgwriter.h"
+
+/* Core sleeps at most 100 ms for each page. */
+#define CORES_NAP_MS 100.0
+#define STOCK_MIN_KB (1000 / CORES_NAP_MS * BLCKSZ / 1024)
+
+#define GROUP_POLL_MS 20
+
+/* Working out the pressure takes a lock that WAL insertion wants. */
+#define PRESSURE_INTERVAL_MS 10
+
+/* Shares of the schedule.  By the end of the margin, the pressure is that of a hurry. */
+#define MARGIN 0.05
+#define MAX_DRAIN_SHARE 0.45
+#define LEAD 0.07
+
+/* Core's clock starts from a whole second. */
+#define CORES_HEAD_START_MS 1000
+
+XLogRecPtr
+wal_position(void)
+{
+	return RecoveryInProgress() ? GetXLogReplayRecPtr(NULL) : GetInsertRecPtr();
+}
+
+static double
+wal_since(XLogRecPtr lsn)
+{
+	XLogRecPtr	now = wal_position();
+
+	return now > lsn ? (double) (now - lsn) : 0;
+}
+
+static double
+wal_between_checkpoints(void)
+{
+	return (double) CheckPointSegments * wal_segment_size;
+}
+
+static double
+wal_room(void)
+{
+	XLogRecPtr	oldest_needed;
+	TimeLineID	timeline;
+	double		room;
+
+	GetOldestRestartPoint(&oldest_needed, &timeline);
+	room = max_wal_size_mb * 1024.0 * 1024.0 - wal_since(oldest_needed);
+
+	/*
+	 * A restartpoint must wait for the primary's checkpoint to end, so it
+	 * starts with max_wal_size used up.  Stock spreads it all the same.
+	 */
+	if (RecoveryInProgress())
+		room = Max(room, wal_between_checkpoints() * CheckPointCompletionTarget);
+	return Max(room, 1);
+}
+
+bool
+timetable_holds_up_server(const Timetable *timetable)
+{
+	return timetable->stopping || CHECKPOINT_IS_OFFLINE(timetable->flags) || request_ends_recovery();
+}
+
+/* Say so, once, if any of these is set. */
+static void
+exceed_ceilings(Timetable *timetable, const Rates *rates, const char *reason)
+{
+	if (timetable->ceiling_exceeded != NULL || !has_ceiling(rates))
+		return;
+	timetable->ceiling_exceeded = reason;
+	ereport(LOG,
+			rates->max_kb > 0 && rates->max_iops > 0 ?
+			errmsg("%s is exceeding \"%s\" and \"%s\"", timetable->kind, "bulk_io.max_write_rate", "bulk_io.max_iops") :
+			errmsg("%s is exceeding \"%s\"", timetable->kind, rates->max_kb > 0 ? "bulk_io.max_write_rate" : "bulk_io.max_iops"),
+			errdetail_internal("%s", reason));
+}
+
+/* Give the pacer the settings in force now. */
+static void
+follow_settings(Timetable *timetable, Pacer *pacer)
+{
+	Rates		waived;
+	Settings	current = request_current_settings(timetable->request, &waived);
+
+	pacer->rates = current.rates;
+	pacer->yields = current.yield && enableFsync;
+	if (current.elevator != NULL)
+	{
+		exceed_ceilings(timetable, &waived, "Another session is waiting for a checkpoint.");
+		if (!timetable_holds_up_server(timetable))
+			return;
+		exceed_ceilings(timetable, &pacer->rates, timetable->stopping ? "The server is shutting down." : "Recovery is ending.");
+	}
+	pacer->rates.max_kb = pacer->rates.max_iops = 0;
+	pacer->yields = false;
+}
+
+void
+timetable_begin(Timetable *timetable, Pacer *pacer, int flags, const char *kind, const Request *request)
+{
+	memset(timetable, 0, sizeof(*timetable));
+	timetable->flags = flags;
+	timetable->kind = kind;
+	timetable->request = request;
+	timetable->started = timetable->woke_at = timetable->stretch_started = clock_ms();
+	timetable->start_lsn = wal_position();
+	timetable->wal_room = wal_room();
+	timetable->writing_share = 1;
+	timetable->longest = INFINITY;
+	timetable->stopping = (flags & CHECKPOINT_IS_SHUTDOWN) != 0;
+
+	dues_begin(&timetable->dues);
+	dues_update(&timetable->dues, request, 0);
+
+	follow_settings(timetable, pacer);
+	pacer_begin(pacer, request->pid);
+}
+
+void
+timetable_end_early(Timetable *timetable, int64 writes, int64 cached)
+{
+	timetable->drain_share = Min((double) cached / (double) Max(writes + cached, 1), MAX_DRAIN_SHARE);
+	timetable->writing_share = 1 - MARGIN - timetable->drain_share;
+}
+
+/* The share of the schedule that the work so far has earned. */
+static double
+share_earned(const Timetable *timetable, const Position *position)
+{
+	return position->written * timetable->writing_share + position->drained * timetable->drain_share;
+}
+
+/* The share of its list that an unpatched checkpointer has reached. */
+static double
+cores_share(const Timetable *timetable, double now)
+{
+	double		elapsed = now - timetable->started;
+	double		by_time = (elapsed + CORES_HEAD_START_MS) / (CheckPointTimeout * 1000.0);
+	double		by_wal = wal_since(timetable->start_lsn) / wal_between_checkpoints();
+
+	return Max(Max(by_time, by_wal) / Max(CheckPointCompletionTarget, DBL_EPSILON), elapsed / timetable->longest);
+}
+
+double
+timetable_lead_core(Timetable *timetable, int64 marked, XLogRecPtr redo, double elapsed)
+{
+	double		now = clock_ms();
+	double		reached;
+
+	timetable->leads_core = true;
+	timetable->started = now - elapsed;
+	if (!RecoveryInProgress())
+		timetable->start_lsn = redo;
+	reached = Min(cores_share(timetable, now), 1);
+
+	/* Core ends sooner than its schedule if it has few buffers to nap over. */
+	timetable->longest = elapsed + CORES_NAP_MS * (double) (marked + 1);
+	return reached;
+}
+
+static bool
+is_ahead(const Timetable *timetable, double earned)
+{
+	if (!dues_allow_sleep(&timetable->dues, earned))
+		return false;
+	if (core_problem() == NULL)
+		return core.checkpoint_is_ahead(timetable->flags, earned);
+	return timetable->leads_core && earned - LEAD >= cores_share(timetable, clock_ms());
+}
+
+bool
+timetable_is_hurried(const Timetable *timetable)
+{
+	return !is_ahead(timetable, DBL_MAX);
+}
+
+double
+timetable_allotted(const Timetable *timetable, double now)
+{
+	double		interval = CheckPointTimeout * 1000.0;
+	double		wal_used = wal_since(timetable->start_lsn) / wal_between_checkpoints();
+
+	if (wal_used > 0)
+		interval = Min(interval, (now - timetable->started) / wal_used);
+	return Min(interval * CheckPointCompletionTarget, timetable->longest);
+}
+
+static double
+pressure_at(const Timetable *timetable, double earned, double now)
+{
+	double		gone = wal_since(timetable->start_lsn) / timetable->wal_room;
+
+	if (gone >= 1)
+		return PRESSURE_OVERDUE;
+	if (CheckPointCompletionTarget == 0 || timetable_is_hurried(timetable))
+		return Max(law_pressure(earned, gone), PRESSURE_HURRIED);
+
+	gone = Max(gone, (now - timetable->started) / Max(timetable_allotted(timetable, now), 1));
+	return gone * CheckPointCompletionTarget >= 1 ? PRESSURE_OVERDUE : law_pressure(earned, gone);
+}
+
+static double
+pressure_of_lead(double lead)
+{
+	return Min(1 - lead / LEAD, 1) * PRESSURE_HURRIED;
+}
+
+/*
+ * Aim to finish within 90% of the room.  The first 10% is free, or the rush of
+ * full-page images after the start would always count as an emergency.
+ */
+static bool
+wal_is_outgrowing(const Timetable *timetable, double earned)
+{
+	return wal_since(timetable->start_lsn) >= timetable->wal_room * (0.1 + 0.8 * earned);
+}
+
+double
+time_at_floor(const Rates *rates, int64 buffers)
+{
+	return (double) buffers * BLCKSZ / 1024 / Max(rates->min_kb, STOCK_MIN_KB) * 1000;
+}
+
+/* The longest sleep that keeps the writing above the floor. */
+static double
+sleep_allowed(Timetable *timetable, const Rates *rates, int64 buffers, double now)
+{
+	/* The first write after a sleep opens a new stretch. */
+	if (timetable->woke_at > timetable->stretch_started && buffers > timetable->slept_at)
+	{
+		timetable->stretch_started = timetable->woke_at;
+		timetable->stretch_first = timetable->slept_at;
+	}
+	return time_at_floor(rates, buffers - timetable->stretch_first) - (now - timetable->stretch_started);
+}
+
+double
+timetable_steer(Timetable *timetable, Pacer *pacer, const Position *position, bool throttled)
+{
+	double		now = clock_ms();
+	double		earned = share_earned(timetable, position);
+	const char *overruled = NULL;
+	double		allowed;
+
+	if (now - timetable->pressure_set >= PRESSURE_INTERVAL_MS)
+	{
+		dues_update(&timetable->dues, timetable->request, now - timetable->started);
+		if (pacer->yields)
+		{
+			pacer->pressure = fmax(pressure_at(timetable, earned, now), dues_pressure(&timetable->dues, earned));
+			if (timetable->leads_core && !position->is_syncing)
+				pacer->pressure = Max(pacer->pressure, pressure_of_lead(position->written - cores_share(timetable, now)));
+		}
+		timetable->pressure_set = now;
+	}
+
+	if (throttled)
+		overruled = wal_is_outgrowing(timetable, earned) ? "WAL would otherwise outgrow \"max_wal_size\"." :
+			dues_overrule_ceilings(&timetable->dues, earned);
+	pacer->exceeds_ceilings = overruled != NULL;
+	if (pacer->exceeds_ceilings)
+		exceed_ceilings(timetable, &pacer->rates, overruled);
+
+	if (position->is_syncing)
+		return 0;
+	allowed = position->between_groups ? GROUP_POLL_MS : sleep_allowed(timetable, &pacer->rates, position->buffers, now);
+	return allowed >= SHORTEST_SLEEP_MS && is_ahead(timetable, earned) ? allowed : 0;
+}
+
+void
+timetable_chores(Timetable *timetable, Pacer *pacer, const Position *position, bool slept)
+{
+	if (slept)
+	{
+		timetable->woke_at = clock_ms();
+		timetable->slept_at = position->buffers;
+	}
+
+	/* A command's, the worker's, or single-user mode. */
+	if (!AmCheckpointerProcess())
+		CHECK_FOR_INTERRUPTS();
+	if (core_problem() == NULL)
+		timetable->stopping |= core.checkpoint_do_chores(timetable->flags);
+	budget_publish_ceilings();
+	follow_settings(timetable, pacer);
+}

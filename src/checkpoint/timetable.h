@@ -1,0 +1,88 @@
+/*
+ * timetable.h
+ *	  What a checkpoint's time and WAL allow its pacer.
+ */
+#ifndef BULK_IO_TIMETABLE_H
+#define BULK_IO_TIMETABLE_H
+
+#include "access/xlog.h"
+#include "checkpoint/dues.h"
+#include "write/pacer.h"
+
+/* No session can connect during these, and they must not be held up. */
+#define CHECKPOINT_IS_OFFLINE(flags) \
+	(((flags) & (CHECKPOINT_IS_SHUTDOWN | CHECKPOINT_END_OF_RECOVERY)) != 0)
+
+/* Where a checkpoint stands. */
+typedef struct Position
+{
+	int64		buffers;		/* written or passed over */
+	double		written;		/* the share of the writing that is behind it */
+	double		drained;		/* likewise */
+	bool		between_groups; /* it waits for the next group's turn */
+	bool		is_syncing;
+} Position;
+
+typedef struct Timetable
+{
+	int			flags;
+	const char *kind;
+	const Request *request;
+
+	double		started;
+	XLogRecPtr	start_lsn;
+	double		wal_room;		/* bytes that max_wal_size left at the start */
+	double		writing_share;	/* of the schedule */
+	double		drain_share;
+	bool		leads_core;
+	double		longest;		/* that core will take, whatever its schedule */
+	bool		stopping;
+	const char *ceiling_exceeded;	/* why, as a sentence; or NULL */
+	double		pressure_set;
+	Dues		dues;
+
+	/*
+	 * The stretch of writing that the next sleep must not drag below the
+	 * floor.
+	 */
+	double		stretch_started;
+	int64		stretch_first;
+	int64		slept_at;
+	double		woke_at;
+} Timetable;
+
+/*
+ * Set up both, and begin the pacer, which has its source already.  The request
+ * must last until the checkpoint ends.
+ */
+extern void timetable_begin(Timetable *timetable, Pacer *pacer, int flags, const char *kind, const Request *request);
+
+/*
+ * Keep ahead of an unpatched checkpointer, which began so long ago and has so
+ * many buffers left.  Returns the share of its list that it has passed.
+ */
+extern double timetable_lead_core(Timetable *timetable, int64 marked, XLogRecPtr redo, double elapsed);
+
+/* Leave time to yield, and after so many writes to drain so many cached pages. */
+extern void timetable_end_early(Timetable *timetable, int64 writes, int64 cached);
+
+/* The checkpoint's part of PacerSource's callbacks.  The chores absorb sync requests. */
+extern double timetable_steer(Timetable *timetable, Pacer *pacer, const Position *position, bool throttled);
+extern void timetable_chores(Timetable *timetable, Pacer *pacer, const Position *position, bool slept);
+
+/* Would core have us go on without a sleep, however far ahead we were? */
+extern bool timetable_is_hurried(const Timetable *timetable);
+
+/* Is this checkpoint all that keeps the server from stopping, or from opening? */
+extern bool timetable_holds_up_server(const Timetable *timetable);
+
+/* The time that core gives the checkpoint, by the clock or by the rate of WAL. */
+extern double timetable_allotted(const Timetable *timetable, double now);
+
+/* The time that so many buffers take at the slowest pace allowed. */
+extern double time_at_floor(const Rates *rates, int64 buffers);
+
+/* How far WAL has been inserted or, on a standby, replayed. */
+extern XLogRecPtr wal_position(void);
+
+#endif							/* BULK_IO_TIMETABLE_H */

@@ -1,0 +1,210 @@
+/*
+ * flush.c
+ *	  Flushes that a session does itself.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "base/core.h"
+#include "base/shortage.h"
+#include "cleaning/flush.h"
+#include "server/holding.h"
+#include "stats/history.h"
+#include "utils/timestamp.h"
+#include "write/pipeline.h"
+
+/* A larger flush is ordered piece by piece: 4 GiB of pages in 12 MB. */
+#define MAX_ENTRIES (512 * 1024)
+
+/* Up to here, setting up for asynchronous writes costs more than it saves. */
+#define FEW_BLOCKS 1024
+
+/* Up to here it would be far slower than core, so we refuse even when asked. */
+#define TOO_FEW_BLOCKS MAX_RUN_BLOCKS
+
+static void
+session_chores(Pacer *pacer, bool slept)
+{
+	CHECK_FOR_INTERRUPTS();
+}
+
+static const PacerSource session_source = {.chores = session_chores};
+
+/* "first" is that of "count" relations, or NULL for the whole pool. */
+static void
+begin(FlushRecord *record, const char *cause, const RelFileLocator *first, int count)
+{
+	memset(record, 0, sizeof(*record));
+	record_start(&record->write, "flush", cause);
+	record->write.requested_by = MyProcPid;
+	record->waits = unobserved_waits;
+	record->relations = first != NULL ? count : NOT_OBSERVED;
+	if (first != NULL && count == 1)
+	{
+		record->tablespace = first->spcOid;
+		record->database = first->dbOid;
+		record->relfilenode = first->relNumber;
+	}
+}
+
+static void
+write_pieces(Pipeline *pipeline, PoolScan *scan, bool core_follows)
+{
+	WriteRecord *record = pipeline->record;
+	WriterOptions options = {
+		.max_pins = hold_session_limit(),
+		.dirt = scan->dirt,
+		.io_context = IOCONTEXT_NORMAL,
+		.flush_after = core_follows ? &backend_flush_after : &checkpoint_flush_after,
+	};
+
+	/* The kernel supplies only the part of this that gets used. */
+	int			capacity = Min(scan->end, MAX_ENTRIES);
+	BulkIOEntry *entries = palloc_array(BulkIOEntry, capacity);
+
+	pipeline_begin(pipeline, options);
+	while (scan->next < scan->end)
+	{
+		int			count = pipeline_plan(pipeline, scan, entries, capacity);
+
+		record->buffers_planned += count;
+		pipeline_write(pipeline, entries, count);
+		if (core_follows)
+			record->buffers_left_to_core += scan_recount(scan, entries, count);
+	}
+	pipeline_end(pipeline);
+}
+
+/* The pipeline has its settings, its record, and a pacer that has begun. */
+static void
+write_scan(Pipeline *pipeline, PoolScan *scan, bool core_follows)
+{
+	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "bulk_io flush",
+												 ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+
+	/* After a shortage, the caller goes on and needs the memory. */
+	PG_TRY();
+	{
+		write_pieces(pipeline, scan, core_follows);
+	}
+	PG_FINALLY();
+	{
+		MemoryContextSwitchTo(caller);
+		MemoryContextDelete(memory);
+	}
+	PG_END_TRY();
+}
+
+static void
+write_in_session(FlushRecord *flush, Pipeline *pipeline, PoolScan *scan, bool core_follows)
+{
+	Pacer		pacer = {.source = &session_source,.pressure = PRESSURE_HURRIED};
+
+	/* Core's caller holds locks that others are waiting for. */
+	if (!core_follows)
+	{
+		pacer.rates = pipeline->settings.rates;
+		pacer.yields = pipeline->settings.yield && enableFsync;
+	}
+	pipeline->pacer = &pacer;
+	pacer_begin(&pacer, MyProcPid);
+	write_scan(pipeline, scan, core_follows);
+	pacer_end(&pacer, &flush->waits);
+	pipeline->pacer = NULL;
+}
+
+void
+flush_for_checkpoint(Pacer *pacer, const Settings *chosen, Dirt dirt)
+{
+	FlushRecord record;
+	Pipeline	pipeline = {*chosen, pacer, &record.write};
+	PoolScan	scan = scan_pool(dirt);
+
+	begin(&record, "checkpoint", NULL, 0);
+	write_scan(&pipeline, &scan, false);
+
+	/* The checkpoint's own row has all of its pacer's sleeps. */
+	record.write.sleep_time = NOT_OBSERVED;
+	record.write.finished_at = GetCurrentTimestamp();
+	history_add_flush(&record, false);
+}
+
+typedef struct CoresFlush
+{
+	SMgrRelation *relations;
+	int			count;
+	Pipeline	pipeline;
+	FlushRecord record;
+} CoresFlush;
+
+/* Core is about to pass over the whole pool, and for small relations we need not. */
+static void
+write_ahead_of_core(void *arg)
+{
+	CoresFlush *flush = arg;
+	RelFileLocator *locators = palloc_array(RelFileLocator, flush->count);
+	PoolScan	scan = scan_pool(DIRTY_ANY);
+	int		   *buffers;
+	int64		blocks;
+
+	for (int i = 0; i < flush->count; i++)
+		locators[i] = locator_of_smgr(flush->relations[i]);
+	scan_restrict(&scan, locators, flush->count);
+	buffers = scan_look_up(&scan, FEW_BLOCKS, &blocks);
+	if (blocks <= FEW_BLOCKS && settings.engine == ENGINE_AUTO)
+		flush->pipeline.settings.engine = ENGINE_VECTORED;
+	if (blocks <= TOO_FEW_BLOCKS && settings.engine == ENGINE_LIBAIO)
+	{
+		flush->pipeline.settings.engine = ENGINE_VECTORED;
+		record_fallback(&flush->record.write, "The relation is too small to gain from asynchronous writes.");
+	}
+
+	write_in_session(&flush->record, &flush->pipeline, &scan, true);
+	if (buffers != NULL)
+		pfree(buffers);
+	pfree(locators);
+}
+
+void
+flush_for_core(SMgrRelation *relations, int count)
+{
+	CoresFlush	flush = {relations, count, {.settings = settings,.record = &flush.record.write}};
+	WriteRecord *record = &flush.record.write;
+	bool		is_left_to_core = settings.elevator == NULL;
+
+	begin(&flush.record, "core", &locator_of_smgr(relations[0]), count);
+	(void) shortage_take();
+	if (!is_left_to_core && !shortage_attempt(write_ahead_of_core, &flush))
+	{
+		pipeline_give_up(&flush.pipeline);
+		record_fallback(record, shortage_take());
+		is_left_to_core = true;
+	}
+	if (is_left_to_core)
+		record->buffers_planned = record->buffers_left_to_core = NOT_OBSERVED;
+
+	record->finished_at = GetCurrentTimestamp();
+	history_add_flush(&flush.record, false);
+}
+
+int64
+flush_on_demand(RelFileLocator *locators, int count)
+{
+	FlushRecord record;
+	Pipeline	pipeline = {.settings = settings,.record = &record.write};
+	PoolScan	scan = scan_pool(DIRTY_ANY);
+
+	begin(&record, "manual", locators, count);
+	if (locators != NULL)
+		scan_restrict(&scan, locators, count);
+	if (settings.elevator == NULL)
+	{
+		pipeline.settings.elevator = DEFAULT_ELEVATOR;
+		record_fallback(&record.write, "Core has no flush to leave the writing to.");
+	}
+	write_in_session(&record, &pipeline, &scan, false);
+	record.write.finished_at = GetCurrentTimestamp();
+	history_add_flush(&record, core_problem() != NULL);
+	return record.write.counts.buffers;
+}

@@ -1,0 +1,100 @@
+/*
+ * ring.c
+ *	  Write-behind for the rings of COPY, CREATE TABLE AS, VACUUM and scans.
+ *
+ * The blocks that follow a ring's victim are its next victims, so they may as
+ * well go out with it.  The caller can hold exclusive locks on other buffers:
+ * the writer never waits for any page but a run's first, which is the victim,
+ * and the write is synchronous.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "base/shortage.h"
+#include "cleaning/ring.h"
+#include "server/holding.h"
+#include "write/pipeline.h"
+
+static void
+name_victim(void *arg)
+{
+	const PageName *name = arg;
+
+	errcontext("writing block %u of relation \"%s\"", name->block, relation_path(name->locator, name->fork).str);
+}
+
+/* Core would do this next, and it usually covers the followers too. */
+static void
+flush_wal_for(int victim, PageName *name)
+{
+	ErrorContextCallback context = {.previous = error_context_stack,.callback = name_victim,.arg = name};
+	XLogRecPtr	lsn = pool_wal_needed(victim);
+
+	if (XLogRecPtrIsInvalid(lsn))
+		return;
+
+	/* A damaged LSN fails here, and only the context tells which page has it. */
+	error_context_stack = &context;
+	XLogFlush(lsn);
+	error_context_stack = context.previous;
+}
+
+static int
+gather(int victim, BulkIOEntry *entries, int limit)
+{
+	PageName	name = pool_peek_name(victim);
+	int			count = 1;
+
+	flush_wal_for(victim, &name);
+	entries[0] = entry_for(&name, victim);
+	for (; count < limit; count++)
+	{
+		int			id;
+
+		name.block++;
+		id = pool_look_up(&name);
+		if (id < 0 || !pool_is_dirty_and_idle(id) || XLogNeedsFlush(pool_wal_needed(id)))
+			break;
+		entries[count] = entry_for(&name, id);
+	}
+	return count;
+}
+
+static void
+begin_writer(void *options)
+{
+	writer_begin(options);
+}
+
+void
+ring_write_behind(Buffer victim, BufferAccessStrategy strategy)
+{
+	/* Each failure fills the log with core's report on memory. */
+	static bool has_given_up;
+	WriterOptions options = {
+		.engine = &vectored_engine,
+		.max_pins = hold_ring_limit(strategy),
+		.io_context = hold_ring_context(strategy),
+		.flush_after = &backend_flush_after,
+	};
+	BulkIOEntry entries[MAX_RUN_BLOCKS];
+	int			count;
+
+	if (!write_behind || settings.elevator == NULL || has_given_up)
+		return;
+
+	count = gather(victim - 1, entries, pipeline_max_run(&settings, NULL, options.max_pins));
+	if (count == 1)
+		return;
+
+	/*
+	 * Only the copies' memory is ours to do without.  The rest is what core
+	 * needs to write the victim, and under its lock only an abort could clean
+	 * up.
+	 */
+	has_given_up = !shortage_attempt(begin_writer, &options);
+	if (has_given_up)
+		return;
+	(void) writer_write(entries, count);
+	writer_end();
+}

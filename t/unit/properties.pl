@@ -1,0 +1,39 @@
+# Property tests of the code that needs no server.  BULK_IO_SEED picks other cases.
+use strict;
+use warnings FATAL => 'all';
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $seed = $ENV{BULK_IO_SEED} // 1;
+my $program = PostgreSQL::Test::Utils::tempdir() . '/properties';
+my ($include) = run_command([ 'pg_config', '--includedir-server' ]);
+my ($libraries) = run_command([ 'pg_config', '--libdir' ]);
+my @elevators =
+  map { "src/elevator/$_" } qw(fifo sorted tablespace_rr partitioned);
+
+system_or_bail(
+	qw(cc -O1 -g -Wall -Werror -D_GNU_SOURCE -Isrc -fno-sanitize-recover=all),
+	'-fsanitize=address,undefined', "-I$include",
+	'-o' => $program,
+	glob('t/unit/*.c'),
+	map({ "$_.c" } @elevators,
+		qw(src/pace/ceiling src/pace/law src/stats/histogram src/readahead/policy src/cleaning/cleaner_lead src/write/slices),
+		qw(src/deadline/model src/deadline/tally src/deadline/rules)
+	),
+	"-L$libraries", qw(-lpgcommon -lpgport -lm));
+
+command_checks_all([ $program, $_, $seed, 300 ],
+	0, [], [qr/\A\z/], "$_, from seed $seed")
+  for qw(elevators slices ceiling shared_ceiling histogram readahead cleaner_lead model tally cadence risk);
+
+# Each of these cases simulates up to a minute.
+command_checks_all([ $program, "law_$_", $seed, 30 ],
+	0, [], [qr/\A\z/], "the law, $_, from seed $seed")
+  for qw(hurried large_folios pressure capacity_steps burst_credits noise idle not_our_doing touchy_clients one_budget);
+
+my ($imports) = run_command([ 'nm', '-u', map { "$_.o" } @elevators ]);
+like($imports, qr/sort_entries/, 'the elevators\' imports are listed');
+unlike($imports, qr/ U (?!__asan)\w*(alloc|mmap)/i, 'no built-in elevator allocates');
+
+done_testing();
