@@ -12,15 +12,21 @@ SET proargnames = pg_catalog.array_cat(proargnames, added.names),
 FROM (VALUES
     ('bulk_io_checkpoints()'::pg_catalog.regprocedure,
      '{commit_latency_before, commit_latency_during, yield_time, throttle_time,
-       ceiling_exceeded, commit_latency_max, bytes_drained}'::pg_catalog.text[],
-     '{float8, float8, float8, float8, text, float8, int8}'::pg_catalog.regtype[]),
-    ('bulk_io_flushes()', '{yield_time, throttle_time}', '{float8, float8}'),
+       ceiling_exceeded, commit_latency_max, bytes_drained,
+       requested_by_user, requested_by_application, requested_by_command, backend_writes}'::pg_catalog.text[],
+     '{float8, float8, float8, float8, text, float8, int8, text, text, text, int8}'::pg_catalog.regtype[]),
+    ('bulk_io_checkpoint_relations()', '{partitions, is_remainder}', '{int4, bool}'),
+    ('bulk_io_flushes()',
+     '{yield_time, throttle_time, requested_by_user, requested_by_application, requested_by_command}',
+     '{float8, float8, text, text, text}'),
+    ('bulk_io_status()', '{state}', '{text}'),
     ('bulk_io_progress()', '{limited_by}', '{text}'),
     ('bulk_io_backlog()', '{estimated_recovery_time}', '{float8}')
 ) AS added (function, names, types)
 WHERE pg_proc.oid = added.function::pg_catalog.oid;
 
 CREATE OR REPLACE VIEW bulk_io_checkpoints AS SELECT * FROM bulk_io_checkpoints();
+CREATE OR REPLACE VIEW bulk_io_checkpoint_relations AS SELECT * FROM bulk_io_checkpoint_relations();
 CREATE OR REPLACE VIEW bulk_io_flushes AS SELECT * FROM bulk_io_flushes();
 CREATE OR REPLACE VIEW bulk_io_progress AS SELECT * FROM bulk_io_progress();
 CREATE OR REPLACE VIEW bulk_io_backlog AS SELECT * FROM bulk_io_backlog();
@@ -40,3 +46,12 @@ REVOKE ALL ON FUNCTION bulk_io_deadlines() FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION bulk_io_deadlines() TO pg_monitor;
 CREATE VIEW bulk_io_deadlines AS SELECT * FROM bulk_io_deadlines();
 GRANT SELECT ON bulk_io_deadlines TO pg_monitor;
+
+CREATE FUNCTION bulk_io_advice(
+    OUT finding text,
+    OUT evidence text,
+    OUT suggestion text)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL SAFE;
+REVOKE ALL ON FUNCTION bulk_io_advice() FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION bulk_io_advice() TO pg_monitor;

@@ -157,7 +157,8 @@ def aio_slots(bench: Bench) -> None:
                 session = sessions.enter_context(cluster.session_with({"bulk_io.queue_depth": 256}))
                 session.run("CREATE UNLOGGED TABLE numbered (id serial); DROP TABLE numbered")
                 session.run(f"{tables.dirtying_sql('t')}; SELECT bulk_io_flush('t')")
-            return {"slots": taken() - before}
+            slots = taken() - before
+        return {"slots": slots}
 
     trials = bench.alternate(1, {"ours": measure})
     bench.report(trials, "slots", ("AIO slots that ten idle sessions keep", ""), Target("value", "≤", 0))

@@ -2,6 +2,7 @@
 #   prometheus-sql-exporter -config.file sql_exporter.yml
 # Connect as a member of pg_monitor, to a database that has the extension.
 # Metrics are named sql_<query>, with the value's name in the label "col".
+# alerts.yml has rules for them.
 jobs:
   - name: bulk_io
     interval: 15s
@@ -21,6 +22,34 @@ jobs:
         allow_zero_rows: true
         query: SELECT * FROM bulk_io_checkpoints ORDER BY id DESC LIMIT 1
 
+      - name: bulk_io_age
+        help: Seconds and WAL since the last completed checkpoint or restartpoint began, and checkpoint_timeout in seconds
+        values: [seconds, wal_bytes, checkpoint_timeout]
+        query: |
+          SELECT extract(epoch FROM now() - checkpoint_time)::float8 AS seconds,
+                 (CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END - redo_lsn)::float8 AS wal_bytes,
+                 extract(epoch FROM current_setting('checkpoint_timeout')::interval)::float8 AS checkpoint_timeout
+          FROM pg_control_checkpoint()
+
+      - name: bulk_io_last_hour
+        help: The checkpoints of the last hour, and the milliseconds that commits took before and during them
+        values: [ceilings_exceeded, commit_latency_before, commit_latency_during, commit_latency_max]
+        query: |
+          SELECT count(ceiling_exceeded) AS ceilings_exceeded,
+                 coalesce(avg(commit_latency_before), 'NaN') AS commit_latency_before,
+                 coalesce(avg(commit_latency_during), 'NaN') AS commit_latency_during,
+                 coalesce(max(commit_latency_max), 'NaN') AS commit_latency_max
+          FROM bulk_io_checkpoints WHERE finished_at > now() - interval '1 hour'
+
+      - name: bulk_io_deadline
+        help: Each limit on shutdown or recovery and its estimate, in milliseconds, and whether it is at risk
+        labels: [setting]
+        values: [time_limit, estimated_time, at_risk, times_at_risk]
+        query: |
+          SELECT setting, coalesce(time_limit, 'NaN') AS time_limit, coalesce(estimated_time, 'NaN') AS estimated_time,
+                 coalesce(at_risk, false)::int AS at_risk, times_at_risk
+          FROM bulk_io_deadlines
+
       - name: bulk_io_progress
         help: The running checkpoint, or zeroes; lateness is in milliseconds
         values: [running, buffers_done, buffers_total, lateness]
@@ -39,7 +68,7 @@ jobs:
           FROM bulk_io_backlog
 
       - name: bulk_io_feature
-        help: 1 for each feature that is active
+        help: 1 for each feature that is active, and for each that should be but is not
         labels: [feature]
-        values: [active]
-        query: SELECT feature, active::int FROM bulk_io_status()
+        values: [active, has_problem]
+        query: SELECT feature, active::int, (state = 'problem')::int AS has_problem FROM bulk_io_status()

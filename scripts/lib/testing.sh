@@ -34,7 +34,7 @@ prepare_tests() {
 	stage "$stock" "$WORK/stock" COPT=-Werror
 
 	export PATH=$WORK/patched/pg/bin:$PATH LC_ALL=C
-	export BULK_IO_TREE=$patched/tree BULK_IO_STOCK=${BULK_IO_STOCK:-$WORK/stock/pg} BULK_IO_USER=$SERVER_USER
+	export BULK_IO_SKIPPED=$WORK/skipped BULK_IO_TREE=$patched/tree BULK_IO_STOCK=${BULK_IO_STOCK:-$WORK/stock/pg} BULK_IO_USER=$SERVER_USER
 	export BULK_IO_STAGGER=$WORK/stagger/pg BULK_IO_STAGGER_TREE=$stagger/tree
 	export BULK_IO_STOCK_18=$BULK_IO_STOCK
 	export PERL5LIB=$WORK/patched/src/t/lib:$patched/tree/src/test/perl
@@ -46,12 +46,26 @@ prepare_tests() {
 	as_server_user initdb --auth trust --no-sync --no-instructions -D "$INITDB_TEMPLATE" >/dev/null
 }
 
+note_skipped() {
+	say "SKIPPED $1"
+	echo "$1" >>"$WORK/skipped"
+}
+
+# Print what was skipped, a line for each: by us, by whole TAP files, and by single checks.
+list_skipped() {
+	{
+		[[ ! -e $WORK/skipped ]] || cat "$WORK/skipped"
+		find "$TESTLOGDIR" -maxdepth 2 -name 'regress_log_*' -not -path '*/recovery_*/*' -not -path '*/mutant_*/*' -exec grep -HiE '(ok [0-9]+|1\.\.0) # skip' {} + |
+			sed -E 's|^[^:]*regress_log_([^:]*):.* # skip |\1: |I' || true
+	} | sort -u
+}
+
 # need_major MAJOR: stage that server, once, and export BULK_IO_STOCK_<MAJOR>.
 need_major() {
 	local server name=BULK_IO_STOCK_$1
 	[[ -z ${!name:-} ]] || return 0
 	if ! has_packaged_server "$1"; then
-		say "WARNING: PostgreSQL $1 is NOT TESTED: apt lacks it, and micromamba is not installed."
+		note_skipped "PostgreSQL $1: apt lacks it, and micromamba is not installed"
 		return 1
 	fi
 	server=$(packaged_server "$1") || exit
@@ -92,6 +106,7 @@ run_demo_with() {
 	echo "$output"
 	((status == 0)) || return
 	[[ $output == *'slowest transaction'*'####'* || $output == *'Leaving out'* || $output == *SKIPPED* ]] || return
+	[[ $output == *'slowest transaction'*'####'* ]] || note_skipped "the demo's comparison of latencies: it needs a simulated volume"
 	[[ $output == *" tablespace_rr | $1"*'rows: 5'* ]]
 }
 
@@ -110,13 +125,25 @@ need_patroni() {
 	[[ -x $BULK_IO_PATRONI/bin/patroni ]] || step "Installing Patroni" install_patroni "$BULK_IO_PATRONI"
 }
 
+# Only unpacked, since Debian's package would start a Prometheus server.
+fetch_promtool() (
+	scratch=$(mktemp -d) || exit
+	trap 'rm -rf "$scratch"' EXIT
+	cd "$scratch" || exit
+	package=prometheus
+	with_fresh_lists "$CACHE/apt" apt-cache depends "$package" | grep -q 'Depends: promtool' && package=promtool
+	with_fresh_lists "$CACHE/apt" apt-get download "$package" && dpkg-deb --extract ./*.deb . && install usr/bin/promtool "$1"
+)
+
+need_promtool() {
+	export BULK_IO_PROMTOOL=$CACHE/promtool
+	[[ -x $BULK_IO_PROMTOOL ]] || step "Fetching promtool" fetch_promtool "$BULK_IO_PROMTOOL"
+}
+
 # need_release: stage the release as it was, and today's library on its server.
 need_release() {
 	local server source=$WORK/release-source
-	if ! git -C "$PROJECT" cat-file -e "$RELEASE^{commit}"; then
-		say "WARNING: compatibility is NOT TESTED: this checkout lacks release $RELEASE."
-		return
-	fi
+	git -C "$PROJECT" cat-file -e "$RELEASE^{commit}" || return 0
 	mkdir "$source"
 	git -C "$PROJECT" archive "$RELEASE" | tar -C "$source" -xf -
 	server=$(PROJECT=$source build_server assert stagger) || exit
@@ -137,6 +164,7 @@ run_tap() {
 	if [[ ${files[*]} =~ t/(power|long)/unpatched ]]; then
 		for major in "${MAJORS[@]}"; do need_major "$major" || true; done
 	fi
+	[[ ${files[*]} != *alerts.pl* ]] || need_promtool
 	[[ ${files[*]} != *t/long/patroni* ]] || need_patroni
 	[[ ${files[*]} != *t/long/promises* ]] || need_release
 	# These start with the caller's rights, to mount, and give them up themselves.

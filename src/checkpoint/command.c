@@ -133,7 +133,7 @@ write_restartpoint(void *arg)
 static Job *
 write_first(const Wishes *wishes)
 {
-	Request		request = {.is_statement = true,.pid = MyProcPid,.wishes = *wishes};
+	Request		request = {.is_statement = true,.pid = MyProcPid,.requester = requester_self(),.wishes = *wishes};
 	Job		   *job = job_begin(DRIVER_COMMAND, backlog(DIRTY_LOGGED), CHECKPOINT_IMMEDIATE | CHECKPOINT_WAIT, &request);
 
 	job_watch(job);

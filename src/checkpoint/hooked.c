@@ -14,8 +14,6 @@
 #include "checkpoint/hooked.h"
 #include "checkpoint/job.h"
 #include "checkpoint/stagger.h"
-#include "engine/aio_queue.h"
-#include "engine/overlapped_sync.h"
 #include "server/processes.h"
 #include "storage/shmem.h"
 
@@ -122,11 +120,11 @@ must_absorb(void)
 
 /* A sleep with fsyncs in flight would count as part of their latency. */
 static int
-admit_fsync(double waited)
+admit_fsync(int in_flight, double waited)
 {
 	Job		   *job = job_running();
 	Pacer	   *pacer = &job->pacer;
-	bool		may_sleep = aio_queue_in_flight() == 0;
+	bool		may_sleep = in_flight == 0;
 
 	pacer_note_sent(pacer, waited > 0 ? 1 : 0, waited);
 	if (must_absorb())
@@ -139,27 +137,22 @@ admit_fsync(double waited)
 }
 
 static void
-overlap_fsyncs(Job *job, const FileTag *tags, int64 *usecs, int count)
+sync_batch(Job *job, const Engine *engine, const SyncBatch *batch)
 {
 	CheckpointRecord *record = &job->record;
-	const char *problem = aio_queue_open(job->request.wishes.settings.queue_depth);
-
-	record_fallback(&record->write, problem);
-	if (problem != NULL)
-		return;
 
 	/*
 	 * Core will cancel the request of each file that we sync.  One absorbed
 	 * after that file's fsync would be cancelled with it, and never served.
 	 */
 	job->in_fsyncs = true;
-	overlapped_sync(tags, usecs, count, admit_fsync, checkpoint_file_synced);
+	record_fallback(&record->write, engine->sync(batch));
 	job->in_fsyncs = false;
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < batch->count; i++)
 	{
-		if (usecs[i] >= 0)
-			strlcpy(record->sync_engine, libaio_engine.name, sizeof(record->sync_engine));
+		if (batch->usecs[i] >= 0)
+			strlcpy(record->sync_engine, engine->name, sizeof(record->sync_engine));
 	}
 	INJECTION_POINT("bulk-io-after-sync", NULL);
 }
@@ -169,6 +162,8 @@ void
 checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
 {
 	Job		   *job = job_running();
+	SyncBatch	batch = {.tags = tags,.count = count,.usecs = usecs,.admit = admit_fsync,.synced = checkpoint_file_synced};
+	const Engine *engine;
 
 	if (job == NULL)
 		return;
@@ -180,8 +175,10 @@ checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
 		return;
 
 	job_drain(job, tags, count);
-	if (job->request.wishes.settings.engine == ENGINE_AUTO || job->request.wishes.settings.engine == ENGINE_LIBAIO)
-		overlap_fsyncs(job, tags, usecs, count);
+	engine = engine_for_syncs(&job->request.wishes.settings);
+	batch.depth = job->request.wishes.settings.queue_depth;
+	if (engine != NULL)
+		sync_batch(job, engine, &batch);
 }
 
 typedef struct Synced

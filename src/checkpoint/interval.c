@@ -14,6 +14,7 @@
 #include "deadline/wal_sample.h"
 #include "pace/clients.h"
 #include "server/processes.h"
+#include "stats/activity.h"
 #include "storage/spin.h"
 
 /* How far the counted bytes may be off.  They leave out alignment and pages' headers. */
@@ -107,7 +108,7 @@ counters_are_in_step(const Readings *last, const Readings *now)
 }
 
 void
-interval_count_images(Readings *now, CheckpointRecord *record)
+interval_count(Readings *now, CheckpointRecord *record)
 {
 	Readings	last = recall();
 	CoreCounts	counts;
@@ -124,8 +125,17 @@ interval_count_images(Readings *now, CheckpointRecord *record)
 	now->wal_bytes = counts.wal_bytes;
 	now->wal_reset = counts.wal_reset;
 	now->wal_end = GetXLogInsertRecPtr();
-	if (last.wal_fpi != NOT_OBSERVED && last.wal_reset == now->wal_reset && counters_are_in_step(&last, now))
+	now->backend_writes = counts.backend_writes - activity_of_sessions();
+	now->backend_evictions = counts.backend_evictions;
+	if (last.wal_fpi == NOT_OBSERVED)
+		return;
+
+	if (last.wal_reset == now->wal_reset && counters_are_in_step(&last, now))
 		record->wal_fpi = now->wal_fpi - last.wal_fpi;
+
+	/* Core counts our writes later than we do.  The evictions bound that error, and show a reset. */
+	if (counts.backend_evictions >= 0 && now->backend_evictions >= last.backend_evictions)
+		record->backend_writes = Min(Max(now->backend_writes - last.backend_writes, 0), now->backend_evictions - last.backend_evictions);
 }
 
 void

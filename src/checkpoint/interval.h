@@ -16,6 +16,8 @@ typedef struct Readings
 	int64		wal_bytes;		/* that pg_stat_wal has counted */
 	XLogRecPtr	wal_end;
 	TimestampTz wal_reset;
+	int64		backend_writes; /* less the extension's own */
+	int64		backend_evictions;
 	Waits		commits;
 } Readings;
 
@@ -24,8 +26,8 @@ extern void interval_reserve(void);
 /* As a checkpoint begins: put into its record what clients have felt since the last. */
 extern Readings interval_measure(CheckpointRecord *record);
 
-/* Add the images to both.  May allocate, and read some WAL. */
-extern void interval_count_images(Readings *now, CheckpointRecord *record);
+/* Add core's counts to both: the images, and the backends' writes.  May allocate, and read some WAL. */
+extern void interval_count(Readings *now, CheckpointRecord *record);
 
 /* As it completes: add what the clients felt of it, and begin the next interval. */
 extern void interval_close(const Readings *at_start, CheckpointRecord *record);

@@ -135,7 +135,7 @@ job_blank_record(CheckpointRecord *record)
 	memset(record, 0, sizeof(*record));
 	record_start(&record->write, "", "");
 	record->write.buffers_planned = record->write.buffers_left_to_core = NOT_OBSERVED;
-	record->files_synced = record->wal_bytes = record->wal_fpi = NOT_OBSERVED;
+	record->files_synced = record->wal_bytes = record->wal_fpi = record->backend_writes = NOT_OBSERVED;
 	record->sync_time = NOT_OBSERVED;
 	record->sync_latency = histogram_summarize(&empty);
 	record->pace = unobserved_pace;
@@ -221,7 +221,7 @@ create_memory(void *arg)
 
 	job->memory = AllocSetContextCreate(TopMemoryContext, "bulk_io checkpoint", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(job->memory);
-	interval_count_images(&job->readings, &job->record);
+	interval_count(&job->readings, &job->record);
 	job->breakdown = breakdown_create();
 }
 
@@ -294,6 +294,7 @@ job_begin(Driver driver, int64 planned, int flags, const Request *request)
 	record = &job->record.write;
 	job_name_record(record, flags, restartpoint, request->is_statement);
 	record->requested_by = progress->requested_by;
+	job->record.requester = request->requester;
 	record->started_at = progress->started_at;
 	record->buffers_planned = record->buffers_left_to_core = planned;
 	job->record.wal_bytes = wal_covered(driver);
@@ -439,7 +440,7 @@ job_finish(Job *job)
 void
 job_finish_as_flush(Job *job)
 {
-	FlushRecord flush = {.write = job->record.write,.relations = NOT_OBSERVED};
+	FlushRecord flush = {.write = job->record.write,.relations = NOT_OBSERVED,.requester = job->record.requester};
 
 	pacer_end(&job->pacer, &flush.waits);
 	strlcpy(flush.write.kind, "flush", sizeof(flush.write.kind));

@@ -1,6 +1,6 @@
 /*
  * request.c
- *	  Carrying a session's settings, and its pid, to the checkpoint it asks for.
+ *	  Carrying a session's settings, and who it is, to the checkpoint it asks for.
  *
  * CHECKPOINT commands take turns at one shared slot.  Its holders add a ticket,
  * a spare bit, to their request flags.  The checkpointer takes all pending flags
@@ -36,13 +36,18 @@
 #define FIRST_OTHER_BIT (FIRST_STATEMENT_BIT + TICKETS)
 #define TICKET_MASK(first_bit) (((1 << TICKETS) - 1) << (first_bit))
 
+typedef struct Asker
+{
+	int			pid;
+	Requester	requester;
+} Asker;
+
 typedef struct SharedRequests
 {
 	slock_t		mutex;
 	ConditionVariable slot_freed;
 
 	int			holders;
-	int			holder;			/* the pid of the latest */
 	int			ticket;			/* theirs, as a flag; or 0 */
 	Wishes		wishes;			/* theirs */
 	double		asked_at;		/* by one whose checkpoint has yet to start;
@@ -53,7 +58,7 @@ typedef struct SharedRequests
 
 	uint64		statements;		/* tickets issued so far */
 	uint64		others;
-	int			pid_by_bit[32];
+	Asker		askers[2 * TICKETS];	/* the latest to use each ticket */
 	bool		recovery_waits; /* for its end-of-recovery checkpoint */
 } SharedRequests;
 
@@ -62,6 +67,7 @@ static ProcessUtility_hook_type next_utility_hook;
 static bool in_statement;
 static bool is_queued;
 static bool is_holder;
+static Asker me;
 
 void
 request_reserve(void)
@@ -74,13 +80,20 @@ request_reserve(void)
 	}
 }
 
+/* For the lowest of these.  The caller holds the mutex. */
+static Asker *
+asker_of(int tickets)
+{
+	return &shared->askers[pg_rightmost_one_pos32(tickets) - FIRST_STATEMENT_BIT];
+}
+
 /* The caller holds the mutex. */
 static int
 issue_ticket(uint64 *issued, int first_bit)
 {
 	int			bit = first_bit + (int) (++*issued % TICKETS);
 
-	shared->pid_by_bit[bit] = MyProcPid;
+	*asker_of(1 << bit) = me;
 	return 1 << bit;
 }
 
@@ -110,7 +123,7 @@ try_slot(const Wishes *mine, double now)
 		shared->asked_at = 0;
 		memcpy(&shared->wishes, mine, sizeof(Wishes));
 	}
-	shared->holder = MyProcPid;
+	*asker_of(shared->ticket) = me;
 	if (shared->asked_at == 0)
 		shared->asked_at = now;
 	return true;
@@ -162,6 +175,9 @@ on_request(int flags)
 	/* WAL writers ask in passing, from a critical section. */
 	if (!(flags & CHECKPOINT_WAIT))
 		return flags;
+
+	me.pid = MyProcPid;
+	me.requester = requester_self();
 	if (in_statement)
 		return flags | take_slot();
 
@@ -223,13 +239,16 @@ request_lookup(int flags)
 		/* This request may be older than the turn. */
 		shared->has_company |= (flags & TICKET_MASK(FIRST_OTHER_BIT)) != 0;
 		request.serial = shared->statements;
-		request.pid = shared->holder;
+		tickets = shared->ticket;
 		request.wishes = shared->wishes;
 		request.asked_at = shared->asked_at != 0 ? shared->asked_at : now;
 		shared->asked_at = 0;
 	}
-	else if (tickets != 0)
-		request.pid = shared->pid_by_bit[pg_rightmost_one_pos32(tickets)];
+	if (tickets != 0)
+	{
+		request.pid = asker_of(tickets)->pid;
+		request.requester = asker_of(tickets)->requester;
+	}
 	SpinLockRelease(&shared->mutex);
 
 	return request;

@@ -6,11 +6,13 @@
 #define BULK_IO_REQUEST_H
 
 #include "base/wishes.h"
+#include "stats/records.h"
 
 typedef struct Request
 {
 	bool		is_statement;	/* a CHECKPOINT command asked for it */
 	int			pid;			/* 0 if unknown */
+	Requester	requester;
 	uint64		serial;			/* 0 unless it has the wishes of the slot */
 	double		asked_at;		/* with a serial: by the first of its commands */
 	Wishes		wishes;

@@ -37,6 +37,7 @@ begin(FlushRecord *record, const char *cause, const RelFileLocator *first, int c
 	memset(record, 0, sizeof(*record));
 	record_start(&record->write, "flush", cause);
 	record->write.requested_by = MyProcPid;
+	record->requester = requester_self();
 	record->waits = unobserved_waits;
 	record->relations = first != NULL ? count : NOT_OBSERVED;
 	if (first != NULL && count == 1)

@@ -4,13 +4,16 @@
  */
 #include "postgres.h"
 
-#include "engine/aio_queue.h"
 #include "engine/engine.h"
-#include "server/files.h"
 #include "server/holding.h"
 
-static const char *const buffered_problem =
-"Writes to buffered files are never asynchronous; libaio needs debug_io_direct = data.";
+/* "auto" takes what this one can do here, and says nothing of the rest. */
+static const Engine *const engines[] = {
+	[ENGINE_AUTO] = &libaio_engine,
+	[ENGINE_SINGLE] = &single_engine,
+	[ENGINE_VECTORED] = &vectored_engine,
+	[ENGINE_LIBAIO] = &libaio_engine,
+};
 
 bool
 engine_files_are_direct(void)
@@ -24,25 +27,12 @@ engine_combining_problem(void)
 	return CAN_WRITE_COPIES ? NULL : "Before PostgreSQL 17, each page is written by itself.";
 }
 
-static const char *
-version_problem(void)
-{
-	return FILES_LEND_DESCRIPTORS ? NULL : "Asynchronous writes need PostgreSQL 18.";
-}
-
-const char *
-engine_libaio_problem(void)
-{
-	const char *problem = version_problem() != NULL ? version_problem() : aio_queue_problem();
-
-	return problem != NULL || engine_files_are_direct() ? problem : buffered_problem;
-}
-
 const Engine *
-engine_choose(const Settings *chosen, const char **fallback)
+engine_open(const Settings *chosen, const char **fallback)
 {
-	*fallback = NULL;
+	const Engine *engine = engines[chosen->engine];
 
+	*fallback = NULL;
 	if (!CAN_WRITE_COPIES)
 	{
 		if (chosen->engine != ENGINE_AUTO && chosen->engine != ENGINE_SINGLE)
@@ -50,14 +40,24 @@ engine_choose(const Settings *chosen, const char **fallback)
 		return &cores_engine;
 	}
 
-	if (chosen->engine == ENGINE_SINGLE)
-		return &single_engine;
-	if (chosen->engine == ENGINE_VECTORED ||
-		(chosen->engine == ENGINE_AUTO && (!engine_files_are_direct() || version_problem() != NULL)))
+	if (chosen->engine == ENGINE_AUTO && libaio_writing_problem() != NULL)
 		return &vectored_engine;
+	if (engine->open != NULL)
+		*fallback = engine->open(chosen->queue_depth);
+	return *fallback == NULL ? engine : &vectored_engine;
+}
 
-	*fallback = version_problem();
-	if (*fallback == NULL)
-		*fallback = engine_files_are_direct() ? aio_queue_open(chosen->queue_depth) : buffered_problem;
-	return *fallback == NULL ? &libaio_engine : &vectored_engine;
+void
+engine_close(const Engine *engine)
+{
+	if (engine->close != NULL)
+		engine->close();
+}
+
+const Engine *
+engine_for_syncs(const Settings *chosen)
+{
+	const Engine *engine = engines[chosen->engine];
+
+	return engine->sync != NULL ? engine : NULL;
 }

@@ -1,6 +1,6 @@
 /*
  * libaio.c
- *	  Asynchronous writes, for a server that uses direct I/O.
+ *	  Asynchronous writes for a server that uses direct I/O, and overlapped fsyncs for any.
  *
  * Only the path on which nothing goes wrong is here.  After a refusal, a short
  * or failed write or a full sync queue, the whole run is written again through
@@ -12,8 +12,23 @@
 #include "base/waits.h"
 #include "engine/aio_queue.h"
 #include "engine/engine.h"
+#include "engine/overlapped_sync.h"
 #include "engine/segment.h"
 #include "server/files.h"
+
+const char *
+libaio_writing_problem(void)
+{
+	if (!FILES_LEND_DESCRIPTORS)
+		return "Asynchronous writes need PostgreSQL 18.";
+	return engine_files_are_direct() ? NULL : "Writes to buffered files are never asynchronous; libaio needs debug_io_direct = data.";
+}
+
+static const char *
+libaio_open(int depth)
+{
+	return libaio_writing_problem() != NULL ? libaio_writing_problem() : aio_queue_open(depth);
+}
 
 static int
 gather(const Run *run, struct iovec *iov)
@@ -83,7 +98,7 @@ libaio_finish(bool wait)
 }
 
 static void
-libaio_abandon(void)
+libaio_close(void)
 {
 	AioResult	ignored;
 
@@ -95,7 +110,9 @@ libaio_abandon(void)
 const Engine libaio_engine = {
 	.name = "libaio",
 	.max_run = MAX_RUN_BLOCKS,
+	.open = libaio_open,
 	.start = libaio_start,
 	.finish = libaio_finish,
-	.abandon = libaio_abandon,
+	.close = libaio_close,
+	.sync = overlapped_sync,
 };

@@ -81,7 +81,7 @@ submit(Fsync *request)
 }
 
 static bool
-reap(bool wait, SyncedCallback synced)
+reap(bool wait, const SyncBatch *batch)
 {
 	instr_time	io_start = pgstat_prepare_io_time(track_io_timing);
 	AioResult	done;
@@ -99,53 +99,57 @@ reap(bool wait, SyncedCallback synced)
 
 	*request->usecs = (int64) ((clock_ms() - request->started) * 1000);
 	pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_FSYNC, io_start, 1, 0);
-	synced(&request->tag, segment_path(&request->tag).str, *request->usecs);
+	batch->synced(&request->tag, segment_path(&request->tag).str, *request->usecs);
 	return true;
 }
 
-void
-overlapped_sync(const FileTag *tags, int64 *usecs, int count, AdmitCallback admit, SyncedCallback synced)
+const char *
+overlapped_sync(const SyncBatch *batch)
 {
+	const char *problem = aio_queue_open(batch->depth);
 	Fsync	   *requests;
 
+	if (problem != NULL)
+		return problem;
 	ResourceOwnerEnlarge(CurrentResourceOwner);
-	requests = MemoryContextAllocExtended(TopMemoryContext, count * sizeof(Fsync), MCXT_ALLOC_NO_OOM);
+	requests = MemoryContextAllocExtended(TopMemoryContext, batch->count * sizeof(Fsync), MCXT_ALLOC_NO_OOM);
 	if (requests == NULL)
 	{
 		shortage_note_errno(ENOMEM);
-		return;
+		return NULL;
 	}
 	ResourceOwnerRemember(CurrentResourceOwner, PointerGetDatum(requests), &fsyncs_resource);
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < batch->count; i++)
 	{
 		double		waited = 0;
 		int			allowed;
 
-		if (tags[i].handler != SYNC_HANDLER_MD)
+		if (batch->tags[i].handler != SYNC_HANDLER_MD)
 			continue;
 
-		while (reap(false, synced))
+		while (reap(false, batch))
 			continue;
-		while ((allowed = admit(waited)) != ADMIT_NO_MORE && allowed <= aio_queue_in_flight())
+		while ((allowed = batch->admit(aio_queue_in_flight(), waited)) != ADMIT_NO_MORE && allowed <= aio_queue_in_flight())
 		{
 			double		start = clock_ms();
 
-			(void) reap(true, synced);
+			(void) reap(true, batch);
 			waited = clock_ms() - start;
 		}
 		if (allowed == ADMIT_NO_MORE)
 			break;
 
-		requests[i].tag = tags[i];
-		requests[i].usecs = &usecs[i];
+		requests[i].tag = batch->tags[i];
+		requests[i].usecs = &batch->usecs[i];
 		requests[i].started = clock_ms();
 		if (submit(&requests[i]))
 			INJECTION_POINT("bulk-io-fsync-submitted", NULL);
 	}
-	while (reap(true, synced))
+	while (reap(true, batch))
 		continue;
 
 	ResourceOwnerForget(CurrentResourceOwner, PointerGetDatum(requests), &fsyncs_resource);
 	pfree(requests);
+	return NULL;
 }

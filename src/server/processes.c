@@ -109,6 +109,21 @@ core_counts(void)
 #endif
 	counts.wal_reset = wal->stat_reset_timestamp;
 
+#if PG_MAJORVERSION_NUM >= 16
+	{
+		const PgStat_BktypeIO *io = &pgstat_fetch_stat_io()->stats[B_BACKEND];
+
+		counts.backend_evictions = io->counts[IOOBJECT_RELATION][IOCONTEXT_NORMAL][IOOP_EVICT];
+#if PG_MAJORVERSION_NUM >= 18
+		counts.backend_writes = (int64) (io->bytes[IOOBJECT_RELATION][IOCONTEXT_NORMAL][IOOP_WRITE] / BLCKSZ);
+#else
+		counts.backend_writes = io->counts[IOOBJECT_RELATION][IOCONTEXT_NORMAL][IOOP_WRITE];
+#endif
+	}
+#else
+	counts.backend_writes = counts.backend_evictions = -1;
+#endif
+
 	/* Or a session would go on seeing these values. */
 	pgstat_clear_snapshot();
 	return counts;

@@ -17,6 +17,10 @@ typedef struct CoreCounts
 	int64		wal_fpi;
 	int64		wal_bytes;
 	TimestampTz wal_reset;
+
+	/* By sessions, outside rings, in pages; -1 before 16, which cannot tell. */
+	int64		backend_writes;
+	int64		backend_evictions;
 } CoreCounts;
 
 extern bool process_is_reading(ProcNumber number);

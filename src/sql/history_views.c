@@ -11,8 +11,6 @@
 #include "stats/history.h"
 
 PG_FUNCTION_INFO_V1(bulk_io_checkpoints);
-PG_FUNCTION_INFO_V1(bulk_io_checkpoint_tablespaces);
-PG_FUNCTION_INFO_V1(bulk_io_checkpoint_relations);
 PG_FUNCTION_INFO_V1(bulk_io_last_writes);
 PG_FUNCTION_INFO_V1(bulk_io_flushes);
 PG_FUNCTION_INFO_V1(bulk_io_totals);
@@ -63,23 +61,6 @@ put_common(Rows *rows, const WriteRecord *record, double sync_time, int64 files_
 	put_latency(rows, &record->write_latency);
 }
 
-static Datum
-for_each_checkpoint(FunctionCallInfo fcinfo, void (*emit) (Rows *, const CheckpointRecord *))
-{
-	Rows		rows = rows_begin(fcinfo);
-	IdRange		ids;
-	CheckpointRecord record;
-
-	require_preload();
-	ids = history_read_summary().checkpoints;
-	for (int64 id = ids.first; id < ids.next; id++)
-	{
-		if (history_read_checkpoint(id, &record))
-			emit(&rows, &record);
-	}
-	PG_RETURN_VOID();
-}
-
 static void
 emit_checkpoint(Rows *rows, const CheckpointRecord *record)
 {
@@ -98,62 +79,15 @@ emit_checkpoint(Rows *rows, const CheckpointRecord *record)
 	put_text(rows, record->pace.ceiling_exceeded);
 	put_double(rows, record->pace.commit_latency_max);
 	put_bigint(rows, record->pace.bytes_drained);
+	put_requester(rows, &record->requester);
+	put_bigint(rows, record->backend_writes);
 	rows_emit(rows);
-}
-
-static void
-emit_share(Rows *rows, const CheckpointRecord *record, const Share *share)
-{
-	bool		writes_observed = record->write.engine[0] != '\0';
-	bool		syncs_observed = record->files_synced == 0 || record->sync_latency.max != NOT_OBSERVED;
-
-	put_bigint(rows, writes_observed ? share->buffers : NOT_OBSERVED);
-	put_bigint(rows, writes_observed ? share->writes : NOT_OBSERVED);
-	put_bigint(rows, syncs_observed ? share->files_synced : NOT_OBSERVED);
-	put_double(rows, syncs_observed ? share->sync_time : NOT_OBSERVED);
-	rows_emit(rows);
-}
-
-static void
-emit_tablespaces(Rows *rows, const CheckpointRecord *record)
-{
-	for (int i = 0; i < record->ntablespaces; i++)
-	{
-		put_bigint(rows, record->write.id);
-		put_tablespace(rows, record->tablespaces[i].tablespace);
-		emit_share(rows, record, &record->tablespaces[i]);
-	}
-}
-
-static void
-emit_relations(Rows *rows, const CheckpointRecord *record)
-{
-	for (int i = 0; i < record->nrelations; i++)
-	{
-		const Share *share = &record->relations[i];
-
-		put_bigint(rows, record->write.id);
-		put_relation(rows, share->tablespace, share->database, share->relfilenode);
-		emit_share(rows, record, share);
-	}
 }
 
 Datum
 bulk_io_checkpoints(PG_FUNCTION_ARGS)
 {
-	return for_each_checkpoint(fcinfo, emit_checkpoint);
-}
-
-Datum
-bulk_io_checkpoint_tablespaces(PG_FUNCTION_ARGS)
-{
-	return for_each_checkpoint(fcinfo, emit_tablespaces);
-}
-
-Datum
-bulk_io_checkpoint_relations(PG_FUNCTION_ARGS)
-{
-	return for_each_checkpoint(fcinfo, emit_relations);
+	return rows_for_each_checkpoint(fcinfo, emit_checkpoint);
 }
 
 Datum
@@ -197,6 +131,7 @@ bulk_io_flushes(PG_FUNCTION_ARGS)
 		put_integer(&rows, record.relations);
 		put_relation(&rows, record.tablespace, record.database, record.relfilenode);
 		put_waits(&rows, &record.waits);
+		put_requester(&rows, &record.requester);
 		rows_emit(&rows);
 	}
 	PG_RETURN_VOID();

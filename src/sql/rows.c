@@ -7,12 +7,15 @@
 #include <math.h>
 
 #include "base/core.h"
+#include "catalog/pg_authid.h"
 #include "commands/dbcommands.h"
 #include "commands/tablespace.h"
 #include "funcapi.h"
+#include "mb/pg_wchar.h"
 #include "server/compat.h"
 #include "sql/rows.h"
 #include "stats/history.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -61,6 +64,28 @@ rows_emit(Rows *rows)
 	tuplestore_putvalues(rows->result->setResult, rows->result->setDesc, rows->values, rows->nulls);
 	rows->column = 0;
 	CHECK_FOR_INTERRUPTS();
+}
+
+Datum
+rows_for_each_checkpoint(FunctionCallInfo fcinfo, void (*emit) (Rows *, const CheckpointRecord *))
+{
+	Rows		rows = rows_begin(fcinfo);
+	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "bulk_io rows", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	IdRange		ids;
+	CheckpointRecord record;
+
+	require_preload();
+	ids = history_read_summary().checkpoints;
+	for (int64 id = ids.first; id < ids.next; id++)
+	{
+		if (history_read_checkpoint(id, &record))
+			emit(&rows, &record);
+		MemoryContextReset(memory);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(memory);
+	PG_RETURN_VOID();
 }
 
 bool
@@ -131,18 +156,52 @@ put_tablespace(Rows *rows, Oid tablespace)
 	put_text(rows, OidIsValid(tablespace) ? get_tablespace_name(tablespace) : NULL);
 }
 
-void
-put_relation(Rows *rows, Oid tablespace, Oid database, Oid relfilenode)
+Oid
+relation_of_file(Oid tablespace, Oid database, Oid relfilenode)
 {
-	Oid			relation = InvalidOid;
-
-	/* Another database's catalog is out of reach; a shared relation has none. */
+	/* A shared relation has no database. */
 	if (OidIsValid(relfilenode) && (database == MyDatabaseId || !OidIsValid(database)))
-		relation = RelidByRelfilenumber(tablespace, relfilenode);
+		return RelidByRelfilenumber(tablespace, relfilenode);
+	return InvalidOid;
+}
 
+void
+put_relation_as(Rows *rows, Oid tablespace, Oid database, Oid relfilenode, Oid relation)
+{
 	put_tablespace(rows, tablespace);
 	put_oid(rows, database);
 	put_text(rows, OidIsValid(database) ? get_database_name(database) : NULL);
 	put_oid(rows, relfilenode);
 	put(rows, REGCLASSOID, ObjectIdGetDatum(relation), !OidIsValid(relation));
+}
+
+void
+put_relation(Rows *rows, Oid tablespace, Oid database, Oid relfilenode)
+{
+	put_relation_as(rows, tablespace, database, relfilenode, relation_of_file(tablespace, database, relfilenode));
+}
+
+/* A conversion could fail, and would then take the whole view with it. */
+static void
+put_foreign_text(Rows *rows, const char *value, int encoding)
+{
+	char	   *copy = pstrdup(value);
+
+	for (char *at = copy; *at != '\0' && encoding != GetDatabaseEncoding(); at++)
+	{
+		if (IS_HIGHBIT_SET(*at))
+			*at = '?';
+	}
+	put_text(rows, copy);
+}
+
+void
+put_requester(Rows *rows, const Requester *requester)
+{
+	bool		may_see = !OidIsValid(requester->role) || has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
+		has_privs_of_role(GetUserId(), requester->role);
+
+	put_foreign_text(rows, requester->user, requester->encoding);
+	put_foreign_text(rows, requester->application, requester->encoding);
+	put_foreign_text(rows, may_see ? requester->command : "<insufficient privilege>", requester->encoding);
 }

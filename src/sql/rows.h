@@ -8,8 +8,9 @@
 #include "datatype/timestamp.h"
 #include "fmgr.h"
 #include "nodes/execnodes.h"
+#include "stats/records.h"
 
-#define MAX_COLUMNS 48
+#define MAX_COLUMNS 56
 
 typedef struct Rows
 {
@@ -24,6 +25,9 @@ extern void require_core_hooks(void);
 
 extern Rows rows_begin(FunctionCallInfo fcinfo);
 extern void rows_emit(Rows *rows);
+
+/* The whole of a function that has rows for each checkpoint in the history, oldest first. */
+extern Datum rows_for_each_checkpoint(FunctionCallInfo fcinfo, void (*emit) (Rows *, const CheckpointRecord *));
 
 /* False if the SQL definition is an older one, which lacks the next column. */
 extern bool rows_want_more(const Rows *rows);
@@ -41,7 +45,14 @@ extern void put_bool(Rows *rows, bool value);
 /* Two columns: the oid and the name. */
 extern void put_tablespace(Rows *rows, Oid tablespace);
 
+/* The relation that has this file now.  InvalidOid if there is none, or it is in another database. */
+extern Oid	relation_of_file(Oid tablespace, Oid database, Oid relfilenode);
+
 /* Six: put_tablespace(), the same for the database, relfilenode and regclass. */
 extern void put_relation(Rows *rows, Oid tablespace, Oid database, Oid relfilenode);
+extern void put_relation_as(Rows *rows, Oid tablespace, Oid database, Oid relfilenode, Oid relation);
+
+/* Three: the user, the application, and the command if pg_stat_activity would show it to this user. */
+extern void put_requester(Rows *rows, const Requester *requester);
 
 #endif							/* BULK_IO_ROWS_H */

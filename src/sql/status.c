@@ -37,81 +37,159 @@ bulk_io_elevators(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-static void
-emit_feature(Rows *rows, const char *feature, const char *problem, const char *otherwise)
+/* Why a feature is not active.  All zero if it is. */
+typedef struct Absence
 {
-	put_text(rows, feature);
-	put_bool(rows, problem == NULL);
-	put_text(rows, problem != NULL ? problem : otherwise);
-	rows_emit(rows);
+	const char *reason;
+	bool		is_problem;		/* not if it is optional, and nobody has asked for it */
+} Absence;
+
+static Absence
+problem(const char *reason)
+{
+	Absence		absence = {reason, true};
+
+	return absence;
 }
 
-static const char *
-cleaner_problem(void)
+static Absence
+optional(const char *reason)
+{
+	Absence		absence = {reason, false};
+
+	return absence;
+}
+
+/* An unpatched server is in order.  One whose patch we cannot use is not. */
+static Absence
+without_hooks(void)
+{
+	if (core_problem() == NULL)
+		return optional(NULL);
+	if (core_is_patched())
+		return problem(psprintf("%s %s", core_problem(), CORE_PATCH_HINT));
+	return optional("This needs the optional core-hook.patch.");
+}
+
+static Absence
+without_stagger(void)
+{
+	return optional(core_stagger_problem() != NULL ? "Not needed: full-page images are logged as usual." : NULL);
+}
+
+/* On a patched server it overlaps the fsyncs, however the files are opened. */
+static Absence
+without_libaio(void)
+{
+	if (core_problem() != NULL && libaio_writing_problem() != NULL)
+		return optional("Not needed: the kernel writes in the background.");
+	return problem(aio_queue_problem());
+}
+
+static Absence
+without_overlapped_sync(void)
+{
+	return core_problem() != NULL ? without_hooks() : problem(aio_queue_problem());
+}
+
+static Absence
+without_readahead(void)
+{
+	if (core_problem() != NULL)
+		return without_hooks();
+	if (readahead_policy == READAHEAD_OS)
+		return optional("The kernel decides.  Set bulk_io.readahead to choose another policy.");
+	return problem(adviser_problem());
+}
+
+static Absence
+without_write_behind(void)
+{
+	if (core_problem() != NULL)
+		return without_hooks();
+	if (!write_behind)
+		return optional("Set bulk_io.write_behind to on.");
+	if (settings.elevator == NULL || settings.engine == ENGINE_SINGLE)
+		return optional("Nothing is combined under the elevator off or the engine single.");
+	return optional(NULL);
+}
+
+static Absence
+without_cleaner(void)
 {
 	if (cleaner_status().active)
-		return NULL;
+		return optional(NULL);
 	if (!cleaner_enabled)
-		return "Set bulk_io.cleaner to on, and reload.";
-	return "Its worker is not running; see the server log, and leave it one of max_worker_processes.";
+		return optional("It is off.  bulk_io_advice() says when bulk_io.cleaner would help.");
+	return problem("Its worker is not running; see the server log, and leave it one of max_worker_processes.");
 }
 
-static const char *
-write_behind_problem(void)
-{
-	if (!write_behind)
-		return "Set bulk_io.write_behind to on.";
-	if (settings.elevator == NULL || settings.engine == ENGINE_SINGLE)
-		return "Nothing is combined under the elevator off or the engine single.";
-	return NULL;
-}
-
-static const char *
-readahead_problem(void)
-{
-	if (adviser_problem() == NULL && readahead_policy == READAHEAD_OS)
-		return "Set bulk_io.readahead to a policy other than os.";
-	return adviser_problem();
-}
-
-static const char *
-yield_problem(void)
+static Absence
+without_yield(void)
 {
 	if (!settings.yield)
-		return "Set bulk_io.yield to on.";
-	return enableFsync ? NULL : "With fsync off, commits do not wait for the disk.";
+		return optional("Set bulk_io.yield to on.");
+	return optional(enableFsync ? NULL : "With fsync off, commits do not wait for the disk.");
 }
 
-static const char *
-checkpoints_problem(void)
+static Absence
+without_checkpoints(void)
 {
 	if (core_problem() != NULL && !ledger_has_worker())
-		return "The worker is not running, so core writes spread checkpoints; see the server log, and leave it one of max_worker_processes.";
-	return settings.elevator != NULL ? NULL : "Set bulk_io.elevator to something other than off.";
+		return problem("The worker is not running, so core writes spread checkpoints; see the server log, and leave it one of max_worker_processes.");
+	return optional(settings.elevator != NULL ? NULL : "Set bulk_io.elevator to something other than off.");
 }
 
-static const char *
-statistics_problem(void)
+static Absence
+without_statistics(void)
 {
 	if (core_problem() == NULL || (log_checkpoints && log_min_messages <= ERROR))
-		return NULL;
-	return "Set log_checkpoints to on, and let LOG messages into the log; until then core's figures are NULL, and a short checkpoint may get no row.";
+		return optional(NULL);
+	return problem("Set log_checkpoints to on, and let LOG messages into the log; until then core's figures are NULL, and a short checkpoint may get no row.");
 }
 
-static const char *
-stagger_problem(void)
+static Absence
+without_combining(void)
 {
-	if (core_stagger_problem() == NULL)
-		return NULL;
-	return psprintf("%s %s", core_stagger_problem(), STAGGER_PATCH_HINT);
+	return optional(engine_combining_problem());
 }
 
-static const char *
-deadline_problem(Deadline deadline)
+static Absence
+without_limit(Deadline deadline)
 {
 	if (deadline_limit(deadline) == 0)
-		return psprintf("Set %s to a time, and reload.", deadline_setting(deadline));
-	return board_problem(deadline);
+		return optional(psprintf("No limit is set.  Set %s to a time if you need one.", deadline_setting(deadline)));
+	return problem(board_problem(deadline));
+}
+
+static Absence
+without_shutdown_limit(void)
+{
+	return without_limit(DEADLINE_SHUTDOWN);
+}
+
+static Absence
+without_recovery_limit(void)
+{
+	return without_limit(DEADLINE_RECOVERY);
+}
+
+/* "absence" may be NULL, and is asked only if the library was preloaded. */
+static void
+emit_feature(Rows *rows, const char *feature, Absence (*absence) (void), const char *if_active)
+{
+	Absence		found = {0};
+
+	if (!history_is_ready())
+		found = problem(NOT_PRELOADED_HINT);
+	else if (absence != NULL)
+		found = absence();
+
+	put_text(rows, feature);
+	put_bool(rows, found.reason == NULL);
+	put_text(rows, found.reason != NULL ? found.reason : if_active);
+	put_text(rows, found.reason == NULL ? "working" : found.is_problem ? "problem" : "optional");
+	rows_emit(rows);
 }
 
 /* Works without the preload, since that is one of the things that it reports. */
@@ -119,40 +197,29 @@ Datum
 bulk_io_status(PG_FUNCTION_ARGS)
 {
 	Rows		rows = rows_begin(fcinfo);
-	const char *unloaded = history_is_ready() ? NULL : NOT_PRELOADED_HINT;
-	const char *unhooked = unloaded;
+	bool		is_hooked = core_problem() == NULL;
 
-	if (unloaded == NULL && core_problem() != NULL)
-		unhooked = psprintf("%s %s", core_problem(), CORE_PATCH_HINT);
-
-	emit_feature(&rows, "preload", unloaded, "The library was loaded at server start.");
-	emit_feature(&rows, "core_hook", unhooked,
-				 "Checkpoints and relation flushes go through the elevator.");
-	emit_feature(&rows, "core_stagger", unloaded ? unloaded : stagger_problem(),
+	emit_feature(&rows, "preload", NULL, "The library was loaded at server start.");
+	emit_feature(&rows, "checkpoints", without_checkpoints,
+				 is_hooked ? "The checkpointer writes through the elevator." :
+				 "A worker writes spread checkpoints ahead of core, and a session its own CHECKPOINT.");
+	emit_feature(&rows, "yield", without_yield, "Background writing gives way to clients.");
+	emit_feature(&rows, "checkpoint_statistics", without_statistics, "Each checkpoint gets a row in bulk_io_checkpoints.");
+	emit_feature(&rows, "combined_writes", without_combining,
+				 psprintf("One write takes up to %d adjacent pages.", Min(BLOCKS_PER_CALL, MAX_RUN_BLOCKS)));
+	emit_feature(&rows, "core_hook", without_hooks, "Checkpoints and relation flushes go through the elevator.");
+	emit_feature(&rows, "libaio", without_libaio,
+				 libaio_writing_problem() == NULL ? "The engines auto and libaio write asynchronously." :
+				 "It overlaps fsyncs.  Writes go to the kernel's cache, and have no need of it.");
+	emit_feature(&rows, "overlapped_sync", without_overlapped_sync, "The engines auto and libaio sync several files at a time.");
+	emit_feature(&rows, "write_behind", without_write_behind, "This session's rings are written in runs.");
+	emit_feature(&rows, "max_shutdown_time", without_shutdown_limit, "The backlog is kept small enough for a fast shutdown to end in time.");
+	emit_feature(&rows, "max_recovery_time", without_recovery_limit, "Checkpoints come often enough for a recovery to end in time.");
+	emit_feature(&rows, "cleaner", without_cleaner,
+				 is_hooked ? "Evictions wake the cleaner." : "The cleaner polls, as the server lacks the hook that wakes it.");
+	emit_feature(&rows, "readahead", without_readahead, "This session's reads follow bulk_io.readahead.");
+	emit_feature(&rows, "core_stagger", without_stagger,
 				 stagger_fpw ? "The server has core-stagger.patch, and bulk_io.stagger_fpw is on." :
 				 "The server has core-stagger.patch; bulk_io.stagger_fpw is off.");
-	emit_feature(&rows, "libaio", unloaded ? unloaded : engine_libaio_problem(),
-				 "The engines auto and libaio write asynchronously.");
-	emit_feature(&rows, "overlapped_sync", unhooked ? unhooked : aio_queue_problem(),
-				 "The engines auto and libaio sync several files at a time.");
-	emit_feature(&rows, "readahead", unhooked ? unhooked : readahead_problem(),
-				 "This session's reads follow bulk_io.readahead.");
-	emit_feature(&rows, "write_behind", unhooked ? unhooked : write_behind_problem(),
-				 "This session's rings are written in runs.");
-	emit_feature(&rows, "cleaner", unloaded ? unloaded : cleaner_problem(),
-				 unhooked ? "The cleaner polls, as the server lacks the hook that wakes it." :
-				 "Evictions wake the cleaner.");
-	emit_feature(&rows, "yield", unloaded ? unloaded : yield_problem(), "Background writing gives way to clients.");
-	emit_feature(&rows, "checkpoints", unloaded ? unloaded : checkpoints_problem(),
-				 unhooked ? "A worker writes spread checkpoints ahead of core, and a session its own CHECKPOINT." :
-				 "The checkpointer writes through the elevator.");
-	emit_feature(&rows, "checkpoint_statistics", unloaded ? unloaded : statistics_problem(),
-				 "Each checkpoint gets a row in bulk_io_checkpoints.");
-	emit_feature(&rows, "combined_writes", unloaded ? unloaded : engine_combining_problem(),
-				 psprintf("One write takes up to %d adjacent pages.", Min(BLOCKS_PER_CALL, MAX_RUN_BLOCKS)));
-	emit_feature(&rows, "max_shutdown_time", unloaded ? unloaded : deadline_problem(DEADLINE_SHUTDOWN),
-				 "The backlog is kept small enough for a fast shutdown to end in time.");
-	emit_feature(&rows, "max_recovery_time", unloaded ? unloaded : deadline_problem(DEADLINE_RECOVERY),
-				 "Checkpoints come often enough for a recovery to end in time.");
 	PG_RETURN_VOID();
 }

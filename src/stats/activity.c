@@ -13,7 +13,8 @@
 
 #define COPIES 64
 #define FIRST_CLEANER_COUNTER (DECISIONS * READ_COUNTERS)
-#define COUNTERS (FIRST_CLEANER_COUNTER + CLEANER_COUNTERS)
+#define SESSIONS_PAGES (FIRST_CLEANER_COUNTER + CLEANER_COUNTERS)
+#define COUNTERS (SESSIONS_PAGES + 1)
 
 typedef union CounterSet
 {
@@ -24,11 +25,11 @@ typedef union CounterSet
 static CounterSet *copies;
 
 static void
-for_each_counter(void (*set) (volatile pg_atomic_uint64 *, uint64))
+zero_counters(int count, void (*set) (volatile pg_atomic_uint64 *, uint64))
 {
 	for (int copy = 0; copy < COPIES; copy++)
 	{
-		for (int i = 0; i < COUNTERS; i++)
+		for (int i = 0; i < count; i++)
 			set(&copies[copy].values[i], 0);
 	}
 }
@@ -38,13 +39,13 @@ activity_reserve(void)
 {
 	copies = reserve_memory("bulk_io activity", COPIES * sizeof(CounterSet));
 	if (copies != NULL)
-		for_each_counter(pg_atomic_init_u64);
+		zero_counters(COUNTERS, pg_atomic_init_u64);
 }
 
 void
 activity_reset(void)
 {
-	for_each_counter(pg_atomic_write_u64);
+	zero_counters(SESSIONS_PAGES, pg_atomic_write_u64);
 }
 
 static void
@@ -77,6 +78,18 @@ void
 activity_count_cleaner(CleanerCounter counter, int64 amount)
 {
 	add(FIRST_CLEANER_COUNTER + counter, amount);
+}
+
+void
+activity_count_sessions_pages(int64 pages)
+{
+	add(SESSIONS_PAGES, pages);
+}
+
+int64
+activity_of_sessions(void)
+{
+	return sum(SESSIONS_PAGES);
 }
 
 int64

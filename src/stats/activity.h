@@ -40,6 +40,10 @@ extern void activity_reset(void);
 extern void activity_count_read(Decision decision, int blocks, int advised);
 extern void activity_count_cleaner(CleanerCounter counter, int64 amount);
 
+/* The pages that sessions have written in the extension's flushes.  No reset clears them. */
+extern void activity_count_sessions_pages(int64 pages);
+extern int64 activity_of_sessions(void);
+
 extern int64 activity_of_reads(Decision decision, ReadCounter counter);
 extern int64 activity_of_cleaner(CleanerCounter counter);
 

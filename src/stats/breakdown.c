@@ -24,7 +24,7 @@ struct Breakdown
 	Heaviest	   *heaviest[LEVELS];
 	Histogram	sync_latency;
 	char		slowest_file[MAXPGPATH];
-	WriteSample sample;
+	Details		details;
 };
 
 static RelFileLocator
@@ -38,10 +38,12 @@ key_at(Level level, RelFileLocator locator)
 Breakdown *
 breakdown_create(void)
 {
-	Breakdown  *breakdown = palloc0_object(Breakdown);
+	Breakdown  *breakdown = palloc_object(Breakdown);
 
+	/* A small checkpoint should not have to touch the large arrays. */
+	memset(breakdown, 0, offsetof(Breakdown, details.sample.writes));
 	breakdown->start = clock_ms();
-	breakdown->sample.stride = 1;
+	breakdown->details.sample.stride = 1;
 	for (Level level = 0; level < LEVELS; level++)
 		breakdown->heaviest[level] = heaviest_create();
 	return breakdown;
@@ -71,7 +73,7 @@ breakdown_plan(Breakdown *breakdown, const BulkIOEntry *entries, int count)
 static void
 sample_write(Breakdown *breakdown, const BulkIOEntry *first, int blocks)
 {
-	WriteSample *sample = &breakdown->sample;
+	WriteSample *sample = &breakdown->details.sample;
 	SampledWrite *write;
 
 	if (breakdown->writes++ % sample->stride != 0)
@@ -130,14 +132,17 @@ breakdown_add_sync(Breakdown *breakdown, const FileTag *tag, const char *path, d
 	}
 }
 
-const WriteSample *
+const Details *
 breakdown_finish(Breakdown *breakdown, CheckpointRecord *record)
 {
+	Details    *details = &breakdown->details;
+
 	record->sync_latency = histogram_summarize(&breakdown->sync_latency);
 	strlcpy(record->slowest_file, breakdown->slowest_file, sizeof(record->slowest_file));
 	record->ntablespaces = heaviest_list(breakdown->heaviest[BY_TABLESPACE],
 										   record->tablespaces, KEPT_TABLESPACES);
-	record->nrelations = heaviest_list(breakdown->heaviest[BY_RELATION],
-										 record->relations, KEPT_RELATIONS);
-	return &breakdown->sample;
+	details->nrelations = heaviest_list(breakdown->heaviest[BY_RELATION], details->relations, FOLLOWED_KEYS);
+	record->nrelations = Min(details->nrelations, KEPT_RELATIONS);
+	memcpy(record->relations, details->relations, record->nrelations * sizeof(Share));
+	return details;
 }

@@ -6,7 +6,7 @@
 #define BULK_IO_BREAKDOWN_H
 
 #include "elevator/entries.h"
-#include "stats/records.h"
+#include "stats/heaviest.h"
 #include "storage/sync.h"
 
 #define SAMPLED_WRITES 4096
@@ -28,6 +28,14 @@ typedef struct WriteSample
 	SampledWrite writes[SAMPLED_WRITES];
 } WriteSample;
 
+/* What is too large to keep of every checkpoint. */
+typedef struct Details
+{
+	WriteSample sample;
+	int			nrelations;
+	Share		relations[FOLLOWED_KEYS];	/* heaviest first */
+} Details;
+
 typedef struct Breakdown Breakdown;
 
 extern Breakdown *breakdown_create(void);
@@ -36,6 +44,6 @@ extern void breakdown_add_write(Breakdown *breakdown, const BulkIOEntry *first, 
 extern void breakdown_add_sync(Breakdown *breakdown, const FileTag *tag, const char *path, double ms);
 
 /* Fill in the record's sync latency, slowest file, tablespaces and relations. */
-extern const WriteSample *breakdown_finish(Breakdown *breakdown, CheckpointRecord *record);
+extern const Details *breakdown_finish(Breakdown *breakdown, CheckpointRecord *record);
 
 #endif							/* BULK_IO_BREAKDOWN_H */

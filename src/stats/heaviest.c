@@ -4,15 +4,13 @@
  *
  * A Misra-Gries pass over the plan picks the keys to follow: whenever the
  * table is full, the median weight is taken from every key, and those left
- * with nothing go.  A key with over 2/CAPACITY of the pages always stays.
+ * with nothing go.  A key with over 2/FOLLOWED_KEYS of the pages always stays.
  * Nothing is evicted once writing starts, so the figures are exact.
  */
 #include "postgres.h"
 
 #include "common/hashfn.h"
 #include "stats/heaviest.h"
-
-#define CAPACITY 2048
 
 typedef struct Followed
 {
@@ -36,7 +34,7 @@ typedef struct Followed
 struct Heaviest
 {
 	followed_hash *table;
-	Followed	ranking[CAPACITY];
+	Followed	ranking[FOLLOWED_KEYS];
 };
 
 Heaviest *
@@ -82,7 +80,7 @@ follow(Heaviest *heaviest, RelFileLocator key)
 	Followed   *entry = followed_lookup(heaviest->table, key);
 	bool		found;
 
-	if (entry != NULL || heaviest->table->members == CAPACITY)
+	if (entry != NULL || heaviest->table->members == FOLLOWED_KEYS)
 		return entry;
 
 	entry = followed_insert(heaviest->table, key, &found);
@@ -107,7 +105,7 @@ forget_lighter_half(Heaviest *heaviest)
 void
 heaviest_expect(Heaviest *heaviest, RelFileLocator key, int64 buffers)
 {
-	if (heaviest->table->members == CAPACITY)
+	if (heaviest->table->members == FOLLOWED_KEYS)
 		forget_lighter_half(heaviest);
 	follow(heaviest, key)->weight += buffers;
 }

@@ -8,6 +8,8 @@
 #include "server/compat.h"
 #include "stats/records.h"
 
+#define FOLLOWED_KEYS 4096
+
 typedef struct Heaviest Heaviest;
 
 extern Heaviest *heaviest_create(void);

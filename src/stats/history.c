@@ -19,6 +19,16 @@
 
 #define LOCK_NAME "BulkIOHistory"
 
+/* Enough for 30 checkpoints of 1,000 relations. */
+#define RECENT_RELATIONS 32768
+
+/* A checkpoint's part of the ring of recent relations. */
+typedef struct Stretch
+{
+	int64		first;
+	int64		count;
+} Stretch;
+
 typedef struct SharedHistory
 {
 	LWLock	   *writer_lock;
@@ -26,10 +36,15 @@ typedef struct SharedHistory
 	bool		changed;		/* since it was loaded */
 	History		history;
 	WriteSample sample;
+	int64		relations_added;
 	/* the two rings of "history" follow */
 } SharedHistory;
 
 static SharedHistory *shared;
+
+/* Under the same seqlock, but not saved.  A checkpoint's stretch is at id % history_size. */
+static Share *recent_relations;
+static Stretch *stretches;
 
 static Size
 shared_size(void)
@@ -52,6 +67,8 @@ history_reserve(void)
 	LWLock	   *lock = reserve_lock(LOCK_NAME);
 
 	shared = reserve_memory("bulk_io history", shared_size());
+	recent_relations = reserve_untouched("bulk_io recent relations", RECENT_RELATIONS * sizeof(Share));
+	stretches = reserve_memory("bulk_io stretches", history_size * sizeof(Stretch));
 	if (shared == NULL)
 		return;
 
@@ -108,8 +125,24 @@ admit(WriteRecord *record, IdRange *ids, Totals *totals)
 	totals->sleep_time += Max(record->sleep_time, 0);
 }
 
+static void
+keep_details(int64 id, const Details *details)
+{
+	Stretch		stretch = {shared->relations_added, details != NULL ? details->nrelations : 0};
+
+	stretches[id % history_size] = stretch;
+	shared->sample.count = 0;
+	if (details != NULL)
+	{
+		memcpy(&shared->sample, &details->sample, offsetof(WriteSample, writes) + details->sample.count * sizeof(SampledWrite));
+		for (int i = 0; i < details->nrelations; i++)
+			recent_relations[shared->relations_added++ % RECENT_RELATIONS] = details->relations[i];
+	}
+	shared->sample.checkpoint_id = id;
+}
+
 void
-history_add_checkpoint(CheckpointRecord *record, const WriteSample *sample, double yielded_in_writing)
+history_add_checkpoint(CheckpointRecord *record, const Details *details, double yielded_in_writing)
 {
 	Summary    *summary = begin_change();
 	Totals	   *totals = &summary->totals;
@@ -124,12 +157,7 @@ history_add_checkpoint(CheckpointRecord *record, const WriteSample *sample, doub
 	totals->files_synced += Max(record->files_synced, 0);
 	totals->sync_time += Max(record->sync_time, 0);
 	cost_learn(summary, &record->write, record->pace.waits.yield_time, yielded_in_writing);
-
-	if (sample != NULL)
-		shared->sample = *sample;
-	else
-		shared->sample.count = 0;
-	shared->sample.checkpoint_id = record->write.id;
+	keep_details(record->write.id, details);
 	end_change();
 }
 
@@ -200,4 +228,24 @@ void
 history_read_sample(WriteSample *sample)
 {
 	seqlock_read(&shared->seqlock, sample, &shared->sample, sizeof(*sample));
+}
+
+int
+history_read_relations(const CheckpointRecord *record, Share *relations)
+{
+	Stretch		stretch;
+	int64		added;
+
+	seqlock_read(&shared->seqlock, &stretch, &stretches[record->write.id % history_size], sizeof(stretch));
+	for (int i = 0; i < stretch.count; i++)
+		relations[i] = recent_relations[(stretch.first + i) % RECENT_RELATIONS];
+
+	/* The copy is good if neither ring has come round to it by now. */
+	pg_read_barrier();
+	seqlock_read(&shared->seqlock, &added, &shared->relations_added, sizeof(added));
+	if (stretch.count > 0 && added <= stretch.first + RECENT_RELATIONS && record->write.id >= history_read_summary().checkpoints.first)
+		return (int) stretch.count;
+
+	memcpy(relations, record->relations, record->nrelations * sizeof(Share));
+	return record->nrelations;
 }

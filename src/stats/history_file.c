@@ -2,7 +2,7 @@
  * history_file.c
  *	  The history on disk.
  *
- * Format 3, in the machine's byte order: FileHeader, the CheckpointRecords
+ * Format 4, in the machine's byte order: FileHeader, the CheckpointRecords
  * and then the FlushRecords of the header's id ranges, oldest first, and a
  * CRC-32C of all that.  Every format starts with the magic and the version.
  * The older formats differ only in that their records end earlier.
@@ -23,7 +23,7 @@
 #define REJECTED_NAME FILE_NAME ".rejected"
 
 #define FILE_MAGIC 0x4F494B42
-#define FILE_VERSION 3
+#define FILE_VERSION 4
 
 /* Far more than the largest bulk_io.history_size needs. */
 #define MAX_FILE_SIZE ((off_t) 64 * 1024 * 1024)
@@ -35,10 +35,10 @@ typedef struct FileHeader
 	Summary		summary;
 } FileHeader;
 
-StaticAssertDecl(sizeof(FileHeader) == 208 && sizeof(CheckpointRecord) == 3000 &&
+StaticAssertDecl(sizeof(FileHeader) == 208 && sizeof(CheckpointRecord) == 3400 &&
 				 offsetof(CheckpointRecord, stagger_groups) == 2816 &&
-				 offsetof(CheckpointRecord, pace) == 2888 &&
-				 sizeof(FlushRecord) == 552 && offsetof(FlushRecord, waits) == 536,
+				 offsetof(CheckpointRecord, pace) == 2888 && offsetof(CheckpointRecord, requester) == 3000 &&
+				 sizeof(FlushRecord) == 944 && offsetof(FlushRecord, waits) == 536 && offsetof(FlushRecord, requester) == 552,
 				 "the stored records have changed: raise FILE_VERSION, and keep reading the old");
 
 static int64
@@ -58,13 +58,17 @@ checkpoint_size_in(const FileHeader *header)
 {
 	if (header->version == 1)
 		return offsetof(CheckpointRecord, stagger_groups);
-	return header->version == 2 ? offsetof(CheckpointRecord, pace) : sizeof(CheckpointRecord);
+	if (header->version == 2)
+		return offsetof(CheckpointRecord, pace);
+	return header->version == 3 ? offsetof(CheckpointRecord, requester) : sizeof(CheckpointRecord);
 }
 
 static size_t
 flush_size_in(const FileHeader *header)
 {
-	return header->version < 3 ? offsetof(FlushRecord, waits) : sizeof(FlushRecord);
+	if (header->version < 3)
+		return offsetof(FlushRecord, waits);
+	return header->version == 3 ? offsetof(FlushRecord, requester) : sizeof(FlushRecord);
 }
 
 static size_t
@@ -143,7 +147,7 @@ unpack(const char *image, History *history)
 	const FileHeader *header = (const FileHeader *) image;
 	Summary    *summary = &history->summary;
 	const char *next = image + sizeof(FileHeader);
-	CheckpointRecord checkpoint = {.pace = unobserved_pace};
+	CheckpointRecord checkpoint = {.pace = unobserved_pace,.backend_writes = NOT_OBSERVED};
 	FlushRecord flush = {.waits = unobserved_waits};
 
 	*summary = header->summary;

@@ -5,8 +5,12 @@
 #include "postgres.h"
 
 #include "elevator/registry.h"
+#include "libpq/libpq-be.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "stats/histogram.h"
 #include "stats/records.h"
+#include "utils/backend_status.h"
 #include "utils/timestamp.h"
 
 const WaitTimes unobserved_waits = {NOT_OBSERVED, NOT_OBSERVED};
@@ -27,6 +31,31 @@ record_start(WriteRecord *record, const char *kind, const char *cause)
 	record->counts.backward_seeks = record->counts.file_switches = NOT_OBSERVED;
 	record->sort_time = record->write_time = record->sleep_time = NOT_OBSERVED;
 	record->write_latency = histogram_summarize(&empty);
+}
+
+/* Into zeroed memory.  It leaves out a character that is cut, here or in the source already. */
+static void
+copy_text(char *to, size_t size, const char *text)
+{
+	int			length = (int) strnlen(text, size - 1);
+
+	memcpy(to, text, pg_encoding_verifymbstr(GetDatabaseEncoding(), text, length));
+}
+
+Requester
+requester_self(void)
+{
+	Requester	self = {0};
+
+	if (MyBEEntry == NULL || MyProcPort == NULL)
+		return self;
+
+	self.role = MyBEEntry->st_userid;
+	self.encoding = GetDatabaseEncoding();
+	copy_text(self.user, sizeof(self.user), MyProcPort->user_name);
+	copy_text(self.application, sizeof(self.application), MyBEEntry->st_appname);
+	copy_text(self.command, sizeof(self.command), MyBEEntry->st_activity_raw);
+	return self;
 }
 
 void

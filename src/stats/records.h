@@ -73,6 +73,16 @@ typedef struct PaceRecord
 	char		ceiling_exceeded[64];	/* why; empty if it was not */
 } PaceRecord;
 
+/* The session that asked for it, as pg_stat_activity showed it then.  All zero if none did. */
+typedef struct Requester
+{
+	Oid			role;
+	int32		encoding;		/* of the three strings */
+	char		user[64];
+	char		application[64];
+	char		command[256];
+} Requester;
+
 /* The share of one tablespace, or of one relation. */
 typedef struct Share
 {
@@ -102,6 +112,8 @@ typedef struct CheckpointRecord
 	int64		stagger_groups; /* 0 if not staggered; from format 2 on */
 	char		not_staggered[64];	/* why */
 	PaceRecord	pace;			/* from format 3 on */
+	Requester	requester;		/* these two from format 4 on */
+	int64		backend_writes;
 } CheckpointRecord;
 
 typedef struct FlushRecord
@@ -112,6 +124,7 @@ typedef struct FlushRecord
 	Oid			database;
 	Oid			relfilenode;
 	WaitTimes	waits;			/* from format 3 on */
+	Requester	requester;		/* from format 4 on */
 } FlushRecord;
 
 typedef struct Totals
@@ -161,6 +174,9 @@ extern const PaceRecord unobserved_pace;
 
 /* Fill in "record" as for work that is all left to core. */
 extern void record_start(WriteRecord *record, const char *kind, const char *cause);
+
+/* This process as a Requester.  Reads no catalog, and allocates nothing. */
+extern Requester requester_self(void);
 
 /* Add a sentence to the record's account of fallbacks, once. */
 extern void record_fallback(WriteRecord *record, const char *sentence);

@@ -9,10 +9,10 @@
 #include "postgres.h"
 
 #include "base/clock.h"
-#include "engine/aio_queue.h"
 #include "engine/segment.h"
 #include "engine/writeback.h"
 #include "server/files.h"
+#include "stats/activity.h"
 #include "write/pipeline.h"
 #include "write/slices.h"
 
@@ -32,7 +32,7 @@ pipeline_begin(Pipeline *pipeline, WriterOptions options)
 	WriteRecord *record = pipeline->record;
 	const char *fallback;
 
-	options.engine = engine_choose(&pipeline->settings, &fallback);
+	options.engine = engine_open(&pipeline->settings, &fallback);
 	options.queue_depth = pipeline->settings.queue_depth;
 	options.latency = &pipeline->latency;
 	pipeline->flush_after = options.flush_after;
@@ -45,17 +45,14 @@ pipeline_begin(Pipeline *pipeline, WriterOptions options)
 	pipeline->max_pins = options.max_pins;
 	order_counter_init(&pipeline->order);
 
-	/*
-	 * Until the writer has begun, nothing else would close the engine's
-	 * queue.
-	 */
+	/* Until the writer has begun, nothing else would close the engine. */
 	PG_TRY();
 	{
 		writer_begin(&options);
 	}
 	PG_CATCH();
 	{
-		aio_queue_close();
+		engine_close(options.engine);
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
@@ -169,6 +166,8 @@ record_writes(const Pipeline *pipeline)
 {
 	WriteRecord *record = pipeline->record;
 
+	if (MyBackendType == B_BACKEND)
+		activity_count_sessions_pages(pipeline->order.counts.buffers);
 	record->counts = pipeline->order.counts;
 	record->write_latency = histogram_summarize(&pipeline->latency);
 	strlcpy(record->elevator, pipeline->settings.elevator->name, sizeof(record->elevator));
@@ -180,7 +179,6 @@ pipeline_give_up(Pipeline *pipeline)
 	WriteRecord *record = pipeline->record;
 
 	writer_give_up();
-	aio_queue_close();
 	writeback_forget();
 	record->sort_time = record->write_time = record->sleep_time = NOT_OBSERVED;
 	if (pipeline->order.counts.buffers > 0)

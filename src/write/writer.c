@@ -125,9 +125,9 @@ static void
 deactivate(void)
 {
 	/* A write left in flight could land on top of a later one. */
-	if (writer.options.engine->abandon != NULL)
+	if (writer.options.engine->close != NULL)
 	{
-		writer.options.engine->abandon();
+		writer.options.engine->close();
 		free_memory();
 	}
 	writer.active = false;

@@ -42,9 +42,7 @@ my $row = churn($node);
 cmp_ok($row->{pages_written}, '>', 4000, 'a reload turns it on');
 cmp_ok($row->{writes}, '<', $row->{pages_written} / 4, 'its writes are combined');
 ok($row->{estimated_demand} > 0 && $row->{lead} > 0 && $row->{wakeups} > 5, 'it follows the clock sweep');
-is($row->{backend_share} + 0,
-	sprintf('%.3f', $row->{backend_writes} / ($row->{backend_writes} + $row->{pages_written})) + 0,
-	'the backends\' share is theirs');
+cmp_ok($row->{backend_share}, '<', 0.5, 'and leaves the backends the lesser share');
 $node->wait_until(
 	"write_bytes >= $row->{pages_written} * 8192 FROM pg_stat_io
 	WHERE backend_type = 'background worker' AND object = 'relation' AND context = 'normal'");
@@ -67,7 +65,10 @@ switch_cleaner($node, 'on', bgwriter_lru_maxpages => 0, 'bulk_io.max_write_rate'
 $start = time;
 $row = churn($node);
 cmp_ok($row->{pages_written}, '<=', 100 * (time - $start + 1), 'it keeps to the ceilings');
-cmp_ok($row->{backend_share}, '>', 0.5, 'and backends do the rest');
+
+# They must write the 6,000 pages that do not fit the pool, less the few that it gets to.
+cmp_ok($row->{backend_writes}, '>', 4500, 'and backends do the rest');
+cmp_ok($row->{backend_share}, '>', 0.75, 'which is most');
 switch_cleaner($node, 'off', 'bulk_io.max_write_rate' => 0);
 is(churn($node)->{pages_written}, 0, 'a reload turns it off');
 

@@ -36,7 +36,7 @@ my @methods = qw(sync worker);
 $node->stop;
 $node->configure(io_method => 'io_uring');
 if ($node->start(fail_ok => 1)) { push @methods, 'io_uring'; $node->stop; }
-else { diag 'SKIPPING io_uring, which this machine does not allow'; }
+else { Test::More->builder->skip('this machine does not allow io_uring'); }
 
 for my $method (@methods)
 {

@@ -23,7 +23,7 @@ my @names = split /\n/, $node->sql(
 	UNION SELECT unnest(proargnames) FROM pg_proc WHERE proname LIKE 'bulk\_io\_%'
 	UNION SELECT feature FROM bulk_io_status()});
 push @names, slurp_file('src/base/waits.c') =~ /"(BulkIO\w+)"/g;
-cmp_ok(scalar @names, '>', 80, 'there are names to look for');
+is(scalar(grep { /^(bulk_io\.elevator|buffers_written|preload|BulkIOThrottle)$/ } @names), 4, 'there are names of each kind to look for');
 is_deeply([ grep { index($manual, "`$_`") < 0 } @names ], [], 'all are in the manual');
 
 done_testing();

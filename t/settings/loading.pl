@@ -27,11 +27,23 @@ is($node->checkpoint->{elevator}, 'fifo', 'and keeps the last good one');
 
 my $row = $node->checkpoint(engine => 'libaio');
 like("@$row{qw(engine fallback)}", qr/^vectored .*debug_io_direct/, 'libaio on buffered files falls back');
-like($node->status('libaio'), qr/^f\|.*debug_io_direct/, 'as the status explains');
+like($node->status('libaio'), qr/^t\|It overlaps fsyncs/, 'and the status says what it still does');
 $node->configure(debug_io_direct => 'data', fsync => 'on');
 $node->restart;
 $node->create_paged_table('t', 10);
 is("@{ $node->checkpoint }{qw(engine sync_engine)}", 'libaio libaio', 'on direct files auto picks it');
-like($node->status('libaio'), qr/^t/, 'and it is active');
+like($node->status('libaio'), qr/^t\|.*write asynchronously/, 'as the status says');
+
+for my $is_stock (0, 1)
+{
+	my $healthy = BulkIO::Cluster->launch("healthy$is_stock", stock => $is_stock, settings => { fsync => 'on' });
+
+	$healthy->worker_pid if $is_stock;
+	is($healthy->sql("SELECT feature FROM bulk_io_status() WHERE state = 'problem' OR (state = 'working') <> active"),
+		'', 'a default server has no problem');
+	unlike($healthy->sql('SELECT detail FROM bulk_io_status()'), qr/stagger|debug_io|Build|install/, 'and is urged to nothing');
+	$healthy->restart_with('bulk_io.cleaner' => 'on', max_worker_processes => 0);
+	is($healthy->sql("SELECT state FROM bulk_io_status() WHERE feature = 'cleaner'"), 'problem', 'what was asked for and is missing is one');
+}
 
 done_testing();

@@ -47,7 +47,13 @@ is(metric('totals', 'col="buffers_written"'), $row->{buffers_written}, 'with the
 is(metric('last_checkpoint', 'col="buffers_planned".*elevator="sorted"'), $row->{buffers_planned}, 'the last checkpoint');
 is(metric('progress', 'col="running"'), 0, 'the progress');
 like(metric('backlog', 'col="estimated_shutdown_time"'), qr/^[\d.]+$/, 'the backlog');
-is(metric('feature', 'feature="core_hook"'), $is_stock ? 0 : 1, 'the status');
+is(metric('feature', 'col="active".*feature="core_hook"'), $is_stock ? 0 : 1, 'the status');
+is(metric('age', 'col="checkpoint_timeout"'), 3600, 'the age');
+is(metric('deadline', 'col="at_risk".*setting="bulk_io.max_recovery_time"'), 0, 'the limits');
+
+my @alerted = slurp_file('examples/prometheus/alerts.yml') =~ /(sql_bulk_io_\w+\{col="\w+")/g;
+ok(@alerted, 'there are alerts');
+is_deeply([ grep { index($page, $_) < 0 } @alerted ], [], 'and all that they read is exported');
 unlike(slurp_file("$file.log"), qr/"level":"(warn|error)"/, 'and the exporter has no complaint');
 
 done_testing();

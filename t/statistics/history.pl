@@ -74,7 +74,7 @@ my %bad = (
 	'of another kind' => [ 'x' x 5000, 'damaged' ],
 	'with a wrong bit' => [ $sound ^ ("\0" x 1000 . "\1"), 'damaged' ],
 	'with a wild count' => [ $sound ^ ("\0" x 23 . "\x7f"), 'damaged' ],
-	'newer' => [ substr($sound, 0, 4) . pack('L', 4) . 'anything', 'newer version' ]);
+	'newer' => [ substr($sound, 0, 4) . pack('L', 1000) . 'anything', 'newer version' ]);
 for my $name (sort keys %bad)
 {
 	my ($contents, $complaint) = @{ $bad{$name} };
@@ -91,7 +91,7 @@ rmdir "$file.tmp";
 
 SKIP:
 {
-	skip 'the sample is little-endian', 6 if $Config{byteorder} !~ /^1234/;
+	skip 'the sample is little-endian', 1 if $Config{byteorder} !~ /^1234/;
 
 	start_with(slurp_file('t/data/history-format-1.stat'));
 	is( $node->sql(
@@ -123,6 +123,15 @@ SKIP:
 			SELECT buffers_written, throttle_time > 0 FROM bulk_io_flushes}),
 		"1|t|t|\n2|f|t|The server is shutting down.\n201|t",
 		'a file of format 3 opens');
+	is($node->sql('SELECT DISTINCT num_nonnulls(requested_by_user, requested_by_command, backend_writes) FROM bulk_io_checkpoints'),
+		0, 'with no requesters');
+
+	start_with(slurp_file('t/data/history-format-4.stat'));
+	is( $node->sql(
+			q{SELECT id, requested_by_user, requested_by_application, requested_by_command, backend_writes FROM bulk_io_checkpoints;
+			SELECT requested_by_command FROM bulk_io_flushes}),
+		"1|operator|psql|CHECKPOINT|\n2||||0\nSELECT bulk_io_flush()",
+		'a file of format 4 opens');
 }
 
 done_testing();

@@ -31,7 +31,7 @@ cmp_ok($bytes, '<', 2 * 1024 * 1024, 'the statistics take under 2 MB');
 
 my $row = $node->last_checkpoint;
 cmp_ok($row->{buffers_written}, '>=', $relations + 300, 'every relation is written');
-my @kept = $node->rows("SELECT * FROM bulk_io_checkpoint_relations WHERE checkpoint_id = $row->{id}");
+my @kept = $node->rows("SELECT * FROM bulk_io_checkpoint_relations WHERE checkpoint_id = $row->{id} AND NOT is_remainder");
 is(scalar @kept, 20, 'twenty are kept');
 is_deeply([ map { $_->{buffers_written} } grep { $_->{relation} eq 'heavy' } @kept ],
 	[300], 'the heavy one among them, with its exact count');

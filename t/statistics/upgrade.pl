@@ -40,7 +40,7 @@ $node->sql('ALTER EXTENSION bulk_io_elevator UPDATE', 'old');
 is($node->sql($objects, 'old'), $node->sql($objects), 'an update gives the objects of a new installation');
 is($node->sql($users, 'old'), $rows, 'users\' views give the same rows');
 is($session->query_safe($users), $rows, 'also in a session that used them before');
-is($node->sql($privileges, 'old') =~ s/^bulk_io_deadlines.*\n//mgr, $granted, 'privileges stay');
+is($node->sql($privileges, 'old') =~ s/^bulk_io_(advice|deadlines).*\n//mgr, $granted, 'privileges stay');
 is($node->sql('SET ROLE watcher; SELECT DISTINCT yield_time FROM bulk_io_checkpoints', 'old'),
 	0, 'and cover the new columns');
 $session->quit;

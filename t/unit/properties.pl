@@ -23,14 +23,9 @@ system_or_bail(
 	),
 	"-L$libraries", qw(-lpgcommon -lpgport -lm));
 
-command_checks_all([ $program, $_, $seed, 300 ],
-	0, [], [qr/\A\z/], "$_, from seed $seed")
-  for qw(elevators slices ceiling shared_ceiling histogram readahead cleaner_lead model tally cadence risk);
-
-# Each of these cases simulates up to a minute.
-command_checks_all([ $program, "law_$_", $seed, 30 ],
-	0, [], [qr/\A\z/], "the law, $_, from seed $seed")
-  for qw(hurried large_folios pressure capacity_steps burst_credits noise idle not_our_doing touchy_clients one_budget);
+# Each of the law's cases simulates up to a minute.
+my @properties = slurp_file('t/unit/main.c') =~ /^\t\{"(\w+)", check_/mg or die 'main.c names no properties';
+command_checks_all([ $program, $_, $seed, /^law_/ ? 30 : 300 ], 0, [], [qr/\A\z/], "$_, from seed $seed") for @properties;
 
 my ($imports) = run_command([ 'nm', '-u', map { "$_.o" } @elevators ]);
 like($imports, qr/sort_entries/, 'the elevators\' imports are listed');

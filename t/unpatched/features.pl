@@ -14,7 +14,7 @@ my $cure = qr/built without core-hook.patch.*Build PostgreSQL 18 with/s;
 $node->worker_pid;
 unlike($node->log_content, qr/WARNING/, 'it starts without a warning');
 like($node->status($_), qr/^t\|/, "$_ is active") for qw(preload checkpoints checkpoint_statistics yield);
-like($node->status($_), qr/^f\|.*$cure/, "$_ names the patch") for qw(core_hook overlapped_sync readahead write_behind);
+like($node->status($_), qr/^f\|.*optional core-hook.patch/, "$_ names the patch") for qw(core_hook overlapped_sync readahead write_behind);
 like(
 	$node->status('combined_writes'),
 	$combines ? qr/^t\|.* up to (32|128) adjacent/ : qr/^f\|Before PostgreSQL 17/,

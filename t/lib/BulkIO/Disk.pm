@@ -49,7 +49,11 @@ sub import
 sub _skip
 {
 	my ($type, $reason) = @_;
-	print STDERR "\n# WARNING: power loss on $type was NOT TESTED: $reason\n";
+
+	# There is no log yet, in which scripts/test would find this.
+	open my $list, '>>', $ENV{BULK_IO_SKIPPED} or croak "could not note the skip: $!";
+	print {$list} "the power losses of $0: $reason\n";
+	close $list or croak "could not note the skip: $!";
 	print "1..0 # SKIP no loop mount: $reason\n";
 	exit 0;
 }

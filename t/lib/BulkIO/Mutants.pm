@@ -6,7 +6,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::CoreSuites qw(chosen);
-use BulkIO::ServerVariant qw(library_variant server_variant);
+use BulkIO::ServerVariant qw(check_edits library_variant server_variant);
 use Exporter 'import';
 use File::Basename qw(dirname);
 use File::Path qw(remove_tree);
@@ -66,6 +66,12 @@ sub run_mutants
 		my ($test, $case) = split / /, pop @words, 2;
 		my @edits = map { [ splice @words, 0, 3 ] } 1 .. @words / 3;
 		my $script = first { -e } "t/$test.pl", "t/faults/$test.pl", glob "t/*/$test.pl";
+
+		if ($ENV{BULK_IO_PATTERNS_ONLY})
+		{
+			is(eval { check_edits(@edits); 1 } ? $script && '' : $@, '', "$name: it still fits the source, and has its test");
+			next;
+		}
 		my ($folder, %environment) = _build($test, $case, @edits);
 
 	  SKIP:

@@ -9,7 +9,7 @@ use Exporter 'import';
 use File::Basename qw(dirname);
 use PostgreSQL::Test::Utils;
 
-our @EXPORT_OK = qw(library_variant server_variant);
+our @EXPORT_OK = qw(check_edits library_variant server_variant);
 
 sub _edited
 {
@@ -33,6 +33,14 @@ sub _files
 	my %files = map { $_->[0] => 1 } @edits;
 	my @files = sort keys %files;
 	return @files;
+}
+
+# Raise an error unless each of these edits, as for server_variant(), matches exactly once.
+sub check_edits
+{
+	my @edits = @_;
+	_edited(m{^src/backend/} ? $ENV{BULK_IO_STAGGER_TREE} : '.', $_, @edits) for _files(@edits);
+	return;
 }
 
 # Run a recipe with the variables of the backend's Makefile; the tree is only read.

@@ -40,7 +40,7 @@ sub _check_values
 		like($node->messages("ALTER SYSTEM SET $name = $_"), qr/The smallest limit is 1s.*milliseconds/s, "$name = $_ is refused")
 		  for 10, "'999ms'";
 	}
-	like($node->status('max_shutdown_time'), qr/^f\|Set bulk_io.max_shutdown_time/, 'no limit is set');
+	like($node->status('max_shutdown_time'), qr/^f\|No limit is set.*Set bulk_io.max_shutdown_time/, 'no limit is set');
 	is($node->sql("SELECT count(*) FROM pg_stat_activity WHERE backend_type ~ 'keeper'"), 0, 'so there is no keeper');
 	return;
 }
