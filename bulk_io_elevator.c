@@ -1,6 +1,18 @@
 /*
  * bulk_io_elevator.c
  *	  Start-up and wiring.  docs/design.md describes the parts.
+ *
+ * The library works in one of two ways, chosen once in _PG_init().  If the
+ * server has a usable core-hook.patch, core calls us from its checkpoints,
+ * relation flushes, evictions and reads.  Otherwise a background worker and a
+ * hook on the CHECKPOINT command write ahead of the checkpointer, and we learn
+ * of core's part from its log lines.  The cleaner is registered in both cases.
+ *
+ * Start-up has three steps.  _PG_init() installs the hooks and defines the
+ * settings.  When core asks for the sizes of shared memory, every library has
+ * been loaded, so only then do we collect the elevators and check the
+ * configured one.  Last, core hands out the memory, and it repeats that step
+ * after a crash.
  */
 #include "postgres.h"
 
@@ -37,6 +49,10 @@ PG_MODULE_MAGIC_EXT(.name = "bulk_io_elevator",.version = "1.1");
 static shmem_request_hook_type next_shmem_request_hook;
 static shmem_startup_hook_type next_shmem_startup_hook;
 
+/*
+ * Called once to request shared memory, and again to set it up; see
+ * base/reserve.h.
+ */
 static void
 reserve_all(void)
 {
@@ -85,6 +101,11 @@ on_shmem_startup(void)
 	LWLockRelease(AddinShmemInitLock);
 }
 
+/*
+ * Core passes no relations for a checkpoint, and "count" is then the number of
+ * buffers that it has marked.  Otherwise it is about to flush "count"
+ * relations.
+ */
 static bool
 on_bulk_io(SMgrRelation *relations, int count, int flags)
 {

@@ -1,6 +1,13 @@
 /*
  * core.c
  *	  What the patches add to the server, looked up at run time.
+ *
+ * One binary must load into a server with or without the patches, so it finds
+ * their symbols with dlsym().  Each patch exports a version number, which must
+ * equal the one that core.h mirrors.  The hooks of core-hook.patch are used
+ * all together or not at all: if one is missing, or another library has set
+ * one, we work as on an unpatched server and keep a sentence that says why.
+ * core-stagger.patch is judged separately, but is of no use without the other.
  */
 #include "postgres.h"
 

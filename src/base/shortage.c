@@ -2,10 +2,10 @@
  * shortage.c
  *	  Going on without memory or descriptors that only the extension needs.
  *
- * Core follows each of our writes and fsyncs, and does whatever we left.  So where
- * stock would succeed, we must step aside rather than fail.  Core's allocators
- * raise errors from deep inside, which leaves catching those as the one way that
- * covers them all.  Nothing here allocates.
+ * Core follows each of our writes and fsyncs, and does whatever we left.  So
+ * where stock would succeed, we must step aside rather than fail.  Core's
+ * allocators raise errors from deep inside, which leaves catching those as the
+ * one way that covers them all.  Nothing here allocates.
  */
 #include "postgres.h"
 

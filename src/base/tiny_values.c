@@ -3,8 +3,8 @@
  *	  Values so small that core rounds them to 0, which means no limit.
  *
  * A check hook is given only the rounded number, and a setting of another type
- * would read differently in pg_settings.  So we look at the text where it can be
- * had: in commands, and in the files.
+ * would read differently in pg_settings.  So we look at the text where it can
+ * be had: in commands, and in the files.
  */
 #include "postgres.h"
 
@@ -28,6 +28,10 @@ static const struct
 
 static ProcessUtility_hook_type next_hook;
 
+/*
+ * Report at this level if "text", as a value of limits[limit], is not 0 but
+ * rounds to it.  Text that does not parse is left for core to refuse.
+ */
 static void
 check_text(int level, size_t limit, const char *text)
 {

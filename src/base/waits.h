@@ -18,10 +18,16 @@ typedef enum Wait
 	WAIT_KEEPER_MAIN,
 } Wait;
 
-/* The first use of each in a process registers it.  If core has no room, it shows as "Extension". */
+/*
+ * The first use of each event in a process registers it, which takes an
+ * LWLock.  If core has no room for it, it shows as "Extension".
+ */
 extern uint32 wait_event_for(Wait wait);
 
-/* Sleep until the time is up or the latch is set. */
+/*
+ * Sleep until the time is up or the latch is set, and reset the latch.  Exits
+ * if the postmaster has died.  Checking for interrupts is left to the caller.
+ */
 extern void sleep_on_latch(double ms, uint32 wait_event);
 
 #endif							/* BULK_IO_WAITS_H */

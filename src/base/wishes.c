@@ -2,10 +2,10 @@
  * wishes.c
  *	  Which of a session's settings may govern its CHECKPOINT.
  *
- * A checkpoint is the whole server's affair, yet any owner can store settings on
- * a database, and they reach whoever connects to it.  So those count only if the
- * owner could run CHECKPOINT too.  Otherwise the server's values stand in.  A
- * session has lost sight of those, so they are kept in shared memory.
+ * A checkpoint is the whole server's affair, yet any owner can store settings
+ * on a database, and they reach whoever connects to it.  So those count only
+ * if the owner could run CHECKPOINT too.  Otherwise the server's values stand
+ * in.  A session has lost sight of those, so they are kept in shared memory.
  */
 #include "postgres.h"
 

@@ -18,10 +18,16 @@ typedef struct Wishes
 
 extern void wishes_reserve(void);
 
-/* For a process with no session, after a reload: let sessions know the server's values. */
+/*
+ * Publish this process's settings as the server's, unless a process with a
+ * later reload has done so.  Not for a session, whose values may be its own.
+ */
 extern void wishes_publish_servers(void);
 
-/* Needs a transaction.  Warns of each setting that it passes over. */
+/*
+ * Work out what this session asks of its checkpoint.  The caller must be in a
+ * transaction.  Warns of each of the database's settings that is not followed.
+ */
 extern void wishes_of_session(Wishes *wishes);
 
 #endif							/* BULK_IO_WISHES_H */

@@ -2,21 +2,21 @@
  * command.c
  *	  CHECKPOINT on a server without the core patch.
  *
- * Core writes an immediate checkpoint flat out, and cannot be held back.  So the
- * session first does the work itself, under its own settings: it writes the
- * dirty buffers and drains the kernel's cache.  Then it calls core, which finds
- * only what the clients have dirtied meanwhile.  To make that little, the session
- * goes round again for as long as each round halves what is left.
+ * Core writes an immediate checkpoint flat out, and cannot be held back.  So
+ * the session first does the work itself, under its own settings: it writes
+ * the dirty buffers and drains the kernel's cache.  Then it calls core, which
+ * finds only what the clients have dirtied meanwhile.  To make that little,
+ * the session goes round again for as long as each round halves what is left.
  *
  * Writing first is a loss where pages are dirtied again as fast as they are
  * written, so the session checks as it goes that the backlog is falling.
  *
- * A standby can make a restartpoint only after it has replayed a new checkpoint,
- * and core does not say whether it has.  There the session asks for a spread one,
- * and writes the marked buffers if that starts.
+ * A standby can make a restartpoint only after it has replayed a new
+ * checkpoint, and core does not say whether it has.  There the session asks
+ * for a spread one, and writes the marked buffers if that starts.
  *
- * Only one command at a time works in this way.  The others go straight to core,
- * so that none waits for another's ceiling.
+ * Only one command at a time works in this way.  The others go straight to
+ * core, so that none waits for another's ceiling.
  */
 #include "postgres.h"
 
@@ -33,7 +33,7 @@
 #include "tcop/utility.h"
 #include "utils/acl.h"
 
-/* Core may write so many at once. */
+/* A backlog of this many buffers is small enough to leave to core. */
 #define FEW_BUFFERS 32
 #define MAX_ROUNDS 6
 
@@ -53,7 +53,11 @@ backlog(Dirt dirt)
 	return scan_count(&scan);
 }
 
-/* Under a ceiling it goes on regardless, as core would write the rest above that. */
+/*
+ * The job's goes_on callback.  Returns false if the backlog has fallen by less
+ * than half of what the first round has written.  Under a ceiling the session
+ * goes on regardless, since core would write the rest without one.
+ */
 static bool
 writing_pays(Job *job)
 {
@@ -71,6 +75,12 @@ writing_pays(Job *job)
 	return false;
 }
 
+/*
+ * The step of job_attempt() on a primary.  It writes and drains in rounds,
+ * which end when one fails to halve the backlog, little is left, there is
+ * neither a client to yield to nor a ceiling, MAX_ROUNDS is reached, or the
+ * command has used up its part of bulk_io.max_shutdown_time.
+ */
 static void
 write_until_little_is_left(void *arg)
 {
@@ -100,7 +110,12 @@ write_until_little_is_left(void *arg)
 	}
 }
 
-/* False if core finds none to make, or is through with it at once. */
+/*
+ * Ask for a spread restartpoint unless one is visibly running, and wait until
+ * the checkpointer naps, which shows that it has marked its buffers.  Returns
+ * false if core finds no restartpoint to make, or ends it without a nap that
+ * we see.  The wait can be cancelled.
+ */
 static bool
 start_restartpoint(void)
 {
@@ -129,7 +144,11 @@ write_restartpoint(void *arg)
 	unhooked_drain(job);
 }
 
-/* Leaves the job ready for core's checkpoint, which it has claimed. */
+/*
+ * Do the session's part of the checkpoint.  The caller must hold the ledger's
+ * seat for commands.  The job that is returned has claimed core's checkpoint;
+ * the caller must run that, and then call ledger_settle().
+ */
 static Job *
 write_first(const Wishes *wishes)
 {
@@ -159,6 +178,7 @@ write_first(const Wishes *wishes)
 	return job;
 }
 
+/* Runs however the command ends, and whether or not it had the seat. */
 static void
 end_command(int code, Datum arg)
 {

@@ -37,7 +37,10 @@ begins(const ErrorData *line, const char *words)
 	return line->message_id != NULL && strncmp(line->message_id, words, strlen(words)) == 0;
 }
 
-/* In a critical section: it must not allocate. */
+/*
+ * Recover the checkpoint's flags from the words of its first log line.  This
+ * can run in a critical section, so it must not allocate.
+ */
 static void
 note_start(const char *message)
 {

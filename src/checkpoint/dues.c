@@ -1,16 +1,17 @@
 /*
  * dues.c
- *	  What a promotion, and the limits on shutdown and recovery, ask of a checkpoint.
+ *	  What a promotion and the time limits ask of a checkpoint.
  *
- * After a promotion, pg_rewind cannot work until pg_control has the new timeline.
- * Every checkpoint that began without it is therefore urgent, under any ceiling.
+ * After a promotion, pg_rewind cannot work until pg_control has the new
+ * timeline.  Every checkpoint that began without it is therefore urgent, under
+ * any ceiling.
  *
- * Cluster managers run CHECKPOINT before they stop a server, on the same clock.  So
- * under bulk_io.max_shutdown_time a command is urgent while it is behind a schedule
- * of half the limit.  That leaves time for its fsyncs.
+ * Cluster managers run CHECKPOINT before they stop a server, on the same
+ * clock.  So under bulk_io.max_shutdown_time a command is urgent while it is
+ * behind a schedule of half the limit.  That leaves time for its fsyncs.
  *
- * Under bulk_io.max_recovery_time the estimate is the clock.  Nobody is waiting, so
- * lateness makes the checkpoint hurried at most.
+ * Under bulk_io.max_recovery_time the estimate is the clock.  Nobody is
+ * waiting, so lateness makes the checkpoint hurried at most.
  */
 #include "postgres.h"
 
@@ -22,7 +23,11 @@
 
 #define COMMANDS_SHARE 0.5
 
-/* Or the rush of full-page images after the start would always lift the ceilings. */
+/*
+ * The estimate of a recovery may use up this share of its room before it can
+ * overrule a ceiling.  Otherwise the rush of full-page images that follows the
+ * start of a checkpoint would always do so.
+ */
 #define FREE_SHARE 0.1
 
 void

@@ -1,6 +1,6 @@
 /*
  * dues.h
- *	  What a promotion, and the limits on shutdown and recovery, ask of a checkpoint.
+ *	  What a promotion and the time limits ask of a checkpoint.
  */
 #ifndef BULK_IO_DUES_H
 #define BULK_IO_DUES_H
@@ -13,7 +13,11 @@ typedef struct Dues
 	TimeLineID	timeline;		/* in pg_control, as the checkpoint began */
 	double		recovery_at_start;
 
-	/* The share of its work that each wants done by now.  It can exceed 1. */
+	/*
+	 * The share of the checkpoint's work that should be done by now, for the
+	 * sake of a waiting command and of the limit on recovery.  Either can
+	 * exceed 1.
+	 */
 	double		for_command;
 	double		for_recovery;
 	bool		is_promoted;
@@ -22,7 +26,10 @@ typedef struct Dues
 
 extern void dues_begin(Dues *dues);
 
-/* Call every few milliseconds. */
+/*
+ * Work out what is due now.  Call this every few milliseconds, with the time
+ * since the checkpoint began as "age".
+ */
 extern void dues_update(Dues *dues, const Request *request, double age);
 
 /* These take the share of its work that the checkpoint has done. */

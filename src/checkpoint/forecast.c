@@ -1,6 +1,15 @@
 /*
  * forecast.c
  *	  When the running checkpoint will be done, and telling people so.
+ *
+ * The time left for writing is the number of buffers left, at the cost of
+ * writing one under the current ceilings.  That cost comes from earlier
+ * checkpoints until a tenth of the writing is done, and from this one
+ * afterwards or if there is no history.  A spread checkpoint takes at least
+ * the rest of its schedule, unless the floor ends it sooner.  The time for the
+ * fsyncs always comes from earlier checkpoints.
+ *
+ * The estimate is only shown to people.  The pace does not depend on it.
  */
 #include "postgres.h"
 

@@ -20,16 +20,24 @@ typedef struct Forecast
 /* The timetable must last until the checkpoint ends. */
 extern void forecast_begin(Forecast *forecast, const Timetable *timetable);
 
-/* Estimate the end from the writing so far.  "in_groups" if more groups follow. */
+/*
+ * Update the estimate, without publishing it.  "written" is the share of the
+ * writing that is done.  "in_groups" says that more groups of a staggered
+ * checkpoint follow, so that the floor cannot end it early.
+ */
 extern void forecast_estimate(Forecast *forecast, const Pipeline *pipeline, double written, bool in_groups);
 
 /* Enter a phase, and publish that. */
 extern void forecast_enter(Forecast *forecast, Phase phase);
 
-/* Has it been long enough since the last time? */
+/* Has enough time passed since the last publication to make another? */
 extern bool forecast_is_due(const Forecast *forecast, double now);
 
-/* To bulk_io_progress, and now and then to the log if nobody can connect. */
+/*
+ * Show the progress in bulk_io_progress.  While the checkpoint keeps the
+ * server from stopping or opening, also log it every
+ * log_startup_progress_interval.
+ */
 extern void forecast_publish(Forecast *forecast);
 
 #endif							/* BULK_IO_FORECAST_H */

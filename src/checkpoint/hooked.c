@@ -6,6 +6,11 @@
  * sync, after each fsync of its own, and when all is done.  The job's pacer
  * first governs the pipeline, then for each batch the drain, and then how many
  * of the batch's fsyncs overlap.
+ *
+ * Core remains responsible for the result.  After our writing it scans the
+ * pool again and writes whatever is still marked, and it syncs each file of a
+ * batch that we have not.  We can therefore stop at any point for want of
+ * memory or descriptors, and the checkpoint still completes.
  */
 #include "postgres.h"
 
@@ -34,7 +39,10 @@ checkpoint_reserve(void)
 	entries = reserve_untouched("bulk_io checkpoint entries", entries_size());
 }
 
-/* Write the marked buffers of these slots, or of all, in this part of the schedule. */
+/*
+ * Write the marked buffers of these stagger slots, or all marked buffers if
+ * "slots" is 0.  "from" and "to" are as for job_write().
+ */
 static void
 write_pass(Job *job, uint64 slots, double from, double to)
 {
@@ -44,7 +52,11 @@ write_pass(Job *job, uint64 slots, double from, double to)
 	job_write(job, &scan, entries, NBuffers, from, to);
 }
 
-/* The groups must cover the whole interval, so no time is left over for yielding. */
+/*
+ * Write a staggered checkpoint: raise one group of slots, write its buffers,
+ * and wait for the next group's turn.  The groups must cover the whole
+ * schedule, so no time is set aside for yielding.
+ */
 static void
 write_in_groups(Job *job)
 {
@@ -87,6 +99,12 @@ write_marked_buffers(void *arg)
 	job_end_writing(job);
 }
 
+/*
+ * Begin the checkpoint's job, which lasts until checkpoint_done() or an error,
+ * and write the marked buffers.  This sleeps as the schedule, the ceilings and
+ * the clients require.  Returns false if the writing is left to core, because
+ * the elevator is off or the job ran short of memory or descriptors.
+ */
 bool
 checkpoint_write(int planned, int flags)
 {
@@ -104,8 +122,9 @@ checkpoint_write(int planned, int flags)
 }
 
 /*
- * We may absorb no sync requests until the batch is over, and that can be long
- * after core would have.  So we end it if the queue has filled up meanwhile.
+ * Should this batch of fsyncs end early?  No sync request may be absorbed
+ * until the batch is over, which can be long after core would have absorbed
+ * them.  So we end it once a process has found the queue of requests full.
  */
 static bool
 must_absorb(void)
@@ -118,7 +137,10 @@ must_absorb(void)
 	return sync_queue_holds_anyone_up();
 }
 
-/* A sleep with fsyncs in flight would count as part of their latency. */
+/*
+ * The "admit" callback of a SyncBatch.  It sleeps only when no fsync is in
+ * flight, since the sleep would otherwise count as part of their latency.
+ */
 static int
 admit_fsync(int in_flight, double waited)
 {
@@ -157,7 +179,14 @@ sync_batch(Job *job, const Engine *engine, const SyncBatch *batch)
 	INJECTION_POINT("bulk-io-after-sync", NULL);
 }
 
-/* From here on, there is no job if a library loaded after us has taken bulk_io_hook away. */
+/*
+ * Drain a batch of files, and then sync them if the engine can.  usecs[i] is
+ * set for each file that we sync, and core syncs the others.  A failed fsync
+ * or writeback raises an error or a PANIC, as it does in core.
+ *
+ * Here and in the hooks below there may be no job, if a library loaded after
+ * us has taken bulk_io_hook away.
+ */
 void
 checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
 {
@@ -196,6 +225,7 @@ count_fsync(void *arg)
 	breakdown_add_sync(job_running()->breakdown, synced->tag, synced->path, synced->time);
 }
 
+/* Account for one successful fsync, whether core's or our own. */
 void
 checkpoint_file_synced(const FileTag *tag, const char *path, uint64 usecs)
 {

@@ -2,8 +2,17 @@
  * interval.c
  *	  The WAL and the commits between one checkpoint and the next.
  *
- * The last readings are shared, since without the core patch one checkpoint is
- * recorded by a session and the next by the worker.
+ * A checkpoint's row compares the server's counters with earlier readings.
+ * Full-page images and the backends' writes are counted from the start of the
+ * last completed checkpoint to the start of this one.  Commit latency is
+ * measured twice: from the end of the last checkpoint to the start of this
+ * one, and during this one.  A figure is left as NOT_OBSERVED if either of its
+ * readings is missing, or if the two are seen not to be comparable.
+ *
+ * A job keeps its readings to itself until its checkpoint completes, so a
+ * failed checkpoint begins no new interval.  The last readings are in shared
+ * memory, since without the core patch one checkpoint may be recorded by a
+ * session and the next by the worker.
  */
 #include "postgres.h"
 
@@ -17,7 +26,10 @@
 #include "stats/activity.h"
 #include "storage/spin.h"
 
-/* How far the counted bytes may be off.  They leave out alignment and pages' headers. */
+/*
+ * How far the counted bytes may be off.  They leave out alignment and pages'
+ * headers.
+ */
 #define EXCESS_SHARE 0.1
 #define SHORTFALL_SHARE 0.2
 #define SLACK_BYTES 65536
@@ -83,8 +95,10 @@ interval_measure(CheckpointRecord *record)
 }
 
 /*
- * A session reports its WAL only between transactions, so a long one's images count
- * towards the wrong interval.  Its bytes do too, and that we can tell.
+ * Does core's count of full-page images belong to this interval?  A session
+ * reports its WAL only between transactions, so the images of a long one count
+ * towards a later interval.  So do its bytes, and those we can check against
+ * how far the WAL has really advanced.  May read a sample of the WAL.
  */
 static bool
 counters_are_in_step(const Readings *last, const Readings *now)
@@ -133,7 +147,11 @@ interval_count(Readings *now, CheckpointRecord *record)
 	if (last.wal_reset == now->wal_reset && counters_are_in_step(&last, now))
 		record->wal_fpi = now->wal_fpi - last.wal_fpi;
 
-	/* Core counts our writes later than we do.  The evictions bound that error, and show a reset. */
+	/*
+	 * Core counts the extension's writes in sessions later than we do, so the
+	 * difference can be off.  We cap it at the number of evictions.  If that
+	 * number has fallen, the statistics were reset.
+	 */
 	if (counts.backend_evictions >= 0 && now->backend_evictions >= last.backend_evictions)
 		record->backend_writes = Min(Max(now->backend_writes - last.backend_writes, 0), now->backend_evictions - last.backend_evictions);
 }

@@ -23,16 +23,26 @@ typedef struct Readings
 
 extern void interval_reserve(void);
 
-/* As a checkpoint begins: put into its record what clients have felt since the last. */
+/*
+ * Call as a checkpoint begins.  Records the commit latency since the last one
+ * ended, and returns the readings to pass to the next two functions.
+ */
 extern Readings interval_measure(CheckpointRecord *record);
 
-/* Add core's counts to both: the images, and the backends' writes.  May allocate, and read some WAL. */
+/*
+ * Add core's counts of full-page images and of the backends' writes to the
+ * readings, and their growth to the record.  Does nothing in recovery or in a
+ * transaction block.  It may allocate, and may read some WAL.
+ */
 extern void interval_count(Readings *now, CheckpointRecord *record);
 
-/* As it completes: add what the clients felt of it, and begin the next interval. */
+/*
+ * Call as the checkpoint completes.  Records the commit latency during it, and
+ * begins the next interval.
+ */
 extern void interval_close(const Readings *at_start, CheckpointRecord *record);
 
-/* Likewise for a checkpoint whose beginning was not measured. */
+/* Begin the next interval after a checkpoint whose start was not measured. */
 extern void interval_skip(void);
 
 #endif							/* BULK_IO_INTERVAL_H */

@@ -3,11 +3,22 @@
  *	  The extension's part in one checkpoint or restartpoint.
  *
  * A job writes buffers, drains the kernel's cache, shows its progress and ends
- * as a row of the history.  One pacer lasts through all of that, and the job is
- * its source: the timetable says how far along it should be, and the forecast
- * tells people.  What starts a job, and what else belongs to the checkpoint, is
- * its driver's affair: hooked.c with the core patch, and worker.c and
- * command.c without it.
+ * as a row of the history.  One pacer lasts through all of that, and the job
+ * is its source: the timetable says how far along it should be, and the
+ * forecast tells people.  What starts a job, and what else belongs to the
+ * checkpoint, is its driver's affair: hooked.c with the core patch, and
+ * worker.c and command.c without it.
+ *
+ * A driver begins the job, writes in one or more passes, drains, and finishes
+ * it.  Between writes the pacer calls back into this file: steer() turns the
+ * work done so far into a position for the timetable, and chores() lets the
+ * process see to its other duties and lets the driver stop the work.
+ *
+ * Things can go wrong in two ways.  A shortage of memory or descriptors within
+ * job_attempt() makes the job give up what it holds and leave the rest to
+ * core, but the job lives on and gets its row.  Any other error passes through
+ * to the driver's process.  The job is registered with the resource owner,
+ * whose release then frees its memory and clears its progress.
  */
 #include "postgres.h"
 
@@ -79,6 +90,10 @@ forget_running(void)
 	running = NULL;
 }
 
+/*
+ * The resource owner calls this for a job that an error or an exit has cut
+ * short.  Only in the checkpointer does that mean a failed checkpoint.
+ */
 static void
 release_failed(Datum arg)
 {
@@ -98,7 +113,10 @@ kind_of(int flags, bool restartpoint)
 	return flags & CHECKPOINT_IS_SHUTDOWN ? "shutdown" : "checkpoint";
 }
 
-/* Requests can merge into one checkpoint; the most pressing names it. */
+/*
+ * Several requests can merge into one checkpoint, and the most pressing gives
+ * it its cause.  Returns an empty string if the flags are unknown.
+ */
 static const char *
 cause_of(int flags, bool is_statement)
 {
@@ -160,6 +178,10 @@ position_of(const Job *job)
 	return position;
 }
 
+/*
+ * The pacer's "steer" callback.  Returns the sleep that the timetable asks
+ * for, and keeps the published progress up to date.
+ */
 static double
 steer(Pacer *pacer, bool throttled)
 {
@@ -203,7 +225,11 @@ chores(Pacer *pacer, bool slept)
 
 static const PacerSource job_source = {.steer = steer,.chores = chores};
 
-/* Since the last completed checkpoint's redo pointer. */
+/*
+ * The bytes of WAL from the last completed checkpoint's redo pointer to this
+ * one's.  A command's checkpoint has no redo pointer yet, so the current
+ * position stands in for it.
+ */
 static int64
 wal_covered(Driver driver)
 {
@@ -225,7 +251,11 @@ create_memory(void *arg)
 	job->breakdown = breakdown_create();
 }
 
-/* Core may need what we hold. */
+/*
+ * After a shortage, release the job's memory and buffers, which core may need
+ * in order to go on.  If the writing had begun and not ended, the job goes
+ * back to watching core, and records how many buffers it has left marked.
+ */
 static void
 give_up(Job *job)
 {

@@ -63,38 +63,68 @@ struct Job
 /* This process's job, or NULL. */
 extern Job *job_running(void);
 
-/* "flags" are core's, or 0 if unknown. */
+/*
+ * Begin this process's job, under the current resource owner.  There must be
+ * none running.  "planned" is the number of buffers to write, or NOT_OBSERVED.
+ * "flags" are core's, or 0 if unknown.  The request is copied.  A job is
+ * returned even if there was no memory for it, but has then given up already.
+ */
 extern Job *job_begin(Driver driver, int64 planned, int flags, const Request *request);
 
 /*
- * Take a step in the job's memory context.  All that may allocate must be in one.
- * If it runs short of memory or descriptors, the job gives up what it holds, takes
- * no more steps, and only watches core.  Its row says why.
+ * Take a step in the job's memory context.  All that may allocate must be in
+ * one.  If it runs short of memory or descriptors, the job gives up what it
+ * holds, takes no more steps, and only watches core.  Its row says why.
  */
 extern void job_attempt(Job *job, void (*step) (void *arg), void *arg);
 
 /* Show in bulk_io_progress that core does the writing. */
 extern void job_watch(Job *job);
 
+/*
+ * Set up the pipeline for buffers that have this dirt.  The request must name
+ * an elevator.  Call this and the next three within job_attempt().
+ */
 extern void job_begin_writing(Job *job, Dirt dirt);
 
-/* Aim to end the writing early, so as to leave time for yielding and the drain. */
+/*
+ * Aim to end the writing early, so as to leave time for yielding and the
+ * drain.
+ */
 extern void job_leave_time(Job *job);
 
-/* Write what the scan finds, in this part of the schedule. */
+/*
+ * Order and write up to "capacity" of the buffers that the scan finds, using
+ * "entries" as work space.  "from" and "to" are the shares of the whole
+ * writing, from 0 to 1, at which this pass begins and ends.  It sleeps as the
+ * pacer requires, returns early if goes_on() says so, and leaves no write in
+ * flight.
+ */
 extern void job_write(Job *job, PoolScan *scan, BulkIOEntry *entries, int capacity, double from, double to);
 extern void job_end_writing(Job *job);
 
-/* As drain_files(). */
+/*
+ * Drain these files, with the waits and errors of drain_files().  Under direct
+ * I/O there is nothing to drain.
+ */
 extern void job_drain(Job *job, const FileTag *tags, int count);
 
-/* Add the record to the history, once the caller has filled in core's part. */
+/*
+ * End the job and add its record to the history.  The caller must have filled
+ * in core's part, and be under the resource owner that began the job.
+ */
 extern void job_finish(Job *job);
 
-/* For a job that has no completed checkpoint to its name: its writes count as a flush. */
+/*
+ * End a job whose checkpoint failed or never took place.  If it wrote
+ * anything, that is recorded as a flush.
+ */
 extern void job_finish_as_flush(Job *job);
 
-/* For a job that has failed, and must leave bulk_io_progress before it is released. */
+/*
+ * For a job that has failed, and must leave bulk_io_progress before it is
+ * released.
+ */
 extern void job_hide_progress(void);
 
 /* A record in which nothing is observed. */

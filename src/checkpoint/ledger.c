@@ -2,9 +2,9 @@
  * ledger.c
  *	  One row for each checkpoint of an unpatched server, whoever saw it.
  *
- * Up to three processes know a part of such a row.  The checkpointer has core's
- * figures, if it logs them.  The worker or a session has what the extension
- * wrote.  They meet here, and know a checkpoint by its redo pointer.
+ * Up to three processes know a part of such a row.  The checkpointer has
+ * core's figures, if it logs them.  The worker or a session has what the
+ * extension wrote.  They meet here, and know a checkpoint by its redo pointer.
  *
  * The worker and one command each have a seat, from which they can claim a
  * checkpoint.  When one completes, the checkpointer leaves its outcome on the
@@ -24,7 +24,10 @@
 #include "storage/spin.h"
 #include "utils/timestamp.h"
 
-/* How long a command lets the worker settle an earlier checkpoint, to keep the rows in order. */
+/*
+ * How long a command lets the worker settle an earlier checkpoint, to keep the
+ * rows in order.
+ */
 #define SETTLING_MS 200
 
 typedef struct Seat
@@ -85,7 +88,10 @@ redo_in_control_file(void)
 	return redo;
 }
 
-/* The caller holds the mutex. */
+/*
+ * Note that this checkpoint has completed, and work out how much WAL it
+ * covered.  The caller holds the mutex.
+ */
 static void
 enter(Outcome *outcome)
 {
@@ -110,6 +116,10 @@ fill_in(CheckpointRecord *record, const Outcome *outcome)
 	record->wal_bytes = outcome->wal_bytes;
 }
 
+/*
+ * Make the row of a checkpoint for which no job will.  The caller must not
+ * hold the mutex.
+ */
 static void
 record_alone(const Outcome *outcome)
 {
@@ -135,7 +145,10 @@ ledger_note_start(const Start *start)
 	wake_worker();
 }
 
-/* The caller holds the mutex. */
+/*
+ * Does the seated command claim the checkpoint with this redo pointer?  The
+ * caller holds the mutex.
+ */
 static bool
 command_claims(XLogRecPtr redo)
 {
@@ -183,6 +196,10 @@ ledger_note_failure(void)
 	history_count_failed_checkpoint();
 }
 
+/*
+ * Give up the seat if this process holds it, and make a row of any outcome
+ * that was left there.
+ */
 static void
 vacate(Seat *seat)
 {
@@ -284,7 +301,11 @@ ledger_command_claims(void)
 	SpinLockRelease(&shared->mutex);
 }
 
-/* End the job's claim.  False if its checkpoint failed, or there was none. */
+/*
+ * End the job's claim, and fetch its checkpoint's outcome.  If the
+ * checkpointer has left none, we judge by pg_control and make up one without
+ * core's figures.  Returns false if the checkpoint failed or there was none.
+ */
 static bool
 take_outcome(const Job *job, Outcome *outcome)
 {

@@ -36,20 +36,30 @@ extern void ledger_note_start(const Start *start);
 extern void ledger_note_completion(const Outcome *outcome);
 extern void ledger_note_failure(void);
 
-/* The worker's latch is set at each start and end, from its arrival until it leaves. */
+/*
+ * The worker's latch is set at each start and end, from its arrival until it
+ * leaves.
+ */
 extern void ledger_worker_arrives(void);
 extern void ledger_worker_leaves(void);
 extern bool ledger_has_worker(void);
 
-/* What was logged of this checkpoint's start. */
+/*
+ * What was logged of this checkpoint's start.  The flags and the time are 0
+ * unless it is the latest start to have been logged.
+ */
 extern Start ledger_start_of(XLogRecPtr redo);
 
-/* Claim that checkpoint for the worker.  False if it is a command's, or recorded. */
+/*
+ * Claim that checkpoint for the worker.  False if it is a command's, or
+ * recorded.
+ */
 extern bool ledger_worker_claims(XLogRecPtr redo);
 
 /*
- * A CHECKPOINT command has begun, or ended in whatever way.  True for the one
- * that gets the seat, which alone may have a job.
+ * Every CHECKPOINT command that calls the first must call the second, however
+ * it ends.  The first does not wait.  It returns true if this command has got
+ * the seat, without which it may not have a job.
  */
 extern bool ledger_command_begins(void);
 extern void ledger_command_ends(void);
@@ -57,7 +67,12 @@ extern void ledger_command_ends(void);
 /* Claim the checkpoint that this command is about to request. */
 extern void ledger_command_claims(void);
 
-/* The claimed checkpoint is over, well or not.  Finish the job accordingly. */
+/*
+ * Call once the claimed checkpoint is over, whether or not it succeeded.  Ends
+ * the claim and the job, which becomes a checkpoint's row or else a flush's.
+ * A command may first wait about 200 ms, without accepting interrupts, for the
+ * worker to record an earlier checkpoint.
+ */
 extern void ledger_settle(Job *job);
 
 /* Whatever was written before this time has been synced. */

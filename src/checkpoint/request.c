@@ -1,18 +1,23 @@
 /*
  * request.c
- *	  Carrying a session's settings, and who it is, to the checkpoint it asks for.
+ *	  Carrying a session's settings and identity to its checkpoint.
  *
- * CHECKPOINT commands take turns at one shared slot.  Its holders add a ticket,
- * a spare bit, to their request flags.  The checkpointer takes all pending flags
- * in one step, and only a checkpoint that sees the ticket reads the slot.  Tickets
- * rotate, so that one left behind by a cancelled command does not match the next
- * holder's.
+ * CHECKPOINT commands take turns at one shared slot.  Its holders add a
+ * ticket, a spare bit, to their request flags.  The checkpointer takes all
+ * pending flags in one step, and only a checkpoint that sees the ticket reads
+ * the slot.  Tickets rotate, so that one left behind by a cancelled command
+ * does not match the next holder's.
  *
  * Commands with equal wishes hold the slot together, and core merges their
- * requests as it does in stock.  A newcomer does not join past those in the queue,
- * or they might never get their turn.
+ * requests as it does in stock.  A newcomer does not join past those in the
+ * queue, or they might never get their turn.
  *
- * A ceiling of the holder's own lasts only while nobody else waits for a checkpoint.
+ * A ceiling of the holder's own lasts only while nobody else waits for a
+ * checkpoint.
+ *
+ * Other requests that wait, such as a backup's, carry no settings and do not
+ * use the slot.  They draw tickets from a second set, which serve only to tell
+ * who asked.  Each ticket remembers just its latest user.
  */
 #include "postgres.h"
 
@@ -30,7 +35,10 @@
 #include "storage/spin.h"
 #include "tcop/utility.h"
 
-/* Core's flags end at bit 8.  Commands, and other requests, get 8 tickets each. */
+/*
+ * Core's flags end at bit 8.  Commands, and other requests, get 8 tickets
+ * each.
+ */
 #define TICKETS 8
 #define FIRST_STATEMENT_BIT 14
 #define FIRST_OTHER_BIT (FIRST_STATEMENT_BIT + TICKETS)
@@ -80,14 +88,20 @@ request_reserve(void)
 	}
 }
 
-/* For the lowest of these.  The caller holds the mutex. */
+/*
+ * The latest user of the lowest of these tickets, of which there must be at
+ * least one.  The caller holds the mutex.
+ */
 static Asker *
 asker_of(int tickets)
 {
 	return &shared->askers[pg_rightmost_one_pos32(tickets) - FIRST_STATEMENT_BIT];
 }
 
-/* The caller holds the mutex. */
+/*
+ * Take the next ticket of a set in this process's name, and return it as a
+ * request flag.  The caller holds the mutex.
+ */
 static int
 issue_ticket(uint64 *issued, int first_bit)
 {
@@ -105,7 +119,11 @@ set_queued(bool queued)
 	is_queued = queued;
 }
 
-/* The caller holds the mutex. */
+/*
+ * Take the slot if it is free, or join its holders if their wishes equal ours.
+ * Otherwise count this process as queued, and return false.  The caller holds
+ * the mutex.
+ */
 static bool
 try_slot(const Wishes *mine, double now)
 {
@@ -129,6 +147,11 @@ try_slot(const Wishes *mine, double now)
 	return true;
 }
 
+/*
+ * Wait until this command holds the slot, and return the holders' ticket.  The
+ * wait can be cancelled.  The caller must see that end_statement() runs in any
+ * case, to leave the slot or the queue.
+ */
 static int
 take_slot(void)
 {
@@ -168,7 +191,11 @@ end_statement(int code, Datum arg)
 		ConditionVariableBroadcast(&shared->slot_freed);
 }
 
-/* Core has checked the privilege by now, and other utility hooks have run. */
+/*
+ * The hook in RequestCheckpoint(), which returns the flags with a ticket
+ * added.  A CHECKPOINT command may wait here for the slot.  By now core has
+ * checked the privilege, and other utility hooks have run.
+ */
 static int
 on_request(int flags)
 {
@@ -260,14 +287,21 @@ own_or(int own, int servers)
 	return own != RATE_INHERITED ? own : servers;
 }
 
-/* The caller holds the mutex. */
+/*
+ * Is the turn at the slot from which this request took its wishes still going
+ * on?  The caller holds the mutex.
+ */
 static bool
 is_awaited_by_holders(const Request *request)
 {
 	return shared->holders > 0 && shared->statements == request->serial;
 }
 
-/* In company, a session's ceiling counts only if it is above the server's. */
+/*
+ * Choose between a session's ceiling and the server's.  While others wait too,
+ * a session may not be stricter than the server.  *waived gets the session's
+ * ceiling if it was set aside for that reason, and 0 otherwise.
+ */
 static int
 choose_ceiling(int own, int servers, bool has_company, int *waived)
 {
@@ -275,7 +309,9 @@ choose_ceiling(int own, int servers, bool has_company, int *waived)
 	return *waived != 0 ? servers : own_or(own, servers);
 }
 
-/* Without the patch, a command's job runs in its session, and holds nobody up. */
+/*
+ * Without the patch, a command's job runs in its session, and holds nobody up.
+ */
 static bool
 runs_in_session(const Request *request)
 {

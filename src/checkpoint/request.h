@@ -1,6 +1,6 @@
 /*
  * request.h
- *	  Carrying a session's settings, and its pid, to the checkpoint it asks for.
+ *	  Carrying a session's settings and identity to its checkpoint.
  */
 #ifndef BULK_IO_REQUEST_H
 #define BULK_IO_REQUEST_H
@@ -23,21 +23,32 @@ extern void request_reserve(void);
 /* Only with the core patch.  Without it, no request carries anything. */
 extern void request_install_hooks(void);
 
-/* Who asked for the checkpoint that has these flags, and what governs it? */
+/*
+ * Find out who asked for the checkpoint that has these flags, and which
+ * settings govern it.  Call once, as it begins, and not from a session: this
+ * also publishes the process's settings as the server's.
+ */
 extern Request request_lookup(int flags);
 
 /*
- * Its settings now.  The rates and "yield" are the session's own only while it
- * waits.  *waived gets those of its ceilings that have given way to another waiter.
+ * The settings that govern the checkpoint now.  A session's own rates and
+ * "yield" apply only while it waits, and the server's take over if it leaves.
+ * *waived gets those of its ceilings that have been set aside because somebody
+ * else is waiting too.
  */
 extern Settings request_current_settings(const Request *request, Rates *waived);
 
-/* Is it under a ceiling that the only session waiting for it has set for itself? */
+/*
+ * Is it under a ceiling that the only session waiting for it has set for
+ * itself?
+ */
 extern bool request_has_own_ceiling(const Request *request);
 
 /*
- * How long a CHECKPOINT command with no ceiling of its own has waited for it, given
- * its age.  INFINITY if any command is queued behind it, and 0 if there is none.
+ * How many milliseconds a CHECKPOINT command has waited for this checkpoint,
+ * which began "age" ago.  Returns 0 if no command waits, or only one that is
+ * under a ceiling of its own.  Returns INFINITY if a command is queued for the
+ * slot, or needs a later checkpoint.
  */
 extern double request_waited(const Request *request, double age);
 

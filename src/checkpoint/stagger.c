@@ -4,6 +4,12 @@
  *
  * We choose only the order and the pace.  Core marks each group's buffers, and
  * raises and writes whatever we leave; docs/stagger.md says why that is safe.
+ *
+ * Pages are hashed into PARTITION_SLOTS slots, and a group is the run of slots
+ * that makes up one partition of the partitioned elevator.  Raising a group
+ * makes the next change to each of its pages log a full-page image.  Raising
+ * the groups one at a time, each in its own part of the schedule, therefore
+ * spreads those images out.
  */
 #include "postgres.h"
 
@@ -14,7 +20,11 @@
 #include "checkpoint/stagger.h"
 #include "elevator/builtin.h"
 
-/* Core asks before every checkpoint, and all restartpoints precede the first. */
+/*
+ * Why core cannot stagger the running checkpoint, or NULL.  Core calls
+ * stagger_decide() before each checkpoint but not before a restartpoint.  All
+ * restartpoints precede the first checkpoint, so they see the initial value.
+ */
 static const char *cores_obstacle = "Restartpoints are never staggered.";
 
 const char *
@@ -30,10 +40,10 @@ stagger_objection(void)
 }
 
 /*
- * Core takes the first thresholds from the last redo point that it knows.  After a
- * promotion that is a restartpoint's, and can be older than a checkpoint that a
- * standby or a backup starts from.  The check is here so that it also protects
- * servers with the first release's patch.
+ * Core takes the first thresholds from the last redo point that it knows.
+ * After a promotion that is a restartpoint's, and can be older than a
+ * checkpoint that a standby or a backup starts from.  The check is here so
+ * that it also protects servers with the first release's patch.
  */
 static const char *
 promotion_obstacle(void)

@@ -17,7 +17,9 @@ typedef struct StaggerGroup
 /* For bulk_io_stagger_hook. */
 extern bool stagger_decide(int flags, const char *obstacle);
 
-/* Why the running checkpoint is not staggered, as a sentence; NULL if it is. */
+/*
+ * Why the running checkpoint is not staggered, as a sentence; NULL if it is.
+ */
 extern const char *stagger_objection(void);
 
 /*

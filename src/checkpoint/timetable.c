@@ -8,12 +8,17 @@
  * those can happen the writing aims to end earlier.  Lateness against that aim
  * becomes the law's pressure.
  *
- * The ceilings win over all of this, unless the server is stopping, WAL is about
- * to outgrow max_wal_size, or dues.c says otherwise.
+ * The ceilings win over all of this, unless the server is stopping, WAL is
+ * about to outgrow max_wal_size, or dues.c says otherwise.
  *
  * An unpatched checkpointer cannot be asked, so for its worker we work out the
  * same schedule here.  The worker keeps a lead on that, and its pressure rises
  * to that of a hurry as the lead is used up.
+ *
+ * Progress is measured in shares of the schedule, from 0 to 1.  The writing is
+ * worth writing_share and the drain drain_share, and the work done so far has
+ * "earned" its part of each.  That is compared with the share that is "gone",
+ * by the clock or by WAL, whichever is further along.
  */
 #include "postgres.h"
 
@@ -36,7 +41,10 @@
 /* Working out the pressure takes a lock that WAL insertion wants. */
 #define PRESSURE_INTERVAL_MS 10
 
-/* Shares of the schedule.  By the end of the margin, the pressure is that of a hurry. */
+/*
+ * Shares of the schedule.  By the end of the margin, the pressure is that of a
+ * hurry.
+ */
 #define MARGIN 0.05
 #define MAX_DRAIN_SHARE 0.45
 #define LEAD 0.07
@@ -64,6 +72,10 @@ wal_between_checkpoints(void)
 	return (double) CheckPointSegments * wal_segment_size;
 }
 
+/*
+ * How many more bytes of WAL max_wal_size allows.  The result is at least 1,
+ * so that callers can divide by it.
+ */
 static double
 wal_room(void)
 {
@@ -89,7 +101,10 @@ timetable_holds_up_server(const Timetable *timetable)
 	return timetable->stopping || CHECKPOINT_IS_OFFLINE(timetable->flags) || request_ends_recovery();
 }
 
-/* Say so, once, if any of these is set. */
+/*
+ * Log and remember why the checkpoint exceeds these ceilings.  Does nothing if
+ * none is set, or if the checkpoint has given a reason already.
+ */
 static void
 exceed_ceilings(Timetable *timetable, const Rates *rates, const char *reason)
 {
@@ -103,7 +118,10 @@ exceed_ceilings(Timetable *timetable, const Rates *rates, const char *reason)
 			errdetail_internal("%s", reason));
 }
 
-/* Give the pacer the settings in force now. */
+/*
+ * Give the pacer the settings in force now.  A checkpoint that holds up the
+ * server, or whose elevator is off, has no ceiling and does not yield.
+ */
 static void
 follow_settings(Timetable *timetable, Pacer *pacer)
 {
@@ -186,6 +204,10 @@ timetable_lead_core(Timetable *timetable, int64 marked, XLogRecPtr redo, double 
 	return reached;
 }
 
+/*
+ * Has the checkpoint earned enough to sleep?  Without the patch, only a job
+ * that leads core ever has.
+ */
 static bool
 is_ahead(const Timetable *timetable, double earned)
 {
@@ -213,6 +235,10 @@ timetable_allotted(const Timetable *timetable, double now)
 	return Min(interval * CheckPointCompletionTarget, timetable->longest);
 }
 
+/*
+ * The law's pressure from lateness against core's schedule and against
+ * max_wal_size.  What dues.c asks for is not included.
+ */
 static double
 pressure_at(const Timetable *timetable, double earned, double now)
 {
@@ -227,6 +253,10 @@ pressure_at(const Timetable *timetable, double earned, double now)
 	return gone * CheckPointCompletionTarget >= 1 ? PRESSURE_OVERDUE : law_pressure(earned, gone);
 }
 
+/*
+ * The worker's pressure, which rises from 0 at the full lead to that of a
+ * hurry when core has caught up.  It is negative beyond the full lead.
+ */
 static double
 pressure_of_lead(double lead)
 {
@@ -249,7 +279,11 @@ time_at_floor(const Rates *rates, int64 buffers)
 	return (double) buffers * BLCKSZ / 1024 / Max(rates->min_kb, STOCK_MIN_KB) * 1000;
 }
 
-/* The longest sleep that keeps the writing above the floor. */
+/*
+ * The longest sleep that keeps the writing above the floor, or a negative time
+ * if it is below already.  The rate is measured over one stretch of writing
+ * and the sleep that follows it, so an earlier burst earns no later sleep.
+ */
 static double
 sleep_allowed(Timetable *timetable, const Rates *rates, int64 buffers, double now)
 {

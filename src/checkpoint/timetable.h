@@ -58,25 +58,38 @@ typedef struct Timetable
 extern void timetable_begin(Timetable *timetable, Pacer *pacer, int flags, const char *kind, const Request *request);
 
 /*
- * Keep ahead of an unpatched checkpointer, which began so long ago and has so
- * many buffers left.  Returns the share of its list that it has passed.
+ * From now on, keep ahead of an unpatched checkpointer.  It began at "redo",
+ * "elapsed" milliseconds ago, and "marked" buffers remain for it to write.
+ * Returns the share of its list that its schedule has taken it through.
  */
 extern double timetable_lead_core(Timetable *timetable, int64 marked, XLogRecPtr redo, double elapsed);
 
-/* Leave time to yield, and after so many writes to drain so many cached pages. */
+/*
+ * Aim to end the writing early.  That leaves a margin for yielding, and time
+ * to drain "cached" pages in proportion to the "writes" pages to be written.
+ */
 extern void timetable_end_early(Timetable *timetable, int64 writes, int64 cached);
 
-/* The checkpoint's part of PacerSource's callbacks.  The chores absorb sync requests. */
+/*
+ * The checkpoint's part of PacerSource's callbacks.  The first sets the
+ * pacer's pressure, decides whether it may exceed its ceilings, and returns
+ * the milliseconds to sleep, without sleeping itself.  The second absorbs sync
+ * requests in the checkpointer, and accepts interrupts in any other process.
+ */
 extern double timetable_steer(Timetable *timetable, Pacer *pacer, const Position *position, bool throttled);
 extern void timetable_chores(Timetable *timetable, Pacer *pacer, const Position *position, bool slept);
 
 /* Would core have us go on without a sleep, however far ahead we were? */
 extern bool timetable_is_hurried(const Timetable *timetable);
 
-/* Is this checkpoint all that keeps the server from stopping, or from opening? */
+/*
+ * Is this checkpoint all that keeps the server from stopping, or from opening?
+ */
 extern bool timetable_holds_up_server(const Timetable *timetable);
 
-/* The time that core gives the checkpoint, by the clock or by the rate of WAL. */
+/*
+ * The time that core gives the checkpoint, by the clock or by the rate of WAL.
+ */
 extern double timetable_allotted(const Timetable *timetable, double now);
 
 /* The time that so many buffers take at the slowest pace allowed. */

@@ -2,9 +2,10 @@
  * unhooked.c
  *	  The steps of a job that runs outside the checkpointer.
  *
- * Such a job is a background writer as far as core knows: it cleans buffers and
- * files sync requests, at any time and with no effect on the checkpoint but that
- * core finds less to do.  It must never touch a buffer's checkpoint mark.
+ * Such a job is a background writer as far as core knows: it cleans buffers
+ * and files sync requests, at any time and with no effect on the checkpoint
+ * but that core finds less to do.  It must never touch a buffer's checkpoint
+ * mark.
  */
 #include "postgres.h"
 

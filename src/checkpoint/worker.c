@@ -7,14 +7,14 @@
  * whether or not it had to write that one, and ends with its fsyncs.
  *
  * The worker notices a checkpoint by its new redo pointer.  Core's first nap
- * shows that the checkpoint is spread, and that the marking is done.  The worker
- * then writes the marked buffers in nearly core's order, with a lead on core's
- * schedule, and drains the kernel's cache.  After that it cuts core's naps short,
- * so that the fsyncs come while the cache is still clean.  An immediate
- * checkpoint never naps, and is only watched.
+ * shows that the checkpoint is spread, and that the marking is done.  The
+ * worker then writes the marked buffers in nearly core's order, with a lead on
+ * core's schedule, and drains the kernel's cache.  After that it cuts core's
+ * naps short, so that the fsyncs come while the cache is still clean.  An
+ * immediate checkpoint never naps, and is only watched.
  *
- * Core never depends on any of this.  If the worker is late, dead or absent, core
- * writes the pages that it finds dirty, as it always does.
+ * Core never depends on any of this.  If the worker is late, dead or absent,
+ * core writes the pages that it finds dirty, as it always does.
  */
 #include "postgres.h"
 
@@ -30,16 +30,25 @@
 #include "server/processes.h"
 #include "utils/timestamp.h"
 
-/* Between looks at core: when it is idle, about to nap, and long at other work. */
+/*
+ * Between looks at core: when it is idle, about to nap, and long at other
+ * work.
+ */
 #define IDLE_POLL_MS 125
 #define EAGER_POLL_MS 5
 #define PATIENT_POLL_MS 50
 #define EAGER_FOR_MS 1000
 
-/* Each wake-up moves core on by one buffer.  This much between two spares the CPU. */
+/*
+ * Each wake-up moves core on by one buffer.  This much between two spares the
+ * CPU.
+ */
 #define WAKING_PAUSE_USECS 20
 
-/* Clients go on filling the cache while we wake core, so we drain it again this often. */
+/*
+ * Clients go on filling the cache while we wake core, so we drain it again
+ * this often.
+ */
 #define WAKING_STRETCH_MS 1000
 
 #define REPORT_INTERVAL_MS 1000
@@ -72,7 +81,11 @@ core_naps(void)
 	return checkpointer_wait_event() == WAIT_EVENT_CHECKPOINT_WRITE_DELAY;
 }
 
-/* No one sign will do: checkpoints can follow back to back, and a restartpoint's retry keeps its redo pointer. */
+/*
+ * Is the checkpoint that we follow still running?  Once false, it stays false
+ * for that checkpoint.  No single sign will do: checkpoints can follow back to
+ * back, and the retry of a restartpoint keeps its redo pointer.
+ */
 static bool
 checkpoint_lasts(void)
 {
@@ -89,7 +102,10 @@ goes_on(Job *job)
 	return checkpoint_lasts();
 }
 
-/* Wait until core naps, if "for_nap" is set.  False if the checkpoint ends first. */
+/*
+ * Do the worker's chores until the checkpoint ends, and return false.  If
+ * "for_nap" is set, return true instead as soon as core is seen to nap.
+ */
 static bool
 watch(Job *job, bool for_nap)
 {
@@ -108,7 +124,10 @@ watch(Job *job, bool for_nap)
 	return false;
 }
 
-/* For one stretch, or until it has stopped napping. */
+/*
+ * Cut core's naps short, so that it moves quickly through the rest of its
+ * list.  Returns after WAKING_STRETCH_MS, or once core has stopped napping.
+ */
 static void
 wake_core(void)
 {
@@ -132,6 +151,11 @@ leaves_core_nothing(void)
 	return pool_find(DIRTY_MARKED, 0, NBuffers) == NBuffers;
 }
 
+/*
+ * The step of job_attempt() for a spread checkpoint, which core must have
+ * finished marking.  Writes the marked buffers, and then drains and wakes core
+ * by turns until the checkpoint ends.
+ */
 static void
 lead(void *arg)
 {
@@ -165,6 +189,10 @@ flags_since(const CoreCounts *before)
 	return now.timed > before->timed && now.requested == before->requested ? CHECKPOINT_CAUSE_TIME : 0;
 }
 
+/*
+ * See the claimed checkpoint through to its end, and settle it in the ledger.
+ * "before" has core's counters from before it began.
+ */
 static void
 follow(const CoreCounts *before)
 {

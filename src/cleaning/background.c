@@ -55,11 +55,14 @@ background_launch(const char *name, const char *function)
 	return RegisterDynamicBackgroundWorker(&worker, NULL);
 }
 
-/* I/O that is left with a process that has gone would hang the checkpointer for good. */
+/*
+ * Release the worker's locks, pins and I/O as it exits.  The checkpointer
+ * would wait for ever for I/O that a departed process still owned.
+ */
 static void
 give_up_buffers(int code, Datum arg)
 {
-	/* The current one may be about to go with its job. */
+	/* The current context may be deleted along with its job. */
 	MemoryContextSwitchTo(TopMemoryContext);
 	LWLockReleaseAll();
 	ConditionVariableCancelSleep();
@@ -76,8 +79,8 @@ background_start(pg_on_exit_callback on_exit)
 	BackgroundWorkerUnblockSignals();
 
 	/*
-	 * No database; but only so do we get the barrier that closes dropped
-	 * files.
+	 * We connect to no database, but a worker that does not connect at all
+	 * misses the barrier that closes dropped files.
 	 */
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 
@@ -96,7 +99,7 @@ background_start(pg_on_exit_callback on_exit)
 void
 background_chores(void)
 {
-	/* After a 0, the postmaster would not start us again. */
+	/* After exit code 0, the postmaster would not start us again. */
 	if (ShutdownRequestPending)
 		proc_exit(1);
 	CHECK_FOR_INTERRUPTS();

@@ -37,7 +37,10 @@
 #include "utils/guc.h"
 #include "write/pipeline.h"
 
-/* Ordered at a time.  More would put off the buffers that are due first. */
+/*
+ * The buffers that are scanned and ordered at a time.  A larger batch would
+ * delay those that the hand reaches first.
+ */
 #define BATCH_BUFFERS 512
 #define BATCH_REST_MS 1
 
@@ -139,7 +142,10 @@ deactivate(int code, Datum arg)
 	pg_atomic_write_u32(&shared->alarm_distance, 0);
 }
 
-/* Has the hand moved? */
+/*
+ * Read the clock hand's position, and update the demand and the lead.  Returns
+ * true if the hand has moved since the last call.
+ */
 static bool
 observe(Sweep *sweep)
 {
@@ -166,6 +172,10 @@ observe(Sweep *sweep)
 	return moved;
 }
 
+/*
+ * Extend the clean stretch by up to "buffers", stopping at the end of a batch
+ * or of the pool.  May sleep for a ceiling or for the clients.
+ */
 static void
 clean_batch(Pipeline *pipeline, Sweep *sweep, int buffers)
 {
@@ -212,6 +222,10 @@ pacer_chores(Pacer *pacer, bool slept)
 	pacer->stopped = ConfigReloadPending;
 }
 
+/*
+ * Sleep until there may be more to clean.  With the core patch, first set the
+ * alarm by which cleaner_note_victim() wakes us.  Without it we can only poll.
+ */
 static void
 rest(const Sweep *sweep, bool hand_moved)
 {
@@ -233,6 +247,10 @@ rest(const Sweep *sweep, bool hand_moved)
 	activity_count_cleaner(CLEANER_WAKEUPS, 1);
 }
 
+/*
+ * Clean under the current settings until a reload is pending, which the caller
+ * must then process.  Allocates in the current memory context.
+ */
 static void
 clean_until_reload(void)
 {

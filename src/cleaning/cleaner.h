@@ -17,7 +17,10 @@ typedef struct CleanerStatus
 extern void cleaner_register(void);
 extern void cleaner_reserve(void);
 
-/* A process has taken this buffer from the clock sweep or the free list. */
+/*
+ * A process has taken this buffer from the clock sweep or the free list.
+ * Wakes the cleaner if it has fallen behind.  Takes no lock, and never waits.
+ */
 extern void cleaner_note_victim(Buffer victim, bool dirty);
 
 extern CleanerStatus cleaner_status(void);

@@ -7,7 +7,10 @@
 #ifndef BULK_IO_CLEANER_LEAD_H
 #define BULK_IO_CLEANER_LEAD_H
 
-/* Over less time than this, clients catching up after a stall look like a flood. */
+/*
+ * Over less time than this, clients catching up after a stall look like a
+ * flood.
+ */
 #define DEMAND_SAMPLE_MS 100.0
 
 /* The new demand, after the hand has moved so far in so many milliseconds. */

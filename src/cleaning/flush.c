@@ -1,6 +1,21 @@
 /*
  * flush.c
- *	  Flushes that a session does itself.
+ *	  Flushes of relations, or of the whole pool.
+ *
+ * A flush scans the pool and puts what it finds through the pipeline, with no
+ * schedule to keep.  There are three kinds, and each gets a row in the
+ * history.
+ *
+ * Before core flushes a relation, we write its pages in the elevator's order.
+ * Core's caller holds locks that others may be waiting for, so this kind obeys
+ * no ceiling and does not yield.  Core then writes whatever is still dirty, so
+ * after a shortage of memory or descriptors we simply step aside.
+ *
+ * bulk_io_flush() follows the session's ceilings and yields to clients.
+ * Nobody writes after it, so a shortage is an error like any other.
+ *
+ * Without the core patch, a checkpoint's job makes further rounds over pages
+ * that changed while it wrote.  These borrow the job's pacer.
  */
 #include "postgres.h"
 
@@ -16,10 +31,16 @@
 /* A larger flush is ordered piece by piece: 4 GiB of pages in 12 MB. */
 #define MAX_ENTRIES (512 * 1024)
 
-/* Up to here, setting up for asynchronous writes costs more than it saves. */
+/*
+ * For a relation of up to this many blocks, setting up asynchronous writes
+ * costs more than it saves, so the "auto" engine does without them.
+ */
 #define FEW_BLOCKS 1024
 
-/* Up to here it would be far slower than core, so we refuse even when asked. */
+/*
+ * Up to this many blocks, asynchronous writes would be far slower than core's,
+ * so we do without them even if "libaio" was chosen.
+ */
 #define TOO_FEW_BLOCKS MAX_RUN_BLOCKS
 
 static void
@@ -30,7 +51,10 @@ session_chores(Pacer *pacer, bool slept)
 
 static const PacerSource session_source = {.chores = session_chores};
 
-/* "first" is that of "count" relations, or NULL for the whole pool. */
+/*
+ * Start a flush's record.  "first" points to the first of "count" relations,
+ * or is NULL for the whole pool.
+ */
 static void
 begin(FlushRecord *record, const char *cause, const RelFileLocator *first, int count)
 {
@@ -76,7 +100,11 @@ write_pieces(Pipeline *pipeline, PoolScan *scan, bool core_follows)
 	pipeline_end(pipeline);
 }
 
-/* The pipeline has its settings, its record, and a pacer that has begun. */
+/*
+ * Write all that the scan finds, in a memory context that is freed on error
+ * too.  The pipeline must have its settings, its record, and a pacer that has
+ * begun.  "core_follows" says that core will write whatever we leave.
+ */
 static void
 write_scan(Pipeline *pipeline, PoolScan *scan, bool core_follows)
 {
@@ -139,7 +167,11 @@ typedef struct CoresFlush
 	FlushRecord record;
 } CoresFlush;
 
-/* Core is about to pass over the whole pool, and for small relations we need not. */
+/*
+ * The step that flush_for_core() attempts.  Core is about to pass over the
+ * whole pool, so for small relations we look their blocks up instead of making
+ * a second pass.
+ */
 static void
 write_ahead_of_core(void *arg)
 {

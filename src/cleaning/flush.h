@@ -1,6 +1,6 @@
 /*
  * flush.h
- *	  Flushes that a session does itself.
+ *	  Flushes of relations, or of the whole pool.
  */
 #ifndef BULK_IO_FLUSH_H
 #define BULK_IO_FLUSH_H
@@ -9,7 +9,12 @@
 #include "write/pacer.h"
 
 
-/* Ahead of FlushRelationBuffers() or FlushRelationsAllBuffers(). */
+/*
+ * Write these relations' dirty buffers ahead of FlushRelationBuffers() or
+ * FlushRelationsAllBuffers(), which must follow: we may leave any of them
+ * dirty.  There must be at least one relation.  A failed write is an error,
+ * but a shortage of memory or descriptors is not.
+ */
 extern void flush_for_core(SMgrRelation *relations, int count);
 
 /*
@@ -18,7 +23,10 @@ extern void flush_for_core(SMgrRelation *relations, int count);
  */
 extern int64 flush_on_demand(RelFileLocator *locators, int count);
 
-/* A further round over the pool, for a checkpoint's job and at its pace. */
+/*
+ * Make a further round over the pool for a checkpoint's job, with its pacer.
+ * The job's own writing must have ended, since a process has only one writer.
+ */
 extern void flush_for_checkpoint(Pacer *pacer, const Settings *chosen, Dirt dirt);
 
 #endif							/* BULK_IO_FLUSH_H */

@@ -8,7 +8,10 @@
 /* How often keeper_launch() is to be called while a limit is set. */
 #define KEEPER_LAUNCH_MS 1000
 
-/* Start the worker, if a limit is set and it is not there.  Does not wait for it. */
+/*
+ * Start the worker, if a limit is set and it is not there.  Does not wait for
+ * it.
+ */
 extern void keeper_launch(void);
 
 extern PGDLLEXPORT void bulk_io_keeper_main(Datum arg);

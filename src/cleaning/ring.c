@@ -23,7 +23,10 @@ name_victim(void *arg)
 	errcontext("writing block %u of relation \"%s\"", name->block, relation_path(name->locator, name->fork).str);
 }
 
-/* Core would do this next, and it usually covers the followers too. */
+/*
+ * Flush the WAL that the victim needs.  Core would do so next anyway, and
+ * doing it first usually makes the following blocks writable too.
+ */
 static void
 flush_wal_for(int victim, PageName *name)
 {
@@ -39,6 +42,11 @@ flush_wal_for(int victim, PageName *name)
 	error_context_stack = context.previous;
 }
 
+/*
+ * Fill "entries" with the victim and the blocks that follow it, for as long as
+ * those are dirty, idle and need no further WAL flush.  "victim" counts from
+ * 0.  Returns the number of entries, from 1 to "limit".
+ */
 static int
 gather(int victim, BulkIOEntry *entries, int limit)
 {

@@ -7,7 +7,12 @@
 
 #include "storage/buf.h"
 
-/* The victim is dirty, pinned and share-locked; it stays pinned and locked. */
+/*
+ * Write a ring's victim together with the dirty blocks that follow it.  The
+ * victim must be dirty, pinned and share-locked, and stays pinned and locked.
+ * This may wait for a WAL flush and for the write, or may write nothing, so
+ * the caller must still write the victim if it is dirty.
+ */
 extern void ring_write_behind(Buffer victim, BufferAccessStrategy strategy);
 
 #endif							/* BULK_IO_RING_H */

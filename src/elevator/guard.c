@@ -1,6 +1,13 @@
 /*
  * guard.c
  *	  Running an elevator, without trusting one from another library.
+ *
+ * Built-in elevators are simply called.  A plug-in runs with interrupts held
+ * off and its errors caught, and a digest of the entries, taken before and
+ * after, shows whether it has done anything but reorder them.  If it fails in
+ * either way we only warn, so that the caller can collect the entries again
+ * and use another elevator.  This guards against mistakes that a plug-in
+ * survives, not against one that crashes or never returns.
  */
 #include "postgres.h"
 

@@ -1,6 +1,13 @@
 /*
  * registry.c
  *	  The known elevators.
+ *
+ * A plug-in may be loaded before this library, so it cannot call us.  Instead
+ * it appends its elevator to a list in a rendezvous variable.  Once all
+ * libraries are loaded, registry_init() takes the built-in elevators and then
+ * each acceptable one from that list.  This happens in the postmaster and the
+ * registry never changes again, so a pointer to an elevator is valid in every
+ * process.
  */
 #include "postgres.h"
 

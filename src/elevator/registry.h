@@ -20,7 +20,11 @@ extern const BulkIOElevator *registry_find(const char *name);
 
 extern bool elevator_is_builtin(const BulkIOElevator *elevator);
 
-/* In guard.c.  On false, a warning has been raised and the entries are garbage. */
+/*
+ * Order the entries, under the guard in guard.c.  False means that a plug-in
+ * has failed: a warning has been raised, and the entries must be collected
+ * again.
+ */
 extern bool elevator_order(const BulkIOElevator *elevator, BulkIOEntry *entries,
 						   size_t count, BulkIOOrderOptions options);
 

@@ -11,6 +11,10 @@
 #include "elevator/builtin.h"
 #include "elevator/entries.h"
 
+/*
+ * Give each run of one tablespace's sorted entries the position of its middle
+ * as its rank, on a scale from 0 to 2^32.
+ */
 static void
 rank_runs(BulkIOEntry *entries, size_t count, int max_run)
 {

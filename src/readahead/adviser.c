@@ -10,7 +10,10 @@
 #include "readahead/policy.h"
 #include "server/files.h"
 
-/* Linux drops the part of a request beyond the device's limit, which is never less than this. */
+/*
+ * Linux drops the part of a request beyond the device's limit, which is never
+ * less than this.
+ */
 #define PIECE_BLOCKS (128 * 1024 / BLCKSZ)
 
 const char *
@@ -25,7 +28,10 @@ adviser_problem(void)
 #endif
 }
 
-/* It has no strategy, and reads whatever scatter of pages the pool last held. */
+/*
+ * Autoprewarm reads in bulk, but uses no strategy by which we could tell.  It
+ * reads whatever scatter of pages the pool last held.
+ */
 static bool
 is_autoprewarm(void)
 {

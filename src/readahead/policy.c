@@ -16,8 +16,8 @@
  *	long, with gaps		a growing window, since gaps throw the kernel off
  *	long, backward		a growing window, since the kernel has none
  *
- * Under "sequential" every run gets a growing window.  Any session may choose the
- * policy, so under none does a lone read bring in more than itself.
+ * Under "sequential" every run gets a growing window.  Any session may choose
+ * the policy, so under none does a lone read bring in more than itself.
  */
 #include "postgres.h"
 
@@ -29,7 +29,10 @@ same_file(const Read *a, const Read *b)
 	return RelFileLocatorEquals(a->locator, b->locator) && a->fork == b->fork;
 }
 
-/* The blocks between the run's last read and this one, going in that direction. */
+/*
+ * The blocks between the run's last read and this one, going in that
+ * direction.
+ */
 static int64
 gap_to(const ReadRun *run, const Read *read, int direction)
 {
@@ -38,6 +41,10 @@ gap_to(const ReadRun *run, const Read *read, int direction)
 	return (int64) run->last.first - ((int64) read->first + read->count);
 }
 
+/*
+ * If the read continues the run in this direction, account for the gap between
+ * them and return true.  The caller adds the read itself.
+ */
 static bool
 extend(ReadRun *run, const Read *read, int direction)
 {
@@ -84,7 +91,10 @@ find_run(ReadHistory *history, const Read *read)
 	return stalest;
 }
 
-/* Keep "window" blocks asked for beyond the read, topping up at half. */
+/*
+ * Keep about "window" blocks asked for ahead of the run, within the segment of
+ * its last read.  While more than half a window remains, the advice is empty.
+ */
 static Advice
 advise_window(ReadRun *run, int direction, int64 window)
 {
@@ -116,7 +126,11 @@ advise_window(ReadRun *run, int direction, int64 window)
 	return advice;
 }
 
-/* One request for the rest of a range is as fast as the kernel's readahead, without its waste. */
+/*
+ * Ask for the blocks of the read and, if the run has no gaps, for as many more
+ * as it is expected to have.  One such request is as fast as the kernel's
+ * readahead, and reads less in vain.
+ */
 static Advice
 advise_short(ReadRun *run)
 {

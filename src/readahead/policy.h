@@ -66,6 +66,10 @@ typedef struct ReadHistory
 	ReadRun		runs[TRACKED_RUNS];
 } ReadHistory;
 
+/*
+ * Decide what to ask for before this read.  Updates the history on the
+ * assumption that the caller follows the advice.
+ */
 extern Advice readahead_decide(ReadHistory *history, ReadaheadPolicy policy, const Read *read);
 
 #endif							/* BULK_IO_POLICY_H */
