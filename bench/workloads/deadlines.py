@@ -19,6 +19,8 @@ from bench.volumes import COMMON, Rig
 STOP_VOLUME = Volume(2000, 125, service_ms=0.7)
 STOP_LIMIT = 3
 STOP_LOAD = ("--skip-some-updates", "--client=16", "--rate=700")
+# Stock has only max_wal_size to meet a limit with.  This much is about 3 s of the load's pages.
+STOP_WAL = "96MB"
 RECOVERY_LIMIT = 4
 # No load here comes near it.
 FAR_LIMIT = "1h"
@@ -60,12 +62,17 @@ def _begin(cluster: Cluster) -> int:
     return len(cluster.logged_checkpoints())
 
 
+def _tuned(settings: Settings, wal_size: str) -> Settings:
+    return {**settings, "max_wal_size": wal_size, "min_wal_size": wal_size}
+
+
 def _stop_sides(bench: Bench, settings: Settings, far: bool) -> dict[str, Settings]:
     limits = {"ours": f"{STOP_LIMIT}s", **({"far limit": FAR_LIMIT} if far else {})}
     limited = {
         side: bench.ours({**settings, "bulk_io.max_shutdown_time": limit}) for side, limit in limits.items()
     }
-    return {"stock": settings, **limited}
+    # Tuned comes last, since it removes the spare segments of WAL.
+    return {"stock": settings, **limited, "tuned": _tuned(settings, STOP_WAL)}
 
 
 def stop(bench: Bench) -> None:
@@ -87,6 +94,7 @@ def stop(bench: Bench) -> None:
 
     trials = bench.alternate(1, each(_stop_sides(bench, settings, far=True), measure))
     bench.report(trials, "stop", ("fast stop", "s"), Target("value", "≤", 1.1 * STOP_LIMIT))
+    bench.report(trials, "stop", ("fast stop", "s"), sides=("tuned", "ours"))
     _report_price(bench, trials, "stock")
 
 
@@ -101,6 +109,8 @@ def standby_stop(bench: Bench) -> None:
     seeds = count(1)
 
     def measure(chosen: Settings) -> Sample:
+        # A standby's restartpoints follow its primary's checkpoints.
+        primary.reload({name: value for name, value in chosen.items() if name.endswith("_wal_size")})
         standby.start(chosen)
         standby.catch_up(primary)
         os.sync()
@@ -113,6 +123,7 @@ def standby_stop(bench: Bench) -> None:
 
     trials = bench.alternate(1, each(_stop_sides(bench, settings, far=False), measure))
     bench.report(trials, "stop", ("fast stop of a standby", "s"), Target("value", "≤", 1.1 * STOP_LIMIT))
+    bench.report(trials, "stop", ("fast stop of a standby", "s"), sides=("tuned", "ours"))
 
 
 @dataclass(frozen=True)
@@ -126,6 +137,8 @@ class WalKind:
     fillfactor: int
     condition: str
     load: Sequence[str]
+    # The max_wal_size that stock replays in about the limit's time.
+    tuned_wal: str
 
 
 def _at_random(rows: int, at_once: int) -> str:
@@ -133,9 +146,9 @@ def _at_random(rows: int, at_once: int) -> str:
 
 
 WAL_KINDS = {
-    "images": WalKind("1GB", 400_000, 1000, 80, _at_random(400_000, 4), ("--client=4", "--rate=200")),
-    "small": WalKind("1GB", 2000, 1, 30, "true", ("--client=1", "--rate=120")),
-    "random": WalKind("8MB", 400_000, 40, 60, _at_random(400_000, 100), ("--client=1", "--rate=200")),
+    "images": WalKind("1GB", 400_000, 1000, 80, _at_random(400_000, 4), ("--client=4", "--rate=200"), "96MB"),
+    "small": WalKind("1GB", 2000, 1, 30, "true", ("--client=1", "--rate=120"), "512MB"),
+    "random": WalKind("8MB", 400_000, 40, 60, _at_random(400_000, 100), ("--client=1", "--rate=200"), "64MB"),
 }
 
 
@@ -166,11 +179,13 @@ def recovery(kind: WalKind, bench: Bench) -> None:
         with rig.device.limited(COMMON):
             log = pgbench.run_for(cluster, seconds, f"--file={script}", *kind.load)
             sample = {**_price(cluster, since, log, seconds), "wal": (_wal_position(cluster) - wal) / seconds}
-            estimate = cluster.sql.value("SELECT estimated_recovery_time FROM bulk_io_backlog") / 1000
+            if cluster.has_extension:
+                sample["estimate"] = cluster.sql.value("SELECT estimated_recovery_time FROM bulk_io_backlog") / 1000
             cluster.stop("immediate")
             outage = cluster.timed_start()
-        error = abs(estimate - outage) / max(outage / 2, 1)
-        return {"recovery": outage, "estimate": estimate, "error": error, **sample}
+        if cluster.has_extension:
+            sample["error"] = abs(sample["estimate"] - outage) / max(outage / 2, 1)
+        return {"recovery": outage, **sample}
 
     def at_random(chosen: Settings) -> Callable[[], Sample]:
         return lambda: crash(chosen, bench.pick(moments.uniform(25, 35), 2))
@@ -178,13 +193,16 @@ def recovery(kind: WalKind, bench: Bench) -> None:
     unlimited = bench.ours(settings)
     limited = bench.ours({**settings, "bulk_io.max_recovery_time": f"{RECOVERY_LIMIT}s"})
     first = bench.alternate(1, {"no limit": at_random(unlimited)})
-    trials = {**first, **bench.alternate(2, {"ours": at_random(limited)})}
+    trials = {
+        **first,
+        **bench.alternate(2, {"ours": at_random(limited)}),
+        **bench.alternate(2, {"tuned": at_random(_tuned(settings, kind.tuned_wal))}),
+    }
 
     bench.report(trials, "recovery", ("recovery", "s"), sides=("", "no limit"))
     bench.report(trials, "estimate", ("estimate from the defaults", "s"), sides=("", "no limit"))
     worst: Trials = {
-        **first,
-        "ours": [{name: max(row[name] for row in trials["ours"]) for name in first["no limit"][0]}],
+        side: [{name: max(row[name] for row in rows) for name in rows[0]}] for side, rows in trials.items()
     }
     bench.report(
         worst,
@@ -193,6 +211,7 @@ def recovery(kind: WalKind, bench: Bench) -> None:
         Target("value", "≤", 1.2 * RECOVERY_LIMIT),
         ("no limit", "ours"),
     )
+    bench.report(worst, "recovery", ("longest recovery", "s"), sides=("tuned", "ours"))
     title = ("largest error of the estimate, over the 50% or 1 s allowed", "")
     bench.report(worst, "error", title, Target("value", "≤", 1), ("", "ours"))
     _report_price(bench, worst, "no limit")
@@ -236,13 +255,13 @@ def promotion(bench: Bench) -> None:
 
 
 WORKLOADS = (
-    Workload("stop", stop, 220, f"a fast stop under load, with a limit of {STOP_LIMIT} s", unpatched=True),
-    Workload("standby-stop", standby_stop, 160, "the same for a standby", unpatched=True),
+    Workload("stop", stop, 280, f"a fast stop under load, with a limit of {STOP_LIMIT} s", unpatched=True),
+    Workload("standby-stop", standby_stop, 220, "the same for a standby", unpatched=True),
     *(
         Workload(
             f"recovery-{name}",
             partial(recovery, kind),
-            160,
+            240,
             f"crashes with a limit of {RECOVERY_LIMIT} s on recovery: {name} records",
             unpatched=True,
         )

@@ -151,8 +151,8 @@ void
 costs_end_change(const Costs *costs)
 {
 	const Costs *saved = &shared->saved;
-	bool		has_moved = is_far(costs->file_sync, saved->file_sync) ||
-		is_far(costs->closing_factor, saved->closing_factor) || costs->disk_is_measured != saved->disk_is_measured;
+	bool		has_moved = is_far(costs->file_sync, saved->file_sync) || is_far(costs->closing_factor, saved->closing_factor) ||
+		costs->disk_is_measured != saved->disk_is_measured || costs->has_timed_closing != saved->has_timed_closing;
 
 	for (int i = 0; i < MAX_TERMS; i++)
 		has_moved |= is_far(costs->disk.of[i], saved->disk.of[i]) || is_far(costs->replay.of[i], saved->replay.of[i]);

@@ -38,6 +38,9 @@
 #define DISK_HALF_WEIGHT_MS 400
 #define LEAST_DISK_WEIGHT 0.3
 
+/* The most by which clients are taken to slow the keeper's batches down. */
+#define CLIENTS_SLOWDOWN 2
+
 static double
 time_to_recycle(const Costs *costs, double segments)
 {
@@ -115,6 +118,7 @@ learn_closing(Costs *costs, const CrashRecovery *crash)
 	if (predicted < HALF_WEIGHT_MS)
 		return;
 	time = Max(time, crash->closing_time / 4);
+	costs->has_timed_closing = true;
 	if (costs->disk_is_measured)
 		costs->closing_factor *= pow(time / predicted, weight_of(time, predicted));
 	else
@@ -153,6 +157,11 @@ estimate_learn_replay(void)
 		learn_from_crash(&crash);
 }
 
+/*
+ * The first measure replaces the disk's costs outright.  It was made beside clients,
+ * which a closing checkpoint does not have.  So if a real one has been timed, the
+ * closing factor takes back as much of the change as clients can explain.
+ */
 double
 estimate_learn_disk(const Terms *work, double time)
 {
@@ -160,6 +169,8 @@ estimate_learn_disk(const Terms *work, double time)
 	double		predicted = model_time(&costs.disk, work);
 	double		weight = Max(time / (time + DISK_HALF_WEIGHT_MS), LEAST_DISK_WEIGHT);
 
+	if (!costs.disk_is_measured && costs.has_timed_closing && time > predicted)
+		costs.closing_factor /= Min(time / predicted, CLIENTS_SLOWDOWN);
 	model_learn(&costs.disk, work, time, costs.disk_is_measured ? weight : 1);
 	costs.disk_is_measured = true;
 	costs_end_change(&costs);
