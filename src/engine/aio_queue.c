@@ -1,6 +1,14 @@
 /*
  * aio_queue.c
  *	  This process's Linux AIO context.  The only file that knows libaio.
+ *
+ * A process has at most one context.  Each request carries a tag, which comes
+ * back with its result, and results come back in any order.  We fetch them
+ * from the kernel in batches and hand them out one at a time.  A request
+ * counts as in flight until its result has been handed out.
+ *
+ * Nothing is ever cancelled.  Whoever submits a request must reap it, even
+ * after an error, and must keep the memory that it writes from until then.
  */
 #include "postgres.h"
 
@@ -99,7 +107,9 @@ aio_queue_problem(void)
 	return describe_setup((int) pg_atomic_read_u32(setup_errno));
 }
 
-/* The kernel copies the request and its vector, so neither need outlive this. */
+/*
+ * The kernel copies the request and its vector, so neither need outlive this.
+ */
 static bool
 submit(struct iocb *request, void *tag)
 {

@@ -18,13 +18,17 @@ typedef struct AioResult
 
 extern void aio_queue_reserve(void);
 
-/* Make room for "depth" requests.  Returns NULL, or why it cannot. */
+/*
+ * Make room for "depth" requests.  Nothing may be in flight.  Returns NULL on
+ * success, or else a sentence that says why not, which the next failure
+ * overwrites.
+ */
 extern const char *aio_queue_open(int depth);
 
 /*
- * Give the slots back, as all processes of the host share a limit on them.  That
- * takes tens of milliseconds, so the checkpointer, and a worker that has called
- * aio_queue_keep(), keep theirs.  Nothing may be in flight.
+ * Give the slots back, as all processes of the host share a limit on them.
+ * That takes tens of milliseconds, so the checkpointer, and a worker that has
+ * called aio_queue_keep(), keep theirs.  Nothing may be in flight.
  */
 extern void aio_queue_close(void);
 extern void aio_queue_keep(void);
@@ -32,13 +36,21 @@ extern void aio_queue_keep(void);
 /* What went wrong in the last attempt, by any process, to open it; or NULL. */
 extern const char *aio_queue_problem(void);
 
-/* False if the kernel refused the request, which then has had no effect. */
+/*
+ * Submit a request.  The queue must be open and have room for it.  Returns
+ * false if the kernel refused the request, which then has had no effect.
+ */
 extern bool aio_queue_write(int fd, const struct iovec *iov, int iovcnt, off_t offset, void *tag);
 extern bool aio_queue_fsync(int fd, void *tag);
 
 extern int	aio_queue_in_flight(void);
 
-/* Take one result.  False if none is in flight, or none is ready and !wait. */
+/*
+ * Take the result of any one request.  Returns false if none is in flight, or
+ * if none is ready and "wait" is false.  The wait cannot be interrupted.  No
+ * ERROR is raised, so this is safe during clean-up; if the kernel will not
+ * report results, that is a PANIC.
+ */
 extern bool aio_queue_reap(bool wait, uint32 wait_event, AioResult *result);
 
 #endif							/* BULK_IO_AIO_QUEUE_H */

@@ -4,7 +4,8 @@
  *
  * The true list is in the checkpointer's private memory, and only the core
  * patch shows it.  Without that we go by the files' modification times.  The
- * result only directs the drain and the estimates, so a wrong guess loses nothing.
+ * result only directs the drain and the estimates, so a wrong guess loses
+ * nothing.
  */
 #include "postgres.h"
 
@@ -25,9 +26,12 @@ typedef struct Search
 	double		deadline;
 } Search;
 
+/* "suffix" is what follows the number in the entry's name. */
 typedef void (*Visit) (Search *search, const char *path, RelFileLocator place, const char *suffix);
 
-/* Visit each entry whose name begins with a number, which goes into *number. */
+/*
+ * Visit each entry whose name begins with a number, which goes into *number.
+ */
 static void
 walk(Search *search, const char *folder, RelFileLocator *place, Oid *number, Visit visit)
 {

@@ -16,8 +16,10 @@ typedef struct FileList
 } FileList;
 
 /*
- * The relations' files that were modified at or after this time, in the current
- * memory context.  Passes over what it cannot read, and gives up after two seconds.
+ * List the relations' files that were modified at or after this time, in the
+ * current memory context.  The search passes over what it cannot read, and
+ * returns what it has found after two seconds, so the list may be incomplete.
+ * It processes interrupts.
  */
 extern FileList changed_files(TimestampTz since);
 

@@ -7,7 +7,11 @@
 #include "engine/engine.h"
 #include "server/holding.h"
 
-/* "auto" takes what this one can do here, and says nothing of the rest. */
+/*
+ * The engine for each value of the setting.  "auto" uses libaio for whatever
+ * that can do on this server.  Where its writes do not apply, "auto" uses
+ * vectored ones and reports no fallback.
+ */
 static const Engine *const engines[] = {
 	[ENGINE_AUTO] = &libaio_engine,
 	[ENGINE_SINGLE] = &single_engine,

@@ -6,9 +6,11 @@
  * a run back only once all of it is written and the sync request is filed;
  * otherwise it raises an error.
  *
- * A writer calls open(), then start() and finish() in any order, and then close().
- * The checkpointer calls sync() with no writer active.  A new engine is one file
- * that fills in the table below, and its name in engine.c and settings.c.
+ * To write, a process gets an engine from engine_open() and gives it to the
+ * writer, which calls start() and finish() in any order, and at last close().
+ * The checkpointer calls sync() with no writer active, and without open() or
+ * close().  A new engine is one file that fills in the table below, and its
+ * name in engine.c and settings.c.
  */
 #ifndef BULK_IO_ENGINE_H
 #define BULK_IO_ENGINE_H
@@ -32,7 +34,9 @@ typedef struct Run
 	double		started;
 } Run;
 
-/* The answer of a SyncBatch's admit() that leaves the remaining files to core. */
+/*
+ * The answer of a SyncBatch's admit() that leaves the remaining files to core.
+ */
 #define ADMIT_NO_MORE (-1)
 
 /* Files that core is about to sync one by one. */
@@ -100,11 +104,16 @@ extern const Engine vectored_engine;
 extern const Engine libaio_engine;
 extern const Engine cores_engine;
 
-/* Open one to write with.  Sets *fallback to a sentence if it is not the one that was due. */
+/*
+ * Choose an engine to write with, and open it.  If the settings ask for one
+ * that cannot work here, another is returned and *fallback says why; otherwise
+ * *fallback is NULL.  The caller must close the engine, even after an error,
+ * unless writer_begin() has taken it over.
+ */
 extern const Engine *engine_open(const Settings *chosen, const char **fallback);
 extern void engine_close(const Engine *engine);
 
-/* The one whose sync() applies, or NULL to leave the fsyncs to core. */
+/* The engine whose sync() applies, or NULL to leave the fsyncs to core. */
 extern const Engine *engine_for_syncs(const Settings *chosen);
 
 /* Do writes go past the kernel's cache? */
@@ -113,10 +122,16 @@ extern bool engine_files_are_direct(void);
 /* Why writes cannot be combined on this server, or NULL. */
 extern const char *engine_combining_problem(void);
 
-/* Why they cannot be asynchronous, whether or not the kernel would grant a queue; or NULL. */
+/*
+ * Why writes cannot be asynchronous on this server, or NULL.  This looks only
+ * at the version and at direct I/O, so opening the queue may still fail.
+ */
 extern const char *libaio_writing_problem(void);
 
-/* The plain write that every engine does, or falls back on. */
+/*
+ * Write the run synchronously and file its sync request, or raise an error.
+ * Always returns true, so that it can serve as an engine's start().
+ */
 extern bool write_run_now(Run *run);
 
 #endif							/* BULK_IO_ENGINE_H */

@@ -1,6 +1,11 @@
 /*
  * libaio.c
- *	  Asynchronous writes for a server that uses direct I/O, and overlapped fsyncs for any.
+ *	  Asynchronous writes under direct I/O, and overlapped fsyncs.
+ *
+ * A run is submitted as one vectored write on the storage manager's own
+ * descriptor.  That bypasses md.c, so we file the sync request ourselves, once
+ * the kernel has reported the whole run written.  The fsyncs need no direct
+ * I/O, and are in overlapped_sync.c.
  *
  * Only the path on which nothing goes wrong is here.  After a refusal, a short
  * or failed write or a full sync queue, the whole run is written again through
@@ -30,6 +35,10 @@ libaio_open(int depth)
 	return libaio_writing_problem() != NULL ? libaio_writing_problem() : aio_queue_open(depth);
 }
 
+/*
+ * Fill "iov" with the run's copies, merging those that are adjacent in memory.
+ * Returns the number of elements used.
+ */
 static int
 gather(const Run *run, struct iovec *iov)
 {
@@ -66,6 +75,7 @@ libaio_start(Run *run)
 	return submitted ? false : write_run_now(run);
 }
 
+/* Returns false if the checkpointer's queue of sync requests is full. */
 static bool
 request_sync(const Run *run)
 {
@@ -97,6 +107,10 @@ libaio_finish(bool wait)
 	return run;
 }
 
+/*
+ * Writes are still in flight here only after an error.  Their results can be
+ * ignored, because their buffers stay dirty.
+ */
 static void
 libaio_close(void)
 {

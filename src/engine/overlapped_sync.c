@@ -2,9 +2,16 @@
  * overlapped_sync.c
  *	  Several fsyncs at a time.
  *
+ * The checkpointer offers a batch of files before it syncs them one by one.
+ * We submit an asynchronous fsync for each, keeping as many in flight as the
+ * batch's admit() allows, and record a time for each that succeeds.  Core then
+ * syncs the files that have no time.
+ *
  * A file whose fsync never starts is left to core, which knows whether it has
  * been dropped.  One whose fsync fails is never left: the kernel reports an
- * error once, so a second attempt would succeed although data is lost.
+ * error once, so a second attempt would succeed although data is lost.  For
+ * the same reason every result must be read, even after an unrelated error, so
+ * the batch is registered with the resource owner while it lasts.
  */
 #include "postgres.h"
 
@@ -62,6 +69,11 @@ release_fsyncs(Datum arg)
 	pfree(DatumGetPointer(arg));
 }
 
+/*
+ * Start the file's fsync.  Returns false, leaving the file to core, if it
+ * cannot be opened or the kernel refuses.  A failure to close it is reported
+ * as a failed fsync, and the request may be in flight by then.
+ */
 static bool
 submit(Fsync *request)
 {
@@ -80,6 +92,11 @@ submit(Fsync *request)
 	return submitted;
 }
 
+/*
+ * Deal with the result of one fsync, and raise an error or a PANIC if it
+ * failed.  Returns false if there was no result to take.  An interrupted fsync
+ * gets no time, and so is left to core.
+ */
 static bool
 reap(bool wait, const SyncBatch *batch)
 {
@@ -103,6 +120,12 @@ reap(bool wait, const SyncBatch *batch)
 	return true;
 }
 
+/*
+ * Nothing may be in flight on entry, and nothing is on return.  After an
+ * error, releasing the current resource owner waits for what is left.  The
+ * queue stays open for the next batch.  Without memory for the requests, this
+ * notes the shortage, syncs nothing and returns NULL.
+ */
 const char *
 overlapped_sync(const SyncBatch *batch)
 {

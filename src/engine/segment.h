@@ -26,8 +26,11 @@ extern FileTag segment_tag(RelFileLocator locator, ForkNumber fork, BlockNumber 
 extern SegmentPath segment_path(const FileTag *tag);
 
 /*
- * False if the file cannot be opened, as when it has been dropped.  Until
- * segment_close(), open no other file and process no interrupts.
+ * Get a descriptor for the file, either by borrowing the storage manager's or
+ * by opening it with "access".  Returns false if the file cannot be opened, as
+ * when it has been dropped or descriptors have run out.  Until
+ * segment_close(), the caller must keep *tag valid, open no other file and
+ * process no interrupts.
  */
 extern bool segment_open(Segment *segment, const FileTag *tag, int access);
 

@@ -26,7 +26,11 @@ const Engine single_engine = {
 	.start = write_run_now,
 };
 
-/* Its runs are what the pacer and the writeback see, so that the kernel can merge them. */
+/*
+ * For servers on which we cannot write copies.  It has no start(), so the
+ * writer has core write each page.  The pages are still grouped into runs for
+ * the pacer and for writeback, so that the kernel can merge them.
+ */
 const Engine cores_engine = {
 	.name = "single",
 	.max_run = MAX_RUN_BLOCKS,

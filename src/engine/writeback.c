@@ -9,7 +9,8 @@
  * The waiting call has a trap.  The kernel reports a lost write once to each
  * descriptor, and never to one that is opened after any has had the report.
  * So the call can take the error that the checkpoint's fsync should have got.
- * Its failure is therefore a failed fsync: a PANIC, unless data_sync_retry is on.
+ * Its failure is therefore a failed fsync: a PANIC, unless data_sync_retry is
+ * on.
  *
  * In a process other than the checkpointer that is not enough, since a
  * checkpoint could complete between the call's return and the PANIC.  Such a
@@ -47,12 +48,18 @@
 
 #define MAX_TRACKED 256
 
-/* Between two looks at a range: a share of the wait so far, within these bounds. */
+/*
+ * The pause between two looks at a range is this share of the wait so far,
+ * within the two bounds.
+ */
 #define POLL_SHARE 0.125
 #define SHORTEST_POLL_MS 0.05
 #define LONGEST_POLL_MS 2.0
 
-/* Others can keep a range in flight for ever, and no interrupt is served meanwhile. */
+/*
+ * Polling gives up after this long, because other writers can keep a range in
+ * flight for ever and we serve no interrupts meanwhile.
+ */
 #define POLL_FOR_MS 2000
 
 /* Linux 6.5 has it, and the C library has no wrapper. */
@@ -115,7 +122,12 @@ hash_of(const FileTag *tag)
 	return hash_bytes((const unsigned char *) &tag->rlocator, sizeof(tag->rlocator));
 }
 
-/* No error may be raised between this and close_file(). */
+/*
+ * Open the file and, outside the checkpointer, announce that we have it open.
+ * Returns false if it cannot be opened.  No error may be raised between this
+ * and close_file(), or the checkpointer would go on waiting for the
+ * announcement to be withdrawn.
+ */
 static bool
 open_file(Segment *segment, const FileTag *tag)
 {
@@ -132,7 +144,11 @@ open_file(Segment *segment, const FileTag *tag)
 	return true;
 }
 
-/* "error" is the errno of a lost write, or 0. */
+/*
+ * Close the file and withdraw its announcement.  "error" is the errno of a
+ * lost write, or 0.  A lost write or a failure to close is reported as a
+ * failed fsync, after it has been recorded for the checkpointer to find.
+ */
 static void
 close_file(const Segment *segment, int error)
 {
@@ -238,7 +254,11 @@ writeback_in_flight(void)
 	return tracked.started > tracked.finished ? tracked.in_flight : 0;
 }
 
-/* False if the kernel will not say.  A file that is gone has nothing cached. */
+/*
+ * Ask cachestat() about the range, in the kernel's pages.  Returns false if
+ * the kernel will not say.  A file that cannot be opened counts as having
+ * nothing cached.
+ */
 static bool
 count_cached(const Range *range, CacheCounts *pages)
 {
@@ -256,7 +276,13 @@ count_cached(const Range *range, CacheCounts *pages)
 	return known;
 }
 
-/* Both ways of waiting write again: the start passes over a large folio while a part of it is in flight. */
+/*
+ * Wait for the range with sync_file_range(), which may take an error that was
+ * meant for an fsync.
+ *
+ * This and wait_by_polling() both start the range again, because the first
+ * start passes over a large folio while a part of it is in flight.
+ */
 static void
 wait_in_kernel(const Range *range, uint32 wait_event)
 {
@@ -273,7 +299,11 @@ wait_in_kernel(const Range *range, uint32 wait_event)
 	close_file(&segment, error);
 }
 
-/* False if the kernel will not say. */
+/*
+ * Wait for the range without consuming any error that the kernel holds for the
+ * file.  Returns false if the kernel will not say what is in flight.  True
+ * means only that the wait is over, since it may have timed out.
+ */
 static bool
 wait_by_polling(const Range *range, uint32 wait_event)
 {
@@ -301,6 +331,12 @@ wait_by_polling(const Range *range, uint32 wait_event)
 	return false;
 }
 
+/*
+ * Make the waiting call on an unpatched server.  We hold ControlFileLock
+ * meanwhile, so that no checkpoint can complete between our taking an error
+ * and the PANIC.  Where that would be unsafe or would hold up replay, the wait
+ * is skipped.
+ */
 static void
 wait_holding_checkpoints_back(const Range *range, uint32 wait_event)
 {

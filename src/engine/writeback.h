@@ -22,27 +22,42 @@ typedef struct Range
 
 extern void writeback_reserve(void);
 
-/* Start on a range.  False if it was dropped. */
+/*
+ * Have the kernel begin to write the range.  This does not wait for the writes
+ * to end, but can block while the device's queue is full.  Returns false if
+ * the range was dropped.
+ */
 extern bool writeback_start(const Range *range);
 
-/* Remember a started range, and its units of work.  Waits if too many are. */
+/*
+ * Remember a started range, with its size in the units of law.h.  If too many
+ * are remembered already, this first waits for the oldest.
+ */
 extern void writeback_track(const Range *range, double units);
 
-/* The units remembered. */
+/* The total units of the ranges that are remembered. */
 extern double writeback_in_flight(void);
 
-/* Wait until the oldest of them has reached the device, and forget it. */
+/*
+ * Wait until the oldest remembered range has reached the device, and forget
+ * it.  There must be one.  No interrupts are served meanwhile.  On an
+ * unpatched server the wait may be cut short or skipped.
+ */
 extern void writeback_finish_one(void);
 
-/* Has such a wait been left out since the last call, for want of a safe way? */
+/*
+ * Has such a wait been left out since the last call, for want of a safe way?
+ */
 extern bool writeback_skipped_wait(void);
 
 /* Forget them all, as after an error. */
 extern void writeback_forget(void);
 
 /*
- * The checkpointer must call this after each fsync.  It fails, as the fsync
- * would have, if another process has taken an error that was meant for that.
+ * The checkpointer must call this after each fsync.  It waits for other
+ * processes that have one of the relation's files open for writeback.  Then it
+ * fails, as the fsync would have, if another process has recorded a lost write
+ * to any file.
  */
 extern void writeback_confirm_sync(const FileTag *tag);
 

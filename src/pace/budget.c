@@ -21,7 +21,9 @@
 
 #define LOCK_NAME "BulkIOBudget"
 
-/* A writer that has not asked for so long has failed, or has nothing to write. */
+/*
+ * A writer that has not asked for so long has failed, or has nothing to write.
+ */
 #define ABSENCE_MS 1000
 
 typedef struct SharedBudget
@@ -87,7 +89,11 @@ budget_open(Account *account, int requester)
 	LWLockRelease(shared->lock);
 }
 
-/* Of an amount, the parts that the server's ceilings count for a writer under these rates. */
+/*
+ * The parts of an amount that count against the server's ceilings, for a
+ * writer under these rates.  A part is 0 if the writer's rate for it is
+ * unlimited or above the server's.  The caller must hold the lock.
+ */
 static Amount
 servers_part(const Rates *rates, Amount amount)
 {
@@ -141,7 +147,11 @@ budget_charge(Account *account, const Rates *rates, Amount amount)
 	LWLockRelease(shared->lock);
 }
 
-/* So that the next writer does not take the commits in between for company. */
+/*
+ * If this was the only writer that yielded, have the next one restart the law.
+ * Otherwise it would take the commits made in between for clients that are
+ * active now.
+ */
 void
 budget_close(const Account *account)
 {

@@ -3,9 +3,10 @@
  *	  Roughly how much the server has left in the kernel's cache.
  *
  * A checkpoint learns which files to drain only after its writing, but must
- * leave time for that beforehand.  So sessions and the cleaner add up the blocks
- * that they write.  Core's count of those includes the zeroes with which a file
- * is extended, which under COPY can be most of what an fsync finds.
+ * leave time for that beforehand.  So sessions and the cleaner add up the
+ * blocks that they write.  Core's count of those includes the zeroes with
+ * which a file is extended, which under COPY can be most of what an fsync
+ * finds.
  */
 #include "postgres.h"
 

@@ -2,6 +2,13 @@
  * ceiling.c
  *	  The limits on bytes and writes per second, as two leaky buckets.
  *
+ * Each bucket has two running totals: what has been charged, and what has been
+ * repaid.  A writer writes first and is charged afterwards.  Time repays at
+ * the ceiling's rate, but never gets more than a small credit ahead of the
+ * charges.  Before its next write, a writer waits until all that had been
+ * charged up to its last one is repaid.  Later charges by others do not
+ * lengthen that wait, so writers that share a ceiling take turns.
+ *
  * In any window, the excess is at most one run of each writer, the debt that
  * is too small to sleep on, and the credit.  For one writer that is 85 ms
  * worth, or about 4% of two seconds.
@@ -35,6 +42,10 @@ ceiling_max_writes(const Rates *rates)
 	return rates->max_iops > 0 ? Max((double) rates->max_iops * RUN_MS / 1000, 1) : INFINITY;
 }
 
+/*
+ * The total repaid after "elapsed" more milliseconds.  A rate of 0 means no
+ * ceiling, and cancels any debt.
+ */
 static double
 repay(double repaid, double charged, int rate, double elapsed)
 {

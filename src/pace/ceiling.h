@@ -9,7 +9,10 @@
 
 #include "base/settings.h"
 
-/* A shorter delay is carried forward: sleeps are whole milliseconds, and overrun. */
+/*
+ * A shorter delay is carried forward: sleeps are whole milliseconds, and
+ * overrun.
+ */
 #define SHORTEST_SLEEP_MS 10
 
 typedef struct Amount
@@ -26,7 +29,10 @@ typedef struct Ceiling
 	Amount		repaid;
 } Ceiling;
 
-/* The most blocks, and the most writes, to issue at once and keep the rate smooth. */
+/*
+ * The most blocks, and the most writes, to issue at once and keep the rate
+ * smooth.
+ */
 extern int	ceiling_max_run(const Rates *rates);
 extern double ceiling_max_writes(const Rates *rates);
 

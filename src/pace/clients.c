@@ -99,7 +99,10 @@ clients_reserve(void)
 	}
 }
 
-/* NULL unless somebody may be waiting for this process. */
+/*
+ * This process's slot.  NULL in auxiliary processes and in autovacuum, which
+ * do not count as clients.
+ */
 static Slot *
 own_slot(void)
 {
@@ -107,6 +110,7 @@ own_slot(void)
 		!AmAutoVacuumLauncherProcess() ? &slots[MyProcNumber].slot : NULL;
 }
 
+/* Only for a counter in our own slot: the addition is not atomic. */
 static void
 add(pg_atomic_uint64 *own, uint64 amount)
 {
@@ -185,7 +189,11 @@ commit_will_flush(void)
 		synchronous_commit > SYNCHRONOUS_COMMIT_OFF;
 }
 
-/* Raises no error: after the commit record, that would be a PANIC. */
+/*
+ * Start timing just before a commit or PREPARE that will flush WAL, and stop
+ * at the next event, whichever that is.  This must raise no error, which after
+ * the commit record would be a PANIC.
+ */
 static void
 on_transaction(XactEvent event, void *arg)
 {
@@ -264,7 +272,11 @@ clients_are_active(int pid)
 	return transactions >= ACTIVE_TRANSACTIONS;
 }
 
-/* So many waits have ended in the gap since the last sample, and so many go on. */
+/*
+ * Add a sample taken "gap" milliseconds after the last, in which "ended" waits
+ * have ended and after which "ongoing" go on.  A long gap is scaled down in
+ * both the count and the time, so that it does not distort the mean wait.
+ */
 static void
 add_sample(Waits *waits, double gap, double ended, int ongoing)
 {

@@ -20,7 +20,11 @@ typedef struct Watch
 extern void clients_reserve(void);
 extern void clients_install_hooks(void);
 
-/* This process is about to read.  Takes no lock. */
+/*
+ * Publish the blocks that this process has read since its last call.  Call it
+ * before a read, since only a process that has published some is sampled.
+ * Takes no lock.
+ */
 extern void clients_note_read(void);
 
 /* The time that should pass between two observations. */

@@ -33,12 +33,20 @@
  * depth until that buys no more speed, whatever the clients feel.  And since a
  * device serves its queue in turn, they keep more in flight than the readers
  * do.  Commits share their flushes, and so never fill the queue.
+ *
+ * Stages.  The law is ALONE until a client waits for the disk, and again once
+ * none has for three seconds.  In between it is WRITING, except for the
+ * pauses.  A pause is SETTLING until our requests have stopped completing, and
+ * then LISTENING for one interval, which gives the calm level.
  */
 #include "postgres.h"
 
 #include "pace/law.h"
 
-/* Little enough for the slowest volumes, or the first moments are the p99. */
+/*
+ * The depth to begin with.  It must suit the slowest volumes, or the first
+ * moments of writing would decide the clients' 99th percentile.
+ */
 #define FIRST_DEPTH 4.0
 #define MIN_DEPTH (1 / 16.0)
 
@@ -53,7 +61,7 @@
 #define DEEPEST_CUT 0.25
 #define STEEPEST_RISE 1.3
 
-/* For an interval in which no client waited. */
+/* The depth's factor after an interval in which no client waited. */
 #define BLIND_RISE 1.05
 
 /* Clients count as gone after so long without a wait. */
@@ -64,16 +72,22 @@
 #define OFTEN_HELD 0.2
 #define MOSTLY_HELD 0.5
 
-/* Of time held back.  A checkpoint shorter than the first never pauses. */
+/*
+ * When to pause, counted in time for which the depth has held writers back.  A
+ * checkpoint that is shorter than the first never pauses.
+ */
 #define FIRST_PAUSE_AFTER_MS 100
 #define PAUSE_EVERY_MS 2000
 
 #define SETTLE_MS 15
 
-/* Of the top speed. */
+/* The share of the top speed that hurried writers are owed. */
 #define HURRIED_SHARE 0.7
 
-/* How far a hurried writer may get ahead of its share, and so later fall short. */
+/*
+ * How far a hurried writer may get ahead of its share, and so later fall
+ * short.
+ */
 #define CREDIT_MS 200
 
 #define DEPTH_PER_READER 1.25
@@ -82,8 +96,9 @@
 #define WORTHWHILE_GAIN 1.4
 
 /*
- * Beyond the limit, what each wait may take, and all those of an interval
- * together.  Nobody feels the first, and the second is the error of sampling.
+ * By how many milliseconds the waits may exceed the limit: each wait, and all
+ * those of an interval together.  The first is too little for anyone to feel,
+ * and the second allows for the error of sampling.
  */
 static const struct
 {
@@ -114,6 +129,10 @@ waits_in_interval(const Law *law, Signal signal)
 	return waits;
 }
 
+/*
+ * Has each signal that had any waits in this interval had enough of them to be
+ * judged?
+ */
 static bool
 has_enough_waits(const Law *law)
 {
@@ -182,8 +201,10 @@ law_report(Law *law, uint64 *interval, const Report *report)
 }
 
 /*
- * Move the calm levels towards this interval's waits; halfway if there were
- * "inertia" of them.  If we were writing, they can only show a level too high.
+ * Move each calm level towards the mean wait of this interval.  The more waits
+ * there were, the further it moves: halfway, as a ratio, if there were
+ * "inertia" of them.  Waits measured while we were writing may include our own
+ * queue, so they can lower a known level but never raise it.
  */
 static void
 learn_calm(Law *law, double inertia, bool was_writing)
@@ -203,7 +224,10 @@ learn_calm(Law *law, double inertia, bool was_writing)
 	}
 }
 
-/* What the clients would have the depth multiplied by. */
+/*
+ * The factor by which the clients would have the depth multiplied.  The signal
+ * that is worst off against its limit decides.
+ */
 static double
 clients_verdict(const Law *law)
 {
@@ -222,6 +246,10 @@ clients_verdict(const Law *law)
 	return isinf(factor) ? BLIND_RISE : clamp(factor, DEEPEST_CUT, STEEPEST_RISE);
 }
 
+/*
+ * Add what hurried writers were owed in this time, less what they got.  Both
+ * are measured as time at the top speed.
+ */
 static void
 add_debt(Law *law, double elapsed)
 {
@@ -229,7 +257,17 @@ add_debt(Law *law, double elapsed)
 		law->debt = Max(law->debt + HURRIED_SHARE * elapsed - law->sum.work / law->top_speed, -CREDIT_MS);
 }
 
-/* Overrule the clients' factor as far as hurried writers need. */
+/*
+ * Overrule the clients' factor as far as hurried writers need, and return the
+ * factor to use.
+ *
+ * A climb begins when the top speed is unknown, or when the writers are below
+ * their share and in debt.  It doubles the depth in each interval until they
+ * have their share, or until a doubling gains too little or the depth is at
+ * its maximum.  In those last two cases the speed reached becomes the top
+ * speed, and a doubling that gained too little is undone.  Outside a climb,
+ * debt only keeps the depth from being cut.
+ */
 static double
 keep_up(Law *law, double factor, double elapsed)
 {
@@ -259,6 +297,12 @@ keep_up(Law *law, double factor, double elapsed)
 	return law->debt > 0 ? Max(factor, 1) : factor;
 }
 
+/*
+ * Set the depth at the end of an interval of writing.  If it hardly held the
+ * writers back, it drifts towards FIRST_DEPTH.  Otherwise the clients may cut
+ * it, but it rises on their account only if it has been in real use and the
+ * calm level has been measured since the writing began.
+ */
 static void
 adjust_depth(Law *law, double elapsed)
 {

@@ -20,8 +20,8 @@
 
 /*
  * Pressure says how badly a writer needs the disk.  At 0 it has time to spare.
- * Somebody is waiting for a hurried one.  An urgent one takes nearly all of the
- * disk, yet stalls nobody, and an overdue one does not yield.
+ * Somebody is waiting for a hurried one.  An urgent one takes nearly all of
+ * the disk, yet stalls nobody, and an overdue one does not yield.
  */
 #define PRESSURE_HURRIED 1.0
 #define PRESSURE_URGENT 3.0
@@ -100,13 +100,23 @@ typedef struct Law
 /* Writing begins after a break.  Keeps only the calm levels. */
 extern void law_restart(Law *law, double now, const Observation *observation);
 
-/* Clients have lately used the disk: yield without waiting for one to suffer. */
+/*
+ * Clients have lately used the disk: yield without waiting for one to suffer.
+ */
 extern void law_expect_clients(Law *law, double now);
 
-/* "interval" is the writer's own variable, by which it is counted once in each. */
+/*
+ * Add a writer's report to the current interval.  *interval is a variable of
+ * the writer's own, at first 0, by which it is counted only once in each
+ * interval.
+ */
 extern void law_report(Law *law, uint64 *interval, const Report *report);
 
-/* Call every few milliseconds while writing, and while paused. */
+/*
+ * Take in the clients' latest totals, and end the interval or the stage if
+ * that is due.  Call it every few milliseconds while writing, and while
+ * paused.
+ */
 extern void law_observe(Law *law, double now, const Observation *observation);
 
 /* How many writers share the depth; at least 1. */
@@ -122,8 +132,9 @@ extern double law_depth(const Law *law);
 extern double law_rest(double depth, double waited);
 
 /*
- * The pressure on a writer that has done one share of its work, with another
- * share gone of the time or the WAL that it may take.
+ * The pressure on a writer that has done the share "done" of its work, when
+ * the share "gone" of its time or WAL has been used.  It is 0 unless the
+ * writer is behind, and at most PRESSURE_OVERDUE.
  */
 extern double law_pressure(double done, double gone);
 
@@ -134,7 +145,10 @@ law_units(double requests, double bytes)
 	return Max(requests, bytes / UNIT_BYTES);
 }
 
-/* The runs of adjacent pages that so many form, if they lie at random in a range. */
+/*
+ * The runs of adjacent pages that so many form, if they lie at random in a
+ * range.
+ */
 static inline double
 likely_runs(double pages, double range)
 {

@@ -23,15 +23,20 @@ typedef struct ReadSource
 	bool		is_streamed;
 } ReadSource;
 
-/* Write adjacent blocks of one segment, and file its sync request; or raise an error. */
+/*
+ * Write adjacent blocks of one segment, and file its sync request; or raise an
+ * error.
+ */
 extern void files_write(RelFileLocator locator, ForkNumber fork, BlockNumber first, void **pages, int count);
 
 /* Does this process have the segment open, so that it can be lent? */
 extern bool files_has_open(const FileTag *tag);
 
 /*
- * The storage manager's descriptor for the block's segment, and its offset
- * there; or -1.  An interrupt, or opening another file, may close it.
+ * Borrow the storage manager's descriptor for the block's segment, and set
+ * *offset to the block's position there.  Returns -1 if none can be lent, and
+ * raises an error if the storage manager cannot open the segment.  The caller
+ * must not close it.  An interrupt, or opening another file, may do so.
  */
 extern int	files_descriptor(RelFileLocator locator, ForkNumber fork, BlockNumber block, uint32 *offset);
 

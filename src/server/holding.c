@@ -3,12 +3,14 @@
  *	  Pinning a buffer, and seeing it through a write.
  *
  * A write follows core's protocol.  Under a pin and a share lock, take
- * BM_IO_IN_PROGRESS, clear BM_JUST_DIRTIED, and copy the page.  Whoever changes
- * the page from then on sets that flag again, and so keeps the buffer dirty when
- * the I/O ends.  A checkpoint that comes to the buffer waits for the I/O.
+ * BM_IO_IN_PROGRESS, clear BM_JUST_DIRTIED, and copy the page.  Whoever
+ * changes the page from then on sets that flag again, and so keeps the buffer
+ * dirty when the I/O ends.  A checkpoint that comes to the buffer waits for
+ * the I/O.
  *
  * 18 exports the two ends of that.  On 17 we set the flags ourselves, and tell
- * the resource owner, so that core clears them after an error as it does its own.
+ * the resource owner, so that core clears them after an error as it does its
+ * own.
  */
 #include "postgres.h"
 
@@ -24,8 +26,10 @@
 static WritebackContext hints;
 
 /*
- * After an error, core warns of each held buffer that has failed before.  It holds
- * one at a time and we hold hundreds, so we leave that flag on only the first.
+ * Flags to clear when taking a buffer's I/O: none, or BM_IO_ERROR once we have
+ * taken a buffer that has it.  After an error, core warns of each held buffer
+ * that has failed before.  It holds one at a time and we hold hundreds, so we
+ * leave the flag on only the first.
  */
 static uint32 needless_flags;
 
@@ -36,6 +40,10 @@ static uint32 needless_flags;
 
 #elif PG_MAJORVERSION_NUM == 17
 
+/*
+ * Take a pinned buffer's I/O for a write.  Returns false if the buffer is
+ * clean, or if another process has its I/O and "wait" is false.
+ */
 static bool
 take_io(BufferDesc *header, bool wait)
 {
@@ -59,6 +67,7 @@ take_io(BufferDesc *header, bool wait)
 	return taken;
 }
 
+/* Give up the I/O after a successful write, and wake those who wait for it. */
 static void
 end_io(BufferDesc *header)
 {
@@ -173,7 +182,10 @@ hold_session_limit(void)
 #endif
 }
 
-/* A read stream may hold the session's whole share, so these get a share of their own. */
+/*
+ * A read stream may hold the session's whole share of pins, so the pins that
+ * it holds already are not deducted here.
+ */
 int
 hold_ring_limit(BufferAccessStrategy strategy)
 {

@@ -18,37 +18,54 @@
  */
 #define CAN_WRITE_COPIES (PG_MAJORVERSION_NUM >= 17)
 
-/* Pin the buffer if it still holds this page.  Its usage count stays as it is. */
+/*
+ * Pin the buffer if it still holds this page.  Its usage count stays as it is.
+ */
 extern bool hold_pin(int id, const PageName *name);
 extern void hold_unpin(int id);
 
 /*
- * Take a pinned buffer's I/O, copy its page, and tell the WAL that must be
- * flushed before the copy is written.  False if the buffer is clean or, unless
- * "wait" is set, busy.  Whoever owns I/O already must not wait.
+ * Take a pinned buffer's I/O and copy its page.  *lsn gets the position up to
+ * which WAL must be flushed before the copy is written, which is invalid for
+ * an unlogged page.  The content lock is held only within this call.
+ *
+ * Returns false if the buffer is clean or, unless "wait" is set, if its lock
+ * or its I/O is busy.  The pin is kept either way.  A caller that owns any I/O
+ * already must not wait.
  */
 extern bool hold_begin_write(int id, bool wait, void *copy, XLogRecPtr *lsn);
 
 /*
- * The copy is written, and its sync request filed.  Give up the I/O.  The
- * buffer becomes clean, and unmarked, unless it has changed since the copy.
+ * Give up the I/O, but not the pin.  The copy must have been written and its
+ * sync request filed.  The buffer becomes clean, and loses a checkpoint's
+ * mark, unless it has changed since the copy.
  */
 extern void hold_end_write(int id);
 
 /*
  * Tell the running checkpoint to pass over a buffer that may be dirty.  Only
- * the process that runs checkpoints may: any other could be clearing the mark of
- * the next checkpoint, which would then leave out a change that it must have.
+ * the process that runs checkpoints may: any other could be clearing the mark
+ * of the next checkpoint, which would then leave out a change that it must
+ * have.
  */
 extern void hold_unmark(int id);
 
-/* Have core write a pinned buffer.  May wait.  False if it was clean. */
+/*
+ * Have core write a pinned buffer.  This may wait for the content lock, for
+ * another's I/O and for a WAL flush.  Returns false if the buffer was clean.
+ */
 extern bool hold_flush(int id);
 
+/*
+ * Give up all the owner's I/O and pins after an error.  No write of these
+ * buffers may still be in flight.
+ */
 extern void hold_release_all(ResourceOwner owner);
 
-/* The pins that a session may take now, and for a moment on a ring's buffers. */
+/* How many more pins this session may take now; at least 1. */
 extern int	hold_session_limit(void);
+
+/* How many of a ring's buffers the session may pin for a moment. */
 extern int	hold_ring_limit(BufferAccessStrategy strategy);
 
 /* Where pg_stat_io counts a ring's writes. */

@@ -3,7 +3,8 @@
  *	  Looking at the buffer pool.
  *
  * Buffers are numbered from 0.  Nothing here pins one, so every answer may be
- * out of date by the time that it is used.  holding.h has the calls that write.
+ * out of date by the time that it is used.  holding.h has the calls that
+ * write.
  */
 #ifndef BULK_IO_POOL_H
 #define BULK_IO_POOL_H
@@ -27,17 +28,25 @@ typedef enum Dirt
 	DIRTY_UNUSED,				/* the clock sweep would evict it */
 } Dirt;
 
-/* These take no lock.  The search returns "end" if it finds nothing. */
+/*
+ * These take no lock.  pool_find() returns the first such buffer at or after
+ * "from" and before "end", or "end" if there is none.
+ */
 extern bool pool_has(int id, Dirt dirt);
 extern int	pool_find(Dirt dirt, int from, int end);
 
 /* Takes no lock, so it may mix two names unless the caller has a pin. */
 extern PageName pool_peek_name(int id);
 
-/* A true name, from under the header's lock.  False if the buffer is clean. */
+/*
+ * Read the name under the header's lock, so that it is consistent.  Returns
+ * false if the buffer is clean.
+ */
 extern bool pool_name_dirty(int id, PageName *name);
 
-/* The buffer that holds this page; -1 if none, or if asking would mean a wait. */
+/*
+ * The buffer that holds this page; -1 if none, or if asking would mean a wait.
+ */
 extern int	pool_look_up(const PageName *name);
 
 /* Is it dirty, and as idle as the buffers of a ring are? */

@@ -23,24 +23,28 @@ typedef struct CoreCounts
 	int64		backend_evictions;
 } CoreCounts;
 
+/* Is it waiting for a read of a data file or, on 18, for asynchronous I/O? */
 extern bool process_is_reading(ProcNumber number);
 
 /* These return 0 if there is no such process. */
 extern uint32 receiver_wait_event(void);
 extern uint32 checkpointer_wait_event(void);
 
-/* End the checkpointer's sleep, whichever it is.  It takes that for nothing more. */
+/* Set the checkpointer's latch, which ends a sleep but requests nothing. */
 extern void checkpointer_wake(void);
 
 /* Drops this process's snapshot of the statistics. */
 extern CoreCounts core_counts(void);
 
-/* Have core's statistics and log line include buffers written in the checkpointer. */
+/*
+ * Have core's statistics and log line include buffers written in the
+ * checkpointer.
+ */
 extern void core_count_checkpoint_writes(int buffers);
 
 /*
- * For the checkpointer: has a process found the queue of sync requests full, so
- * that it now waits for room or does an fsync itself?
+ * For the checkpointer: has a process found the queue of sync requests full,
+ * so that it now waits for room or does an fsync itself?
  */
 extern bool sync_queue_holds_anyone_up(void);
 

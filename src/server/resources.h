@@ -9,7 +9,10 @@
 
 #if PG_MAJORVERSION_NUM < 17
 
-/* Within a phase, ours are released after all of core's, whatever these say. */
+/*
+ * Priorities have no effect before 17: within a phase, our resources are
+ * released after all of core's.
+ */
 #define RELEASE_PRIO_FIRST 0
 #define RELEASE_PRIO_LAST 0
 

@@ -2,15 +2,15 @@
  * drain.c
  *	  Emptying the kernel's cache of what others wrote, ahead of the fsyncs.
  *
- * Evictions and COPY leave dirty pages in the kernel, and an fsync hands all of
- * a file's to the device at once.  So we first walk each file, and send it in
- * pieces that the pacer allows.
+ * Evictions and COPY leave dirty pages in the kernel, and an fsync hands all
+ * of a file's to the device at once.  So we first walk each file, and send it
+ * in pieces that the pacer allows.
  *
- * The kernel can count the dirty pages in a range, but not list them.  The walk
- * keeps a stride: it halves that until a range holds no more than one piece,
- * and doubles it after a range that held little.  Where the kernel cannot even
- * count, each range is taken to be all dirty, and is waited for at once; the
- * wait then shows whether it held anything.
+ * The kernel can count the dirty pages in a range, but not list them.  The
+ * walk keeps a stride: it halves that until a range holds no more than one
+ * piece, and doubles it after a range that held little.  Where the kernel
+ * cannot even count, each range is taken to be all dirty, and is waited for at
+ * once; the wait then shows whether it held anything.
  *
  * The count can be far too high, too: a large folio counts as all dirty when
  * one of its blocks is.  So that a ceiling does not make a checkpoint wait for
@@ -48,7 +48,10 @@
 /* After a pass that found so little, the fsyncs will find less. */
 #define LITTLE_BLOCKS (256 * 1024 / BLCKSZ)
 
-/* Of the first pass's time, what a hurried checkpoint spends on all the later ones. */
+/*
+ * Of the first pass's time, what a hurried checkpoint spends on all the later
+ * ones.
+ */
 #define HURRIED_EXTRA_SHARE 0.25
 
 typedef struct Walk
@@ -64,7 +67,10 @@ likely_requests(int dirty, int count)
 	return (int) ceil(likely_runs(dirty, count));
 }
 
-/* The size of a range with so many dirty blocks, as a share of the largest piece allowed. */
+/*
+ * The size of a range with so many dirty blocks, as a share of the largest
+ * piece allowed.
+ */
 static double
 share_of_piece(const Pacer *pacer, int dirty, int count)
 {
@@ -75,6 +81,11 @@ share_of_piece(const Pacer *pacer, int dirty, int count)
 	return Max(share, requests / ceiling_max_writes(&pacer->rates));
 }
 
+/*
+ * Add a piece to the drain's totals, and charge it to the ceilings.  A piece
+ * whose size is in doubt is charged as one block, once the drain has exceeded
+ * what is plausible and the ceilings have delayed it for long enough.
+ */
 static void
 charge(Drain *drain, int blocks, int requests, bool in_doubt)
 {
@@ -93,7 +104,11 @@ charge(Drain *drain, int blocks, int requests, bool in_doubt)
 	pacer_charge(drain->pacer, blocks, requests);
 }
 
-/* Send the range, which may grow, if the file system lets us; false if not. */
+/*
+ * Start writeback of a range that has so many dirty blocks, and account for
+ * it.  The range is extended by any blocks that went with it as part of a
+ * folio.  Returns false if writeback could not be started.
+ */
 static bool
 send_counted(Drain *drain, Range *range, int dirty)
 {
@@ -121,7 +136,11 @@ send_counted(Drain *drain, Range *range, int dirty)
 	return true;
 }
 
-/* Send the next piece, or change the stride.  False if the rest is to be left. */
+/*
+ * Take one step through a file whose dirty pages the kernel will not count:
+ * send the next piece, wait for it, and judge from the wait whether it held
+ * anything.  Returns false if the rest of the file is to be left to the fsync.
+ */
 static bool
 step_blindly(Drain *drain, Walk *walk)
 {
@@ -156,7 +175,12 @@ step_blindly(Drain *drain, Walk *walk)
 	return true;
 }
 
-/* Likewise. */
+/*
+ * Take one step through a file: either halve the stride, because the next
+ * range holds too much, or send that range and move past it.  If the kernel
+ * will not count, the drain goes on blindly.  Returns false if the rest of the
+ * file is to be left to the fsync.
+ */
 static bool
 step(Drain *drain, Walk *walk)
 {
@@ -204,7 +228,11 @@ is_wanted(const Drain *drain, double deadline)
 	return !drain->pacer->stopped && pacer_is_binding(drain->pacer) && clock_ms() < deadline;
 }
 
-/* Returns how many blocks it sent. */
+/*
+ * Walk each of at most BATCH_FILES files once, stopping early at the deadline
+ * or when the pacer stops or no longer binds.  The files are counted first, so
+ * that progress can be given as a share.  Returns how many blocks were sent.
+ */
 static int64
 pass(Drain *drain, const FileTag *tags, int count, double deadline)
 {
@@ -237,6 +265,12 @@ pass(Drain *drain, const FileTag *tags, int count, double deadline)
 	return drain->blocks - before;
 }
 
+/*
+ * Make passes over the files, and then wait for all that was sent.  The first
+ * pass has no deadline.  Each later one may take only as long as the one
+ * before, and is the last if it uses over three quarters of what it is
+ * allowed.
+ */
 static void
 drain_batch(Drain *drain, const FileTag *tags, int count)
 {

@@ -26,8 +26,9 @@ typedef struct Drain
 
 /*
  * Write back these files at the pacer's pace, for as long as it is binding.
- * Sleeps, and does its source's chores.  Best effort: the files still need
- * their fsyncs.  Raises an error or a PANIC as a failed fsync does.
+ * This sleeps, and does the chores of the pacer's source.  It may leave any
+ * part unwritten, and the files still need their fsyncs.  A lost write raises
+ * an error or a PANIC, as a failed fsync does.
  */
 extern void drain_files(Drain *drain, const FileTag *tags, int count);
 

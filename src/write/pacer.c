@@ -2,11 +2,22 @@
  * pacer.c
  *	  Holding one writer to the budget, and to its source's schedule.
  *
- * Before each write, three things can make it wait, in this order: a ceiling,
- * the source's schedule, and the clients.  For the first two it sleeps.  For
- * the clients it waits for its own oldest write to reach the device, until the
- * next one fits within the law's depth.  What is in flight is the writer's
- * under direct I/O, and writeback otherwise.
+ * Before each write, three things can make a writer wait, in this order: a
+ * ceiling, the schedule of its source (the checkpoint, flush or worker that it
+ * writes for), and the clients.  For the first two it sleeps.  For the clients
+ * it waits for one of its own writes to reach the device, until the next one
+ * fits within the law's depth.  Under direct I/O, what is in flight is the
+ * writer's unfinished runs; otherwise it is the ranges under writeback.
+ *
+ * A depth below one request cannot be kept by waiting alone.  There each wait
+ * for a write earns a rest in proportion, which is then slept off.  At a depth
+ * of 0 the law is measuring the clients without us, and we sleep until it has
+ * finished.
+ *
+ * Each time that it asks the budget, the pacer reports the work that has been
+ * completed and how long the depth has held it back.  No sleep begins with
+ * buffers held, and sleeps are short, so that the source can do its chores and
+ * change its mind between them.
  */
 #include "postgres.h"
 
@@ -44,6 +55,7 @@ in_flight(void)
 	return writer_in_flight() + writeback_in_flight();
 }
 
+/* Count a wait for the next report, and add the rest that it earns. */
 static void
 note_held(Pacer *pacer, double waited)
 {
@@ -51,6 +63,10 @@ note_held(Pacer *pacer, double waited)
 	pacer->rest_owed += law_rest(pacer->depth, waited);
 }
 
+/*
+ * Wait for one write or range; something must be in flight.  The wait counts
+ * as yielding to the clients only if a depth is in force.
+ */
 static void
 finish_one(Pacer *pacer)
 {
@@ -77,7 +93,11 @@ pacer_finish_all(Pacer *pacer)
 		finish_one(pacer);
 }
 
-/* Report to the budget, and take the depth from it.  Returns the ceilings' delay. */
+/*
+ * Report to the budget, and set pacer->depth from its answer.  Returns how
+ * long the ceilings would have us wait.  A writer that neither yields nor has
+ * a ceiling does not touch the shared budget.
+ */
 static double
 ask(Pacer *pacer)
 {
@@ -103,14 +123,21 @@ ask(Pacer *pacer)
 	return grant.ceiling_delay;
 }
 
-/* Takes the next write to be like the last. */
+/*
+ * Would the next write fit within the depth, if it is as large as the last?
+ * With nothing in flight, one always does.
+ */
 static bool
 has_room(const Pacer *pacer)
 {
 	return in_flight() == 0 || in_flight() + Min(pacer->last_units, pacer_max_units(pacer)) <= pacer->depth;
 }
 
-/* In short sleeps, as the clients go unobserved during each. */
+/*
+ * How long to sleep now for the clients' sake, during the law's pause or to
+ * pay off rest.  The sleeps are short, as we cannot observe the clients during
+ * one.
+ */
 static double
 clients_delay(const Pacer *pacer)
 {
@@ -127,7 +154,11 @@ wait_event_of(Brake brake)
 	return wait_event_for(brake == BRAKE_CEILING ? WAIT_THROTTLE : WAIT_YIELD);
 }
 
-/* Sleep for part or all of the delay, which may be 0, and do the chores. */
+/*
+ * Finish the writer's runs, sleep for part or all of the delay, which may be
+ * 0, and do the source's chores.  Writeback stays in flight, as it holds no
+ * buffers.
+ */
 static void
 take_a_break(Pacer *pacer, Brake brake, double delay)
 {
@@ -206,7 +237,10 @@ pacer_is_binding(const Pacer *pacer)
 	return pacer->depth != ANY_DEPTH || has_ceiling(&pacer->rates);
 }
 
-/* Half, so that the device has one write to work on while we prepare the next. */
+/*
+ * This is half of the depth, so that the device has one write to work on while
+ * we prepare the next.
+ */
 double
 pacer_max_units(const Pacer *pacer)
 {
@@ -251,7 +285,11 @@ pacer_end(Pacer *pacer, WaitTimes *waits)
 		budget_close(&pacer->account);
 }
 
-/* One that sleeps for a ceiling or its schedule is not held up by a short wait between. */
+/*
+ * A recent sleep for a ceiling or the schedule takes precedence over the
+ * clients: a writer that has time to sleep is not held up by short waits
+ * between its sleeps.
+ */
 Brake
 pacer_brake(const Pacer *pacer, double now)
 {

@@ -60,34 +60,53 @@ struct Pacer
 	double		waited_at[BRAKES];	/* when it last began to */
 };
 
-/* "requester" is as for budget_open(). */
+/*
+ * Forgets any writeback that this process was tracking.  "requester" is as for
+ * budget_open().
+ */
 extern void pacer_begin(Pacer *pacer, int requester);
 
-/* Wait until the next write is due and there is room for it, or it is stopped. */
+/*
+ * Wait until the next write is due and there is room for it, or until the
+ * source sets "stopped", which the caller must check.  This may sleep, finish
+ * writes and run the source's callbacks, and any of their errors pass through.
+ */
 extern void pacer_wait(Pacer *pacer);
 
-/* Only bring the depth up to date, for a caller that cannot sleep now. */
+/*
+ * Report to the budget, bring the depth up to date and let the source steer,
+ * but do not sleep or do chores.
+ */
 extern void pacer_poll(Pacer *pacer);
 
-/* Are there clients to yield to, or a ceiling?  If not, the device is all ours. */
+/*
+ * Are there clients to yield to, or a ceiling?  If not, the device is all
+ * ours.
+ */
 extern bool pacer_is_binding(const Pacer *pacer);
 
 /* The most units that the next write should have. */
 extern double pacer_max_units(const Pacer *pacer);
 
-/* So much has been written, or started.  Counts it against the ceilings. */
+/* Count blocks that have been written, or started, against the ceilings. */
 extern void pacer_charge(Pacer *pacer, int blocks, int requests);
 
-/* So many units were sent to the device, and the caller waited so long for room or for them. */
+/*
+ * Note units that were sent to the device, for the next report to the law.
+ * "waited" is how long the caller itself waited, for room or for the write.
+ */
 extern void pacer_note_sent(Pacer *pacer, double units, double waited);
 
-/* As writeback_start(). */
+/* As writeback_start(), but a long call counts as time held back. */
 extern bool pacer_start_writeback(Pacer *pacer, const Range *range);
 
 /* Wait for all that is in flight. */
 extern void pacer_finish_all(Pacer *pacer);
 
-/* Reports why it waited. */
+/*
+ * Leave the budget, and store the time spent waiting for the clients and for
+ * the ceilings.  This does not wait for what is in flight.
+ */
 extern void pacer_end(Pacer *pacer, WaitTimes *waits);
 
 /* What has lately set the pace. */

@@ -2,9 +2,16 @@
  * pipeline.c
  *	  Collect, order, merge, pace, write and count: what every source shares.
  *
+ * A source of writes, such as a checkpoint or a flush, calls pipeline_begin(),
+ * then pipeline_plan() and pipeline_write() for each list of pages, and at
+ * last pipeline_end().  Planning collects dirty buffers and has the elevator
+ * order them.  Writing walks the list: it waits for the pacer, lets the writer
+ * take as long a run as is allowed, and counts what was written.  The list
+ * holds no pins, so the writer checks each entry again when its turn comes.
+ *
  * With the disk to itself, a source's writeback is left to the writer, which
- * starts it in batches and never waits.  While the pacer is binding, each run's
- * is started here instead, so that the pacer knows what is in flight.
+ * starts it in batches and never waits.  While the pacer is binding, each
+ * run's is started here instead, so that the pacer knows what is in flight.
  */
 #include "postgres.h"
 
@@ -95,7 +102,10 @@ start_writeback(Pacer *pacer, const BulkIOEntry *first, int blocks)
 	pacer_note_sent(pacer, units, 0);
 }
 
-/* As writer_write(), within what the pacer allows, and telling it of the write. */
+/*
+ * As writer_write(), within what the pacer allows, and telling it of the
+ * write.
+ */
 static int
 write_paced(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 {

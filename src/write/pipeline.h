@@ -34,14 +34,29 @@ typedef struct Pipeline
  */
 extern void pipeline_begin(Pipeline *pipeline, WriterOptions options);
 
-/* Continue the scan into "entries" and order them; return how many. */
+/*
+ * Continue the scan into "entries", order them, and return how many there are.
+ * If the elevator fails, they are collected again, and the default elevator
+ * takes over for the rest of the pipeline.
+ */
 extern int	pipeline_plan(Pipeline *pipeline, PoolScan *scan, BulkIOEntry *entries, int capacity);
 
-/* Leaves no write in flight. */
+/*
+ * Write those of the entries that still need it, at the pacer's pace, and
+ * return early if the pacer is stopped.  This may wait as pacer_wait() and
+ * writer_write() do.  No buffer is held on return, though writeback may still
+ * be in flight.
+ */
 extern void pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count);
+
+/* End the writer, wait for tracked writeback, and fill in the record. */
 extern void pipeline_end(Pipeline *pipeline);
 
-/* In its place, as writer_give_up().  Needs only the record to have been set. */
+/*
+ * Call this instead of pipeline_end() after a shortage_attempt() has failed;
+ * see writer_give_up().  The pipeline need not have begun, but its record must
+ * be set.
+ */
 extern void pipeline_give_up(Pipeline *pipeline);
 
 /* The longest write under these settings and, unless NULL, ceilings. */

@@ -2,6 +2,12 @@
  * scan.c
  *	  Collecting dirty buffers from the pool.
  *
+ * There are two ways to find the buffers.  The usual one passes over all
+ * buffer headers.  For small relations it is cheaper to look up each of their
+ * blocks in the buffer table, and visit only the buffers found.  Either way
+ * the entries come out in the order of the pool, and a scan can be continued
+ * where it stopped.
+ *
  * A scan decides without locks, so it can miss a buffer that is changing.
  * Wherever that would matter, core's own pass follows ours.
  */
@@ -10,10 +16,15 @@
 #include "base/core.h"
 #include "write/scan.h"
 
-/* One look-up costs as much as passing so many buffers; core reckons the same. */
+/*
+ * One look-up costs as much as passing so many buffers; core reckons the same.
+ */
 #define BUFFERS_PER_LOOK_UP 32
 
-/* The maps of a small relation have fewer.  Asking their sizes would take system calls. */
+/*
+ * How many blocks to look up in each fork but the main one.  The maps of a
+ * small relation have fewer, and asking their sizes would take system calls.
+ */
 #define OTHER_FORKS_BLOCKS 4
 
 PoolScan
@@ -92,6 +103,10 @@ scan_look_up(PoolScan *scan, int enough, int64 *blocks)
 	return buffers;
 }
 
+/*
+ * Does the buffer hold a page of the scan's slots or, if it has none, of its
+ * relations?  This reads the name without a lock, so the answer can be wrong.
+ */
 static inline bool
 is_in_scope(const PoolScan *scan, int id)
 {

@@ -28,10 +28,13 @@ extern PoolScan scan_pool(Dirt dirt);
 extern void scan_restrict(PoolScan *scan, RelFileLocator *relations, int count);
 
 /*
- * If the scan's relations are small enough for that to be cheaper, look up their
- * blocks instead of passing over the pool.  Returns the list that the scan then
- * uses, for the caller to free; or NULL.  *blocks gets the size of their main forks,
- * which is exact only up to "enough".  Only for scan_collect().
+ * If the scan's relations are small enough for that to be cheaper, look up
+ * their blocks instead of passing over the pool.  Returns the list that the
+ * scan then uses, for the caller to free, or NULL if the scan is unchanged.  A
+ * scan with such a list must not be given to scan_count().
+ *
+ * *blocks gets the total size of the relations' main forks.  Counting may stop
+ * once that exceeds "enough".
  */
 extern int *scan_look_up(PoolScan *scan, int enough, int64 *blocks);
 
@@ -41,7 +44,9 @@ extern int	scan_count(const PoolScan *scan);
 /* How many of the buffers that it has found would it find again? */
 extern int	scan_recount(const PoolScan *scan, const BulkIOEntry *entries, int count);
 
-/* Go on until the array is full or the pool ends; return how many were found. */
+/*
+ * Go on until the array is full or the pool ends; return how many were found.
+ */
 extern int	scan_collect(PoolScan *scan, BulkIOEntry *entries, int capacity);
 
 extern BulkIOEntry entry_for(const PageName *name, int buffer_id);

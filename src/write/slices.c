@@ -3,9 +3,10 @@
  *	  An order for a writer that has to stay ahead of core.
  *
  * An unpatched checkpointer walks its own list on its own schedule, and writes
- * whatever it finds dirty.  A writer in an unrelated order would leave it about
- * half of the pages.  So the list is cut into slices in core's order, each much
- * shorter than the writer's lead, and the elevator is free only within a slice.
+ * whatever it finds dirty.  A writer in an unrelated order would leave it
+ * about half of the pages.  So the list is cut into slices in core's order,
+ * each much shorter than the writer's lead, and the elevator is free only
+ * within a slice.
  *
  * Core sorts each tablespace by file number, fork and block, whatever the
  * database, and advances through all tablespaces by equal shares.

@@ -7,11 +7,16 @@
 
 #include "elevator/bulk_io_elevator.h"
 
-/* A list is cut into so many slices, unless they would be smaller than this. */
+/*
+ * A list is cut into so many slices, unless they would be smaller than this.
+ */
 #define SLICES 32
 #define SMALLEST_SLICE 256
 
-/* As elevator_order(), but the elevator orders each slice by itself. */
+/*
+ * As elevator_order(), but the elevator orders each slice by itself.  If it
+ * returns false, the entries must be collected again.
+ */
 extern bool slices_order(const BulkIOElevator *elevator, BulkIOEntry *entries, size_t count,
 						 BulkIOOrderOptions options);
 

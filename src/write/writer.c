@@ -2,14 +2,27 @@
  * writer.c
  *	  Writing runs of adjacent dirty buffers.
  *
- * This is FlushBuffer() for a run of pages.  For each: pin it, take its I/O and
- * copy it.  For the run: flush WAL, write the copies, file the sync request.
- * Only then are the buffers marked clean, unless dirtied meanwhile, and
- * unpinned.  On a server that cannot write copies, core writes a run's buffers
- * one after another, and we hold one pin at a time.
+ * This is FlushBuffer() for a run of pages.  We pin each buffer, take its I/O
+ * and copy its page, holding the content lock only for the copy.  Then we
+ * flush WAL up to the highest LSN in the run, and the engine writes the copies
+ * and files the sync request.  Only then are the buffers marked clean, unless
+ * they were dirtied meanwhile, and unpinned.  On a server that cannot write
+ * copies, core writes a run's buffers one after another, and we hold one pin
+ * at a time.
+ *
+ * An asynchronous engine keeps several runs in flight, each with its pins, I/O
+ * and copies.  The runs and the copies come from fixed pools, and when either
+ * is empty we wait for a write to finish.
  *
  * Others wait for our I/O while they hold content locks.  So we never wait for
- * a content lock, or for another's I/O, while we own any I/O ourselves.
+ * a content lock, or for another's I/O, while we own any I/O ourselves.  A
+ * busy buffer in the middle of a run simply ends the run.  If the first is
+ * busy, we finish all our writes before we wait for it.
+ *
+ * After an error, the writes in flight must end before their buffers are given
+ * up, or an old copy could land on top of somebody's newer write.  So the pins
+ * and the I/O belong to a resource owner of our own, and the caller's owner
+ * has a single entry whose release does those two things in that order.
  */
 #include "postgres.h"
 
@@ -80,6 +93,10 @@ free_memory(void)
 	writer.memory_size = 0;
 }
 
+/*
+ * Fill the pools of copies and runs, reusing the last writer's memory if it is
+ * large enough.  Nothing may be in flight.
+ */
 static void
 prepare_memory(int npages, int nruns)
 {
@@ -121,6 +138,11 @@ writer_begin(const WriterOptions *options)
 	hints_begin();
 }
 
+/*
+ * Close the engine, which waits for any writes in flight.  This releases no
+ * buffers and raises no error.  An engine with nothing to close needs little
+ * memory, which we keep for the next writer.
+ */
 static void
 deactivate(void)
 {
@@ -170,7 +192,11 @@ name_of(const BulkIOEntry *entry)
 	return name;
 }
 
-/* Like core's, but between runs only, so that the kernel gets each in one piece. */
+/*
+ * Add the run to the batch of writeback hints, and issue the batch if it has
+ * reached flush_after.  Unlike core we check that only between runs, so that a
+ * run is not split at that limit.
+ */
 static void
 schedule_writeback(PageName first, int count)
 {
@@ -187,6 +213,10 @@ note_latency(double started)
 		histogram_add(writer.options.latency, clock_ms() - started);
 }
 
+/*
+ * Release the buffers of a run that the engine has handed back, and return the
+ * run and its copies to the pools.
+ */
 static void
 complete(Run *run)
 {
@@ -215,6 +245,10 @@ complete(Run *run)
 	schedule_writeback(first, run->count);
 }
 
+/*
+ * Complete any one run in flight.  Returns false if there is none, or if none
+ * is done and "wait" is false.
+ */
 static bool
 finish_one(bool wait)
 {
@@ -253,7 +287,12 @@ pin(const BulkIOEntry *entry)
 	return id < NBuffers && pool_has(id, writer.options.dirt) && hold_pin(id, &name);
 }
 
-/* Add a copy of the entry's page to the run. */
+/*
+ * Add a copy of the entry's page to the run, and keep the buffer's pin and
+ * I/O.  There must be a free copy, and with "wait" we must own no I/O.  Any
+ * result but CLAIM_TAKEN leaves nothing held.  Without "wait", CLAIM_BUSY can
+ * also mean that the buffer has just become clean.
+ */
 static Claim
 claim(Run *run, const BulkIOEntry *entry, bool wait)
 {
@@ -281,7 +320,11 @@ claim(Run *run, const BulkIOEntry *entry, bool wait)
 	return CLAIM_TAKEN;
 }
 
-/* Claim the first page, waiting if need be, and then those that follow freely. */
+/*
+ * Build a run from the leading entries.  We wait for the first page if need
+ * be, and then add adjacent ones for as long as they can be had without
+ * waiting for another process.  The run is empty if the first needs no write.
+ */
 static void
 fill(Run *run, const BulkIOEntry *entries, int count)
 {
@@ -318,6 +361,7 @@ name_run(void *arg)
 			   relation_path(run->locator, run->fork).str, run->newest);
 }
 
+/* writer_write() for an engine that writes copies. */
 static int
 write_run(const BulkIOEntry *entries, int count)
 {
@@ -365,6 +409,10 @@ write_run(const BulkIOEntry *entries, int count)
 	return count;
 }
 
+/*
+ * writer_write() where core writes each page.  It may wait for any of the
+ * buffers, as we own no I/O between them.
+ */
 static int
 flush_run(const BulkIOEntry *entries, int count)
 {
