@@ -141,6 +141,7 @@ interval_count(Readings *now, CheckpointRecord *record)
 	now->wal_end = GetXLogInsertRecPtr();
 	now->backend_writes = counts.backend_writes - activity_of_sessions();
 	now->backend_evictions = counts.backend_evictions;
+	now->io_reset = counts.io_reset;
 	if (last.wal_fpi == NOT_OBSERVED)
 		return;
 
@@ -149,10 +150,9 @@ interval_count(Readings *now, CheckpointRecord *record)
 
 	/*
 	 * Core counts the extension's writes in sessions later than we do, so the
-	 * difference can be off.  We cap it at the number of evictions.  If that
-	 * number has fallen, the statistics were reset.
+	 * difference can be off.  We cap it at the number of evictions.
 	 */
-	if (counts.backend_evictions >= 0 && now->backend_evictions >= last.backend_evictions)
+	if (counts.backend_evictions >= 0 && now->io_reset == last.io_reset)
 		record->backend_writes = Min(Max(now->backend_writes - last.backend_writes, 0), now->backend_evictions - last.backend_evictions);
 }
 

@@ -18,6 +18,7 @@ typedef struct Readings
 	TimestampTz wal_reset;
 	int64		backend_writes; /* less the extension's own */
 	int64		backend_evictions;
+	TimestampTz io_reset;
 	Waits		commits;
 } Readings;
 

@@ -111,8 +111,10 @@ core_counts(void)
 
 #if PG_MAJORVERSION_NUM >= 16
 	{
-		const PgStat_BktypeIO *io = &pgstat_fetch_stat_io()->stats[B_BACKEND];
+		const PgStat_IO *all = pgstat_fetch_stat_io();
+		const PgStat_BktypeIO *io = &all->stats[B_BACKEND];
 
+		counts.io_reset = all->stat_reset_timestamp;
 		counts.backend_evictions = io->counts[IOOBJECT_RELATION][IOCONTEXT_NORMAL][IOOP_EVICT];
 #if PG_MAJORVERSION_NUM >= 18
 		counts.backend_writes = (int64) (io->bytes[IOOBJECT_RELATION][IOCONTEXT_NORMAL][IOOP_WRITE] / BLCKSZ);
@@ -122,6 +124,7 @@ core_counts(void)
 	}
 #else
 	counts.backend_writes = counts.backend_evictions = -1;
+	counts.io_reset = 0;
 #endif
 
 	/* Or a session would go on seeing these values. */

@@ -21,6 +21,7 @@ typedef struct CoreCounts
 	/* By sessions, outside rings, in pages; -1 before 16, which cannot tell. */
 	int64		backend_writes;
 	int64		backend_evictions;
+	TimestampTz io_reset;
 } CoreCounts;
 
 /* Is it waiting for a read of a data file or, on 18, for asynchronous I/O? */

@@ -124,7 +124,11 @@ send_counted(Drain *drain, Range *range, int dirty)
 	if (!pacer_start_writeback(drain->pacer, range))
 		return false;
 	if (dirty_beyond > 0)
-		dirty_beyond -= writeback_count_dirty(&beyond);
+	{
+		int			left = writeback_count_dirty(&beyond);
+
+		dirty_beyond = left < 0 ? 0 : dirty_beyond - left;
+	}
 	dirty += Max(dirty_beyond, 0);
 	range->count += Max(dirty_beyond, 0);
 	pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_WRITEBACK, io_start, dirty, 0);

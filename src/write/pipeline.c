@@ -39,6 +39,7 @@ pipeline_begin(Pipeline *pipeline, WriterOptions options)
 	WriteRecord *record = pipeline->record;
 	const char *fallback;
 
+	order_counter_init(&pipeline->order);
 	options.engine = engine_open(&pipeline->settings, &fallback);
 	options.queue_depth = pipeline->settings.queue_depth;
 	options.latency = &pipeline->latency;
@@ -50,7 +51,6 @@ pipeline_begin(Pipeline *pipeline, WriterOptions options)
 	record->sort_time = record->write_time = record->sleep_time = 0;
 
 	pipeline->max_pins = options.max_pins;
-	order_counter_init(&pipeline->order);
 
 	/* Until the writer has begun, nothing else would close the engine. */
 	PG_TRY();
@@ -141,6 +141,8 @@ write_paced(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 static void
 count_write(Pipeline *pipeline, const BulkIOEntry *first, int blocks)
 {
+	if (MyBackendType == B_BACKEND)
+		activity_count_sessions_pages(blocks);
 	order_counter_add(&pipeline->order, first, blocks);
 	if (pipeline->breakdown != NULL)
 		breakdown_add_write(pipeline->breakdown, first, blocks);
@@ -176,8 +178,6 @@ record_writes(const Pipeline *pipeline)
 {
 	WriteRecord *record = pipeline->record;
 
-	if (MyBackendType == B_BACKEND)
-		activity_count_sessions_pages(pipeline->order.counts.buffers);
 	record->counts = pipeline->order.counts;
 	record->write_latency = histogram_summarize(&pipeline->latency);
 	strlcpy(record->elevator, pipeline->settings.elevator->name, sizeof(record->elevator));

@@ -125,6 +125,9 @@ ok(defined $node->checkpoint->{wal_fpi}, 'what a switch of segments leaves empty
 
 $node->sql("SELECT pg_stat_reset_shared('wal')");
 is($node->checkpoint->{wal_fpi}, undef, 'images across a reset of pg_stat_wal are unknown');
+$node->sql("SELECT pg_stat_reset_shared('io')");
+is($node->checkpoint->{backend_writes}, undef, "and so are the backends' writes across one of pg_stat_io");
+ok(defined $node->checkpoint->{backend_writes}, 'but only that once');
 
 # Readers that come and go, and are cancelled, beside a stream of checkpoints.
 my $reader = $node->begin(
