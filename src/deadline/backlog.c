@@ -16,10 +16,17 @@
 #include "nodes/bitmapset.h"
 #include "write/scan.h"
 
-/* Of the dirty pages.  A narrower choice would take too long a search. */
+/*
+ * The smallest share of the dirty pages that counts as old.  Finding the
+ * members of a smaller share would take too long a search.
+ */
 #define NARROWEST_CHOICE (1 / 16.0)
 
-/* The buffer of the dirty page that is so many blocks away, in the same request; or -1. */
+/*
+ * Move "name" by "step" blocks, and return that page's buffer if it is dirty.
+ * Returns -1 otherwise, and also if the step leaves the aligned group of
+ * BACKLOG_SLACK blocks, or the look-up would have to wait.
+ */
 static int
 dirty_neighbour(PageName *name, int step)
 {
@@ -65,7 +72,11 @@ backlog_survey(Backlog *backlog)
 	backlog->work = disk_work(backlog->pages, (double) backlog->pages * runs / Max(samples, 1));
 }
 
-/* Is it among this share of the oldest?  An unlogged page shows no age, and draws a lot. */
+/*
+ * Is this buffer's page among the oldest "share" of the dirty pages?  An
+ * unlogged page has no LSN to tell its age, so it is chosen at random with
+ * that probability.
+ */
 static bool
 is_old(const Backlog *backlog, int id, double share)
 {

@@ -19,12 +19,18 @@ typedef struct Backlog
 	XLogRecPtr	changed_at[BACKLOG_SAMPLES];	/* of some pages, oldest first */
 } Backlog;
 
-/* Scans the pool twice.  Waits for no lock. */
+/*
+ * Count the dirty buffers, and estimate their runs and ages from a random
+ * sample.  Scans the pool twice, and waits for no lock but the buffer headers'
+ * spinlocks.
+ */
 extern void backlog_survey(Backlog *backlog);
 
 /*
  * List about "wanted" of the pages that have gone longest without a change, in
- * no order; returns how many.  The list needs room for BACKLOG_SLACK more.
+ * no order, and return how many.  "entries" needs room for wanted +
+ * BACKLOG_SLACK.  Nothing is pinned, so a buffer may be clean, or hold another
+ * page, by the time it is written.
  */
 #define BACKLOG_SLACK ((int) REQUEST_BLOCKS)
 extern int	backlog_choose(const Backlog *backlog, BulkIOEntry *entries, int wanted);

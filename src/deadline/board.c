@@ -1,6 +1,13 @@
 /*
  * board.c
  *	  How each limit stands, and what it has cost, for every process to see.
+ *
+ * The keeper posts a Standing for each limit after every look.  Checkpoints
+ * read it to pace themselves, and the SQL functions to report it.  The
+ * standings are cleared when the keeper leaves, so nobody acts on an estimate
+ * that is no longer updated.  The prices stay until they are reset.
+ *
+ * One spinlock guards the board, and no function here waits for anything else.
  */
 #include "postgres.h"
 

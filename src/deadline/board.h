@@ -20,6 +20,7 @@ typedef struct Standing
 	char		risk[256];		/* why it is not being kept; empty if it is */
 } Standing;
 
+/* What a limit has caused: alarms, buffers written and checkpoints. */
 typedef struct Price
 {
 	int64		alarms;
@@ -34,14 +35,18 @@ extern const char *deadline_setting(Deadline deadline);
 extern int	deadline_limit(Deadline deadline);
 extern bool deadline_is_set(void);
 
-/* One process at a time keeps the limits.  False if there is one already. */
+/*
+ * Become the one process that keeps the limits; false if there is one already.
+ * Leaving does nothing in a process that is not the keeper.
+ */
 extern bool board_keeper_arrives(void);
 extern void board_keeper_leaves(void);
 extern bool board_has_keeper(void);
 
 /*
- * The keeper has asked for a checkpoint by force.  Before that, such a request
- * can only be a promotion's.
+ * Note, or ask, whether the keeper has ever requested a checkpoint with
+ * CHECKPOINT_FORCE alone.  Until it has, such a request can only be a
+ * promotion's.
  */
 extern void board_note_force(void);
 extern bool board_has_forced(void);

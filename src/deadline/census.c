@@ -2,10 +2,15 @@
  * census.c
  *	  The relations' files, and what the kernel has yet to write of them.
  *
- * Whoever finds the shared census too old takes a new one.  Between two, the
- * blocks that sessions have written are added.  A kernel that cannot count its
- * dirty pages leaves us with only those, which then fade at the pace at which it
- * writes by default.
+ * A census lists the data directory, and asks the kernel how many pages of
+ * each changed file are dirty.  That is costly, so the result is shared, and
+ * stays valid for LIFE_PER_COST times as long as it took.  Whoever finds it
+ * expired takes a new one.  Until then, readers add the blocks that have been
+ * written into the cache since.
+ *
+ * If the kernel cannot count dirty pages, those written blocks are all that we
+ * know.  Their number then decays over FADING_MS, the age at which the kernel
+ * writes a page back by default.
  */
 #include "postgres.h"
 
@@ -26,7 +31,10 @@
 #define SHORTEST_LIFE_MS 200
 #define LIFE_PER_COST 50
 
-/* Counted apart, so that a file's dense end is not taken to be scattered over all of it. */
+/*
+ * A file is counted in pieces of this size, so that dirty pages which crowd at
+ * its end are not taken to be scattered over all of it.
+ */
 #define PIECE_BLOCKS 4096
 
 #define FADING_MS 30000.0
@@ -69,7 +77,10 @@ census_changed_files(void)
 	return changed_files(PgStartTime);
 }
 
-/* False if the kernel will not say. */
+/*
+ * Add the file's dirty pages and their likely runs.  Returns false, perhaps
+ * after adding some, if the kernel cannot count them.
+ */
 static bool
 count_file(Census *census, const FileTag *tag)
 {
@@ -90,6 +101,10 @@ count_file(Census *census, const FileTag *tag)
 	return true;
 }
 
+/*
+ * The census plus the blocks written since it was taken.  "written" is the
+ * present cached_total().  Safe under the spinlock.
+ */
 static Census
 brought_up_to_date(const Taken *taken, int64 written)
 {

@@ -18,13 +18,21 @@ typedef struct Census
 
 extern void census_reserve(void);
 
-/* May walk the data directory, but the whole server spends at most 2% of a core on that. */
+/*
+ * The present census.  If the shared one has expired, this walks the data
+ * directory, which allocates, takes time and can be cancelled; an error leaves
+ * the shared one as it was.  Walks take about 2% of the time, but processes
+ * that find it expired together each make their own.
+ */
 extern Census census_read(void);
 
 /* The files that need an fsync, in the current memory context. */
 extern FileList census_changed_files(void);
 
-/* So many cached pages have been written back. */
+/*
+ * Take pages that have been written back off the shared census.  INFINITY
+ * means all of them.
+ */
 extern void census_note_drained(double pages);
 
 #endif							/* BULK_IO_CENSUS_H */

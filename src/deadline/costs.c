@@ -43,7 +43,10 @@ typedef struct SharedCosts
 	Costs		saved;
 } SharedCosts;
 
-/* A volume of 3,000 IOPS and 125 MB/s.  docs/deadlines.md has where the rest comes from. */
+/*
+ * In milliseconds.  The disk is a volume of 3,000 IOPS and 125 MB/s; see
+ * docs/deadlines.md for the rest.
+ */
 static const Costs defaults = {
 	.disk = {{[DISK_REQUESTS] = 0.33,[DISK_FURTHER_PAGES] = 0.055}},
 	.replay = {{[REPLAY_RECORDS] = 0.0005,[REPLAY_KILOBYTES] = 0.0005,[REPLAY_IMAGES] = 0.004,[REPLAY_READS] = 0.006}},
@@ -64,6 +67,7 @@ checksum_of(const SavedCosts *saved)
 	return crc;
 }
 
+/* The saved costs, or the defaults if the file is missing or unsound. */
 static Costs
 load(void)
 {

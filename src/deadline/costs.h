@@ -20,12 +20,19 @@ typedef struct Costs
 
 extern void costs_reserve(void);
 
+/* Waits for a change in progress, so do not call it within one. */
 extern Costs costs_read(void);
 
-/* Read, and lock others out until the change is stored.  No error may come between. */
+/*
+ * Return the costs, holding their LWLock exclusively until costs_end_change().
+ * Do nothing slow in between, and raise no error.
+ */
 extern Costs costs_begin_change(void);
 
-/* Also saves them, if they have moved far.  A failure of that is only logged. */
+/*
+ * Store the costs and release the lock.  If any has moved far from its saved
+ * value, also write the file; a failure of that is only logged.
+ */
 extern void costs_end_change(const Costs *costs);
 
 #endif							/* BULK_IO_COSTS_H */

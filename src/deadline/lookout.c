@@ -1,6 +1,14 @@
 /*
  * lookout.c
  *	  The keeper's look at both limits.
+ *
+ * Each look renews the estimate of every limit that is set, and posts it on
+ * the board with the reason for any alarm.  For the limit on recovery it also
+ * requests a checkpoint when one is due.  The thresholds are in rules.c, and
+ * the writing that shortens a shutdown is in cleaning/keeper.c.
+ *
+ * A checkpoint is first requested without flags, which core may skip.  If none
+ * has begun by the time the rules ask again, a primary forces one.
  */
 #include "postgres.h"
 
@@ -20,6 +28,7 @@
 
 static const char *const events[DEADLINES] = {"a fast shutdown", "a recovery from a crash"};
 
+/* Put the likely reason why the estimate is over its limit into "text". */
 static void
 explain(Deadline deadline, const Estimate *estimate, char *text, size_t size)
 {
@@ -47,6 +56,10 @@ explain(Deadline deadline, const Estimate *estimate, char *text, size_t size)
 	strlcpy(text +used, cause, size - used);
 }
 
+/*
+ * Post the limit's standing.  An alarm is counted and logged only when it is
+ * raised, and keeps its last reason until it ends.
+ */
 static void
 judge(Lookout *lookout, Deadline deadline, double now)
 {
@@ -72,6 +85,7 @@ judge(Lookout *lookout, Deadline deadline, double now)
 			errdetail_internal("%s", standing.risk));
 }
 
+/* Renew the estimate of a recovery, and request a checkpoint if one is due. */
 static void
 watch_recovery(Lookout *lookout, double now)
 {

@@ -12,10 +12,13 @@
 
 #include "deadline/model.h"
 
-/* Each step leaves a fraction of the error. */
+/* A correction is repeated so often, as each step leaves part of the error. */
 #define STEPS 8
 
-/* Beyond any hardware.  A cost of 0 could never be corrected. */
+/*
+ * Bounds on a cost, beyond those of any hardware.  Corrections multiply, so a
+ * cost of 0 could never be corrected.
+ */
 #define LEAST_COST 1e-6
 #define GREATEST_COST 1e3
 

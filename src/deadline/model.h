@@ -34,8 +34,10 @@ typedef struct Terms
 extern double model_time(const Terms *costs, const Terms *amounts);
 
 /*
- * These amounts took so long.  Move the prediction for them by this share of the
- * way, on a logarithmic scale.
+ * Learn that "amounts" took "observed" milliseconds.  The costs change so that
+ * their prediction moves towards that by the share "weight" (0 to 1) of the
+ * way, on a logarithmic scale.  Does nothing unless both the prediction and
+ * the observation are positive.
  */
 extern void model_learn(Terms *costs, const Terms *amounts, double observed, double weight);
 

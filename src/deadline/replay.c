@@ -66,6 +66,10 @@ replay_reserve(void)
 	shared->started = clock_ms();
 }
 
+/*
+ * Replay one record in archive recovery, and add its amounts and its time to
+ * the shared sums, unless it took too long to be typical.
+ */
 static void
 redo_and_time(XLogReaderState *reader)
 {
@@ -89,6 +93,7 @@ redo_and_time(XLogReaderState *reader)
 	SpinLockRelease(&shared->mutex);
 }
 
+/* Stands in for the redo routine of every built-in resource manager. */
 static void
 on_redo(XLogReaderState *reader)
 {
@@ -111,6 +116,10 @@ on_redo(XLogReaderState *reader)
 	cores_redo[XLogRecGetRmid(reader)] (reader);
 }
 
+/*
+ * End one timed part of the recovery, begin the next, and return how long the
+ * former took.
+ */
 static double
 end_part(void)
 {
@@ -138,7 +147,10 @@ before_replay(void)
 	}
 }
 
-/* The server opens when the startup process has gone. */
+/*
+ * Publish the crash recovery's figures, if it succeeded.  The server opens
+ * when the startup process exits, so this is where the closing part ends.
+ */
 static void
 on_startup_exit(int code, Datum arg)
 {

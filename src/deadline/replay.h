@@ -20,10 +20,18 @@ typedef struct CrashRecovery
 extern void replay_install_hooks(void);
 extern void replay_reserve(void);
 
-/* The recovery with which this server started.  True for the first caller only. */
+/*
+ * Fetch the figures of the crash recovery with which this server started.
+ * Only the first caller gets true.  False also means that there was none, or
+ * that it has not ended; "recovery" is then not to be used.
+ */
 extern bool replay_take_crash(CrashRecovery *recovery);
 
-/* What a standby has timed of its replay, once that is enough to judge by; else 0. */
+/*
+ * Take the amounts that a standby has replayed and timed since they were last
+ * taken, and return their time in milliseconds.  Returns 0, and takes nothing,
+ * while that is too little to judge by.
+ */
 extern double replay_take_streamed(Terms *amounts);
 
 #endif							/* BULK_IO_REPLAY_H */

@@ -2,14 +2,20 @@
  * rules.c
  *	  When a limit calls for writing, for a checkpoint, and for an alarm.  Pure.
  *
- * What a limit leaves after the fixed part of its estimate is the room.  A limit
- * that leaves next to none cannot be kept, and is given some all the same, so that
- * the server does what helps and no more.
+ * The fixed part of an estimate is what no writing would shorten.  The limit
+ * less that part is the room, and every threshold is a share of the room.  A
+ * limit that leaves next to no room cannot be kept.  It is given LEAST_ROOM
+ * all the same, so that the server does what helps and no more.
  *
- * Only a completed checkpoint shortens a recovery, and the estimate goes on rising
- * while one runs.  So it starts when half the room is used, and is spread to end at
- * four fifths.  A rest always follows.  If checkpoints keep ending with half the room
- * used again, the load is too much for the limit, and the rests grow.
+ * Only a completed checkpoint shortens a recovery, and the estimate goes on
+ * rising while one runs.  So a checkpoint starts when half the room is used,
+ * and is spread to end at four fifths.  A rest always follows.  If checkpoints
+ * keep ending with half the room used again, the load is too much for the
+ * limit, and the rests grow.
+ *
+ * An alarm is raised once the estimate has spent PATIENCE_MS over the limit,
+ * in one stretch or several.  It ends after ALL_CLEAR_MS without a breach.
+ * All times are in milliseconds.
  */
 #include "postgres.h"
 
@@ -41,6 +47,7 @@ rules_leave_room(double limit, double fixed)
 	return limit - fixed >= limit * LEAST_ROOM;
 }
 
+/* The estimate at which this share of the room is used. */
 static double
 level(double limit, double fixed, double share)
 {
@@ -59,6 +66,10 @@ rules_finish_by(double limit, double fixed)
 	return level(limit, fixed, FINISH_BY);
 }
 
+/*
+ * How long to rest after a checkpoint that ran for "took".  From the second
+ * futile one in a row, the rest backs off exponentially.
+ */
 static double
 rest_after(double took, double limit, int futile)
 {

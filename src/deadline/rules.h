@@ -22,7 +22,10 @@ typedef struct Cadence
 	int			futile;			/* checkpoints in a row that left too much */
 } Cadence;
 
-/* "fixed" is the part of an estimate that no writing would shorten. */
+/*
+ * Does the limit leave enough room to be kept?  "fixed" is the part of the
+ * estimate that no writing would shorten.
+ */
 extern bool rules_leave_room(double limit, double fixed);
 
 /* The estimate of a stop above which to write. */
@@ -31,10 +34,17 @@ extern double rules_write_above(double limit, double fixed);
 /* The estimate of a recovery by which a running checkpoint should end. */
 extern double rules_finish_by(double limit, double fixed);
 
-/* Call several times a second.  True if a checkpoint is to be asked for now. */
+/*
+ * True if a checkpoint is to be asked for now.  Call it at every look, since
+ * it learns from "is_running" when checkpoints begin and end.  It repeats a
+ * request that has had no effect after a second.
+ */
 extern bool rules_want_checkpoint(Cadence *cadence, double now, bool is_running, double limit, double fixed, double estimate);
 
-/* Likewise.  True at the moment when the alarm is raised. */
+/*
+ * Note whether the estimate is over its limit; call it at every look.  Returns
+ * true only in the call that raises the alarm.
+ */
 extern bool rules_judge_risk(Risk *risk, double now, bool is_over);
 
 #endif							/* BULK_IO_RULES_H */

@@ -54,7 +54,11 @@ tally_add_page(Tally *tally, uint32 key, uint32 block, Reference reference)
 	fork->of[reference]++;
 }
 
-/* Where the samples cannot say, one so wide that no pages are adjacent. */
+/*
+ * Estimate how many blocks the fork's changes are spread over, by widening the
+ * range that the samples saw.  If they saw only one page, or several forks
+ * share the slot, return a range so wide that hardly any pages are adjacent.
+ */
 static double
 range_of(const ForkTally *fork, double scale)
 {

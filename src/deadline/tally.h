@@ -46,9 +46,14 @@ typedef struct RecoveryWork
 								 * cannot hold */
 } RecoveryWork;
 
+/* Forget which pages the last sample had.  The counts stay. */
 extern void tally_begin_sample(Tally *tally);
 
-/* The key is a hash of the relation and the fork. */
+/*
+ * Count one record's reference to a page.  "key" is a hash of the relation and
+ * the fork.  A plain change to a page that this sample has already had is not
+ * counted.
+ */
 extern void tally_add_page(Tally *tally, uint32 key, uint32 block, Reference reference);
 
 /* For WAL that is "scale" times the samples.  "has_images" is full_page_writes. */

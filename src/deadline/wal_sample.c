@@ -66,6 +66,10 @@ wal_tally_record(Tally *tally, XLogReaderState *reader)
 	}
 }
 
+/*
+ * The WAL from the last completed checkpoint's redo pointer to what has been
+ * flushed or, in recovery, replayed.
+ */
 static Span
 span_now(void)
 {
@@ -94,7 +98,10 @@ open_segment(XLogSegNo number, TimeLineID timeline)
 	return OpenTransientFile(path, O_RDONLY | PG_BINARY);
 }
 
-/* Fails for a record that leaves the segment, or is longer than that. */
+/*
+ * The WAL reader's callback.  It fails outside the open segment and beyond its
+ * limit, so a record that reaches there ends the sample.
+ */
 static int
 read_page(XLogReaderState *reader, XLogRecPtr page, int needed, XLogRecPtr record, char *buffer)
 {
@@ -106,7 +113,12 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int needed, XLogRecPtr recor
 	return (int) Min(segment->limit - page, XLOG_BLCKSZ);
 }
 
-/* False if a checkpoint has just removed the segment.  Padding counts as a sample of nothing. */
+/*
+ * Tally the records that begin between "from" and "to".  Returns false if the
+ * segment cannot be opened, as when a checkpoint has just removed it, or there
+ * is no memory for a reader.  A stretch with no readable record, such as the
+ * padding after a switch, is a valid sample of nothing.
+ */
 static bool
 take_sample(Tally *tally, const Span *span, XLogRecPtr from, XLogRecPtr to)
 {

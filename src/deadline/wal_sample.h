@@ -12,8 +12,10 @@
 extern void wal_tally_record(Tally *tally, XLogReaderState *reader);
 
 /*
- * The work in the WAL since the last completed checkpoint began.  Reads up to
- * 64 samples, unless little has been added since this process last did.
+ * Estimate the work in the WAL since the last completed checkpoint began.
+ * This reads up to about 64 samples from pg_wal, and leaves out those that it
+ * cannot read.  If little WAL has been added since this process last did so,
+ * it scales that result up instead.
  */
 extern RecoveryWork wal_sample(void);
 

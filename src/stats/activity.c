@@ -2,7 +2,10 @@
  * activity.c
  *	  Counters of the readahead policy and the cleaner, in shared memory.
  *
- * Every read and eviction counts here, so processes spread over many copies.
+ * Every read and eviction counts here, so one set of counters would be a
+ * contended cache line.  Instead each process adds atomically to one of many
+ * copies, chosen by its number, and a reader sums them.  Nothing is locked, so
+ * neither a reading nor a reset is atomic across the copies.
  */
 #include "postgres.h"
 

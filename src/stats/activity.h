@@ -40,7 +40,11 @@ extern void activity_reset(void);
 extern void activity_count_read(Decision decision, int blocks, int advised);
 extern void activity_count_cleaner(CleanerCounter counter, int64 amount);
 
-/* The pages that sessions have written in the extension's flushes.  No reset clears them. */
+/*
+ * The pages that sessions have written through the extension, for a flush or a
+ * CHECKPOINT.  checkpoint/interval.c subtracts them from core's count of
+ * writes by backends.  It works with differences, so no reset clears them.
+ */
 extern void activity_count_sessions_pages(int64 pages);
 extern int64 activity_of_sessions(void);
 

@@ -1,6 +1,14 @@
 /*
  * breakdown.c
  *	  Where one checkpoint's writes and fsyncs went.
+ *
+ * A Breakdown is private to the process that runs the checkpoint.  It is told
+ * the plan first, so that heaviest.c can choose which tablespaces and
+ * relations to follow, and then each write and fsync.
+ *
+ * It also keeps an evenly spaced sample of the writes, whose number is not
+ * known in advance.  Every stride-th write is kept.  When the array is full,
+ * every second entry is dropped and the stride doubles.
  */
 #include "postgres.h"
 

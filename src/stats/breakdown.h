@@ -38,12 +38,26 @@ typedef struct Details
 
 typedef struct Breakdown Breakdown;
 
+/*
+ * The breakdown lives in the current memory context, and is freed with it.
+ * The calls that add to it may allocate more there.
+ */
 extern Breakdown *breakdown_create(void);
+
+/*
+ * Announce the pages to be written, before any write or fsync is added.  Only
+ * the first call counts.
+ */
 extern void breakdown_plan(Breakdown *breakdown, const BulkIOEntry *entries, int count);
 extern void breakdown_add_write(Breakdown *breakdown, const BulkIOEntry *first, int blocks);
+
+/* Only a relation's file counts towards a tablespace and a relation. */
 extern void breakdown_add_sync(Breakdown *breakdown, const FileTag *tag, const char *path, double ms);
 
-/* Fill in the record's sync latency, slowest file, tablespaces and relations. */
+/*
+ * Fill in the record's sync latency, slowest file, tablespaces and relations.
+ * Allocates nothing: the result points into the breakdown.
+ */
 extern const Details *breakdown_finish(Breakdown *breakdown, CheckpointRecord *record);
 
 #endif							/* BULK_IO_BREAKDOWN_H */

@@ -1,6 +1,12 @@
 /*
  * cost.c
  *	  Estimates of how long writing will take, from how long it took.
+ *
+ * The cost of a buffer is a ratio of sums over past checkpoints.  The sums
+ * decay with each new measurement, so recent and large checkpoints weigh most.
+ * Those that slept for a schedule or a ceiling are summed apart: the disk
+ * works during the sleeps, so they look too cheap, and are used only until one
+ * has run at full speed.
  */
 #include "postgres.h"
 
@@ -12,7 +18,10 @@
 /* How much of the past survives each new measurement. */
 #define DECAY 0.5
 
-/* Yielding counts as work: most of it is waiting for the disk, and the next one will yield too. */
+/*
+ * Time spent yielding counts as work: most of it is spent waiting for the
+ * disk, and the next checkpoint will yield too.
+ */
 void
 cost_learn(Summary *summary, const WriteRecord *record, double yielded, double yielded_in_writing)
 {

@@ -8,7 +8,11 @@
 #include "base/settings.h"
 #include "stats/records.h"
 
-/* "yielded" is a part of the record's sleep_time, and the last a part of that. */
+/*
+ * Add a finished record to the summary's costs, unless it wrote too little to
+ * judge by.  "yielded" is the part of its sleep_time spent giving way to
+ * clients, and "yielded_in_writing" the part of that in the write phase.
+ */
 extern void cost_learn(Summary *summary, const WriteRecord *record, double yielded, double yielded_in_writing);
 
 /* The best measurement at hand; its "buffers" is 0 if there is none. */

@@ -60,6 +60,7 @@ compare_followed(const void *left, const void *right)
 	return (b->weight > a->weight) - (b->weight < a->weight);
 }
 
+/* Copy the table into "ranking", heaviest first, and return how many. */
 static int
 rank(Heaviest *heaviest)
 {
@@ -74,6 +75,7 @@ rank(Heaviest *heaviest)
 	return count;
 }
 
+/* Find or add the key's entry.  NULL if it is new and the table is full. */
 static Followed *
 follow(Heaviest *heaviest, RelFileLocator key)
 {
@@ -92,6 +94,10 @@ follow(Heaviest *heaviest, RelFileLocator key)
 	return entry;
 }
 
+/*
+ * The Misra-Gries step.  It rebuilds the table from the weights alone, so no
+ * share may have been counted yet.
+ */
 static void
 forget_lighter_half(Heaviest *heaviest)
 {

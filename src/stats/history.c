@@ -2,10 +2,21 @@
  * history.c
  *	  Recent checkpoints and flushes, and the totals, in shared memory.
  *
- * The postmaster loads them at start-up and saves them at shutdown, after the
- * shutdown checkpoint.  The saved file goes with the first change: a start
- * that fails keeps it, while a crash or a base backup never revives stale ids
- * and totals.
+ * Checkpoints and flushes each have a ring of history_size records, in which a
+ * record lies at its id modulo that size.  Writers exclude one another with an
+ * LWLock, and make their changes under a seqlock.  Readers take no lock, so a
+ * query can never hold up a checkpoint.  They copy one record at a time, and
+ * tell by its id whether it has been overwritten.
+ *
+ * A record has room for only its heaviest relations.  The full lists of the
+ * latest checkpoints lie one after another in a third ring, and each
+ * checkpoint has a Stretch that says where.  That ring, and the sample of the
+ * last checkpoint's writes, are not saved.
+ *
+ * The postmaster loads the history at start-up and saves it at shutdown, after
+ * the shutdown checkpoint.  The first change removes the saved file.  So a
+ * start that fails keeps the file, while a crash or a base backup never
+ * revives stale ids and totals.
  */
 #include "postgres.h"
 
@@ -22,7 +33,10 @@
 /* Enough for 30 checkpoints of 1,000 relations. */
 #define RECENT_RELATIONS 32768
 
-/* A checkpoint's part of the ring of recent relations. */
+/*
+ * A checkpoint's part of the ring of recent relations.  "first" is the value
+ * that relations_added had, and does not wrap around.
+ */
 typedef struct Stretch
 {
 	int64		first;
@@ -93,6 +107,10 @@ history_is_ready(void)
 	return shared != NULL;
 }
 
+/*
+ * Wait for other writers, and enter a critical section that lasts until
+ * end_change().  An error in between would be a PANIC.
+ */
 static Summary *
 begin_change(void)
 {
@@ -111,6 +129,10 @@ end_change(void)
 	LWLockRelease(shared->writer_lock);
 }
 
+/*
+ * Give the record the next id, drop the oldest id if the ring is full, and add
+ * to the totals that checkpoints and flushes share.
+ */
 static void
 admit(WriteRecord *record, IdRange *ids, Totals *totals)
 {
@@ -125,6 +147,10 @@ admit(WriteRecord *record, IdRange *ids, Totals *totals)
 	totals->sleep_time += Max(record->sleep_time, 0);
 }
 
+/*
+ * Replace the sample, and append the relations to their ring.  The caller is
+ * within a change.  With no details, both are recorded as empty.
+ */
 static void
 keep_details(int64 id, const Details *details)
 {
@@ -230,6 +256,11 @@ history_read_sample(WriteSample *sample)
 	seqlock_read(&shared->seqlock, sample, &shared->sample, sizeof(*sample));
 }
 
+/*
+ * The relations are copied outside the seqlock and checked afterwards.
+ * Reading relations_added under the seqlock waits out any writer that was
+ * overwriting them meanwhile.
+ */
 int
 history_read_relations(const CheckpointRecord *record, Share *relations)
 {

@@ -12,24 +12,37 @@ extern void history_reserve(void);
 /* Is the shared memory there?  Not unless the library was preloaded. */
 extern bool history_is_ready(void);
 
-/* These assign the record's id.  The details may be NULL. */
+/*
+ * Store a finished checkpoint, and assign its id.  "details" may be NULL; for
+ * "yielded_in_writing" see cost_learn().  Like every change to the history,
+ * this may wait for another writer, but never for a reader.
+ */
 extern void history_add_checkpoint(CheckpointRecord *record, const Details *details, double yielded_in_writing);
 
-/* A flush syncs nothing, so it stands in for the cost of writing only until there is one. */
+/*
+ * Store a finished flush, and assign its id.  A flush syncs nothing, so even
+ * with "may_teach_cost" it is learnt from only while no cost is known.
+ */
 extern void history_add_flush(FlushRecord *record, bool may_teach_cost);
 
 extern void history_count_failed_checkpoint(void);
 extern void history_reset(void);
 
-/* Readers take no lock.  False means that the record has been overwritten. */
+/*
+ * Readers take no lock, but retry while a change is in progress, and can be
+ * cancelled then.  Take the ids from the summary.  False means that the record
+ * has been overwritten since.
+ */
 extern Summary history_read_summary(void);
 extern bool history_read_checkpoint(int64 id, CheckpointRecord *record);
 extern bool history_read_flush(int64 id, FlushRecord *record);
 extern void history_read_sample(WriteSample *sample);
 
 /*
- * Copy out up to FOLLOWED_KEYS relations of the checkpoint, heaviest first, and
- * return how many.  Of an older one, only the record's own are left.
+ * Copy out the checkpoint's relations, heaviest first, and return how many.
+ * "relations" needs room for FOLLOWED_KEYS.  If the full list has been
+ * overwritten, or dates from before a restart, the result is the at most
+ * KEPT_RELATIONS that the record itself holds.
  */
 extern int	history_read_relations(const CheckpointRecord *record, Share *relations);
 

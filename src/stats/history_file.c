@@ -116,8 +116,10 @@ objection_to(const char *image, size_t size)
 }
 
 /*
- * What an older format lacks comes from "blank".  Newer records overwrite older
- * ones if bulk_io.history_size has shrunk.
+ * Copy the stored records into a ring, and return the position after them.
+ * Fields that an older format lacks come from "blank".  If
+ * bulk_io.history_size has shrunk, newer records overwrite older ones, and
+ * "ids" is narrowed to match.
  */
 static const char *
 unpack_ring(const char *from, size_t stored_size, const void *blank, void *ring, size_t record_size, int ring_size, IdRange *ids)
@@ -157,7 +159,10 @@ unpack(const char *image, History *history)
 				history->size, &summary->flushes);
 }
 
-/* NULL, with errno set, on failure. */
+/*
+ * Read up to MAX_FILE_SIZE of the file into allocated memory.  Returns NULL,
+ * with errno set, on failure.
+ */
 static char *
 read_image(size_t *size)
 {

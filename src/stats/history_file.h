@@ -16,8 +16,16 @@ typedef struct History
 	FlushRecord *flushes;
 } History;
 
-/* Leaves "history" as it is unless the whole file is sound. */
+/*
+ * Leaves "history" as it is unless the whole file is sound.  A file that is
+ * unsound or unreadable gets a warning, and is renamed out of the way.
+ */
 extern void history_file_load(History *history);
+
+/*
+ * Write a temporary file and rename it durably, so that a failure leaves no
+ * partial file.  Takes no lock: nobody may be changing "history".
+ */
 extern void history_file_save(const History *history);
 extern void history_file_remove(void);
 

@@ -1,6 +1,10 @@
 /*
  * order_counter.c
  *	  Counts how each write relates to the one before it.
+ *
+ * Each tablespace is taken to be a disk of its own.  So seeks and file
+ * switches are judged against the last write to the same tablespace, and only
+ * tablespace switches against the last write of all.
  */
 #include "postgres.h"
 

@@ -17,7 +17,7 @@ typedef struct SharedProgress
 	Progress	progress;
 } SharedProgress;
 
-/* By "is_sessions". */
+/* Two slots, indexed by "is_sessions", so that each has a single writer. */
 static SharedProgress *shared;
 
 void

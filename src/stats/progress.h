@@ -48,10 +48,15 @@ typedef struct Progress
 extern void progress_reserve(void);
 
 /*
- * One session may publish, and one other process.  While both have a checkpoint,
- * the session's is read.
+ * Never waits.  At most two processes may publish at a time: one session, with
+ * "is_sessions" set, and one other process.
  */
 extern void progress_publish(const Progress *progress);
+
+/*
+ * The session's checkpoint if there is one, or else the other.  The phase is
+ * PHASE_IDLE if neither is running.
+ */
 extern Progress progress_read(void);
 
 #endif							/* BULK_IO_PROGRESS_H */

@@ -33,7 +33,11 @@ record_start(WriteRecord *record, const char *kind, const char *cause)
 	record->write_latency = histogram_summarize(&empty);
 }
 
-/* Into zeroed memory.  It leaves out a character that is cut, here or in the source already. */
+/*
+ * Copy as much of the text as fits and is valid in the database's encoding.
+ * That leaves out a last character that was cut, here or already in the
+ * source.  "to" must be zeroed, as no terminator is written.
+ */
 static void
 copy_text(char *to, size_t size, const char *text)
 {

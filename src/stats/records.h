@@ -175,10 +175,16 @@ extern const PaceRecord unobserved_pace;
 /* Fill in "record" as for work that is all left to core. */
 extern void record_start(WriteRecord *record, const char *kind, const char *cause);
 
-/* This process as a Requester.  Reads no catalog, and allocates nothing. */
+/*
+ * This process as a Requester; all zero if it has no client connection.  Reads
+ * no catalog, and allocates nothing.
+ */
 extern Requester requester_self(void);
 
-/* Add a sentence to the record's account of fallbacks, once. */
+/*
+ * Add a sentence to the record's account of fallbacks, unless it is NULL or
+ * there already.  What does not fit is cut off.
+ */
 extern void record_fallback(WriteRecord *record, const char *sentence);
 
 #endif							/* BULK_IO_RECORDS_H */

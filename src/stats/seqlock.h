@@ -27,6 +27,10 @@ seqlock_end_change(SeqLock *lock)
 	END_CRIT_SECTION();
 }
 
+/*
+ * Copy "size" bytes as they stood between two changes.  While a change is in
+ * progress this sleeps and retries, and may be cancelled.
+ */
 static inline void
 seqlock_read(SeqLock *lock, void *copy, const void *shared, size_t size)
 {
