@@ -65,9 +65,7 @@ class Figure:
     def _matches_fio(self) -> bool:
         if FIO not in self.samples:
             return False
-        fio, subject, baseline = (
-            median(self.samples[side]) for side in (FIO, self.subject, self.baseline)
-        )
+        fio, subject, baseline = (median(self.samples[side]) for side in (FIO, self.subject, self.baseline))
         # A run of fio that the baseline beats shows no limit of the disk.
         return fio < baseline and subject <= FIO_MARGIN * fio
 

@@ -180,7 +180,9 @@ def recovery(kind: WalKind, bench: Bench) -> None:
             log = pgbench.run_for(cluster, seconds, f"--file={script}", *kind.load)
             sample = {**_price(cluster, since, log, seconds), "wal": (_wal_position(cluster) - wal) / seconds}
             if cluster.has_extension:
-                sample["estimate"] = cluster.sql.value("SELECT estimated_recovery_time FROM bulk_io_backlog") / 1000
+                sample["estimate"] = (
+                    cluster.sql.value("SELECT estimated_recovery_time FROM bulk_io_backlog") / 1000
+                )
             cluster.stop("immediate")
             outage = cluster.timed_start()
         if cluster.has_extension:

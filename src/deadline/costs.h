@@ -15,7 +15,8 @@ typedef struct Costs
 	double		file_sync;		/* of a file that has nothing to write */
 	double		closing_factor; /* the closing checkpoint, over its model */
 	bool		disk_is_measured;	/* by writing, and not by a recovery */
-	bool		has_timed_closing;	/* a real closing checkpoint has corrected us */
+	bool		has_timed_closing;	/* a real closing checkpoint has corrected
+									 * us */
 } Costs;
 
 extern void costs_reserve(void);

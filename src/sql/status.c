@@ -41,7 +41,8 @@ bulk_io_elevators(PG_FUNCTION_ARGS)
 typedef struct Absence
 {
 	const char *reason;
-	bool		is_problem;		/* not if it is optional, and nobody has asked for it */
+	bool		is_problem;		/* not if it is optional, and nobody has asked
+								 * for it */
 } Absence;
 
 static Absence

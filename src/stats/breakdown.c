@@ -29,7 +29,7 @@ struct Breakdown
 	double		start;
 	bool		planned;
 	int64		writes;
-	Heaviest	   *heaviest[LEVELS];
+	Heaviest   *heaviest[LEVELS];
 	Histogram	sync_latency;
 	char		slowest_file[MAXPGPATH];
 	Details		details;
@@ -73,7 +73,7 @@ breakdown_plan(Breakdown *breakdown, const BulkIOEntry *entries, int count)
 			continue;
 		for (Level level = 0; level < LEVELS; level++)
 			heaviest_expect(breakdown->heaviest[level],
-						  key_at(level, locator_of(&entries[start])), end - start);
+							key_at(level, locator_of(&entries[start])), end - start);
 		start = end;
 	}
 }
@@ -148,7 +148,7 @@ breakdown_finish(Breakdown *breakdown, CheckpointRecord *record)
 	record->sync_latency = histogram_summarize(&breakdown->sync_latency);
 	strlcpy(record->slowest_file, breakdown->slowest_file, sizeof(record->slowest_file));
 	record->ntablespaces = heaviest_list(breakdown->heaviest[BY_TABLESPACE],
-										   record->tablespaces, KEPT_TABLESPACES);
+										 record->tablespaces, KEPT_TABLESPACES);
 	details->nrelations = heaviest_list(breakdown->heaviest[BY_RELATION], details->relations, FOLLOWED_KEYS);
 	record->nrelations = Min(details->nrelations, KEPT_RELATIONS);
 	memcpy(record->relations, details->relations, record->nrelations * sizeof(Share));

@@ -40,7 +40,7 @@ struct Heaviest
 Heaviest *
 heaviest_create(void)
 {
-	Heaviest	   *heaviest = palloc_object(Heaviest);
+	Heaviest   *heaviest = palloc_object(Heaviest);
 
 	heaviest->table = followed_create(CurrentMemoryContext, 16, NULL);
 	return heaviest;
