@@ -50,7 +50,9 @@ build_server() {
 		apply_patches "${patches[@]}"
 		# shellcheck disable=SC2030  # meant for this subshell only
 		export PATH=$COMPILER_PATH_WITH_CACHE CCACHE_BASEDIR=$PWD ASAN_OPTIONS=detect_leaks=0
-		step "Configuring PostgreSQL ($flavor, $variant)" ./configure --prefix="$folder/install" "${options[@]}"
+		# As an argument the prefix would enter pg_config.h, and ccache would have to preprocess every file.
+		printf 'prefix=%q\n' "$folder/install" >prefix.site
+		CONFIG_SITE=./prefix.site step "Configuring PostgreSQL ($flavor, $variant)" ./configure "${options[@]}"
 		STEP_PROGRESS=count_compiled step "Compiling PostgreSQL (about 6 minutes on 2 cores, once)" compile_server "$flavor"
 		touch "$folder/complete"
 	) 9>"$folder.lock" >&2

@@ -74,7 +74,6 @@ need_major() {
 }
 
 # run_unpatched FILE...: on each version in turn, with logs and clusters of its own.
-# These tests mostly wait, so more of them run at once.
 run_unpatched() {
 	local major name status=0
 	for major in "${MAJORS[@]}"; do
@@ -169,7 +168,8 @@ run_tap() {
 	[[ ${files[*]} != *t/long/promises* ]] || need_release
 	# These start with the caller's rights, to mount, and give them up themselves.
 	[[ $1 != t/power* && $1 != t/packages* ]] || runner=()
-	"${runner[@]}" prove --timer --jobs "$JOBS" "${files[@]}"
+	# A test waits for about half of its time.
+	"${runner[@]}" prove --timer --jobs $((2 * JOBS)) "${files[@]}"
 }
 
 save_logs() {

@@ -111,7 +111,9 @@ for my $engine (qw(auto libaio))
 	for_each_file('INSERT INTO f%s VALUES (1)');
 	$node->sql('CREATE TABLE doomed (n int)');
 	$node->disturb(fsync => 'watch', file => 'pg_tblspc/*');
-	$node->disturb(io_submit => 'watch', file => 'pg_tblspc/*');
+
+	# The session shows as waiting only between its tries, so it takes a few looks to notice.
+	$node->disturb(io_submit => 'delay', ms => 3, file => 'pg_tblspc/*');
 	my ($dropper, $submitted);
 	during_checkpoint(
 		'bulk-io-fsync-submitted',
@@ -122,7 +124,7 @@ for my $engine (qw(auto libaio))
 			$submitted = $node->calls('io_submit');
 		});
 	$node->finish($dropper);
-	cmp_ok($node->calls('io_submit') - $submitted, '<=', FILES - 512, "$engine: a full queue ends the batch of fsyncs");
+	cmp_ok($node->calls('io_submit') - $submitted, '<', FILES / 2, "$engine: a full queue ends the batch of fsyncs");
 	is(scalar $node->calls('fsync'), FILES, "$engine: and core syncs the rest");
 	$node->heal;
 
