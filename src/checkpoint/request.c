@@ -30,6 +30,7 @@
 #include "base/waits.h"
 #include "checkpoint/request.h"
 #include "port/pg_bitutils.h"
+#include "server/processes.h"
 #include "storage/condition_variable.h"
 #include "storage/ipc.h"
 #include "storage/spin.h"
@@ -164,8 +165,12 @@ take_slot(void)
 		SpinLockAcquire(&shared->mutex);
 		is_holder = try_slot(&mine, now);
 		SpinLockRelease(&shared->mutex);
-		if (!is_holder)
-			ConditionVariableSleep(&shared->slot_freed, wait_event_for(WAIT_REQUEST_TURN));
+		if (is_holder)
+			break;
+
+		/* It may be sleeping under a ceiling that has just ended. */
+		checkpointer_wake();
+		ConditionVariableSleep(&shared->slot_freed, wait_event_for(WAIT_REQUEST_TURN));
 	}
 	ConditionVariableCancelSleep();
 

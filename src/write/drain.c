@@ -33,6 +33,12 @@
 /* As many as core offers at a time. */
 #define BATCH_FILES 512
 
+/*
+ * The checkpointer's chores empty the queue of sync requests, which core does
+ * after every ten fsyncs.  The drain takes over their waiting, so it does too.
+ */
+#define FILES_PER_CHORES 10
+
 /* The kernel writes whole folios, and none crosses a multiple of this. */
 #define FOLIO_BLOCKS (2 * 1024 * 1024 / BLCKSZ)
 
@@ -226,6 +232,13 @@ blocks_to_send(const FileTag *tag)
 	return dirty >= 0 ? dirty : whole.count;
 }
 
+static void
+count_file(Drain *drain)
+{
+	if (++drain->files_visited % FILES_PER_CHORES == 0)
+		pacer_want_chores(drain->pacer);
+}
+
 static bool
 is_wanted(const Drain *drain, double deadline)
 {
@@ -248,6 +261,7 @@ pass(Drain *drain, const FileTag *tags, int count, double deadline)
 	for (int i = 0; i < count && is_wanted(drain, deadline); i++)
 	{
 		total += expected[i] = blocks_to_send(&tags[i]);
+		count_file(drain);
 		pacer_wait(drain->pacer);
 	}
 
@@ -255,6 +269,7 @@ pass(Drain *drain, const FileTag *tags, int count, double deadline)
 	{
 		Walk		walk = {{tags[i]}, drain->is_blind ? 1 : RELSEG_SIZE};
 
+		count_file(drain);
 		walk.end = expected[i] > 0 ? writeback_file_blocks(&tags[i]) : 0;
 		while (walk.range.first < walk.end && is_wanted(drain, deadline) &&
 			   (drain->is_blind ? step_blindly(drain, &walk) : step(drain, &walk)))

@@ -224,6 +224,12 @@ pacer_wait(Pacer *pacer)
 }
 
 void
+pacer_want_chores(Pacer *pacer)
+{
+	pacer->chores_done = 0;
+}
+
+void
 pacer_poll(Pacer *pacer)
 {
 	(void) ask(pacer);

@@ -73,6 +73,9 @@ extern void pacer_begin(Pacer *pacer, int requester);
  */
 extern void pacer_wait(Pacer *pacer);
 
+/* Have the next pacer_wait() do the chores, however recent the last were. */
+extern void pacer_want_chores(Pacer *pacer);
+
 /*
  * Report to the budget, bring the depth up to date and let the source steer,
  * but do not sleep or do chores.
