@@ -14,9 +14,8 @@
  * now and then shows whether the disk has become slower; but not while even the
  * slowest disk would keep the limits.
  *
- * To core this is one more background writer.  It yields to clients as a hurried
- * checkpoint does, and less while a stop would miss its limit.  The limits win over
- * the ceilings.
+ * To core this is one more background writer.  It yields to clients, at most as a
+ * hurried checkpoint does, but the limits win over the ceilings.
  */
 #include "postgres.h"
 
@@ -213,17 +212,6 @@ write_batch(int wanted, Deadline cause)
 	return disk_work((double) record.counts.buffers, (double) record.counts.buffers * runs / Max(count, 1));
 }
 
-/* Only for a stop does our writing lower the estimate; for a recovery it just measures. */
-static double
-pressure_for(Deadline cause)
-{
-	double		share = lookout.estimates[cause].total / deadline_limit(cause);
-
-	if (share > 1 && cause == DEADLINE_SHUTDOWN)
-		return PRESSURE_URGENT;
-	return share > NEAR_LIMIT ? PRESSURE_HURRIED : STEADY_PRESSURE;
-}
-
 /* Write this much time's worth of the backlog, and learn from it.  False if there was next to none. */
 static bool
 run_batch(double worth, Deadline cause)
@@ -236,7 +224,7 @@ run_batch(double worth, Deadline cause)
 	Terms		work;
 
 	pacer.yields = settings.yield && enableFsync;
-	pacer.pressure = pressure_for(cause);
+	pacer.pressure = estimate->total > NEAR_LIMIT * deadline_limit(cause) ? PRESSURE_HURRIED : STEADY_PRESSURE;
 	pacer.stopped = false;
 
 	if (estimate->cached > Min(worth, in_pool))
