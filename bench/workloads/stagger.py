@@ -21,6 +21,8 @@ STAGGERED: Settings = {"bulk_io.elevator": "partitioned", "bulk_io.stagger_fpw":
 COMPRESSED: Settings = {"wal_compression": "lz4"}
 FIXED_RATE = 2500
 STEADY_ROUNDS = 3
+# Two cores cannot commit FIXED_RATE transactions a second on four servers.
+ROWS_AT_ONCE = 10
 LIMIT_OVER_MEAN = 2
 # Each flush rewrites a page of WAL.  With few clients to share a flush, those
 # rewrites would take most of a limited bandwidth.
@@ -36,6 +38,8 @@ class Load:
     rows: int
     fill: Callable[[Cluster, int], None]
     script: str
+    # The same for ROWS_AT_ONCE rows.
+    batch: str
     # Counts the transactions that have committed.
     tally: str
 
@@ -57,6 +61,8 @@ UPDATES = Load(
     1_000_000,
     _fill_accounts,
     "\\set aid random(1, {rows})\nUPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid = :aid;",
+    "UPDATE pgbench_accounts SET abalance = abalance + 1 WHERE aid = ANY "
+    f"(ARRAY(SELECT random(1, {{rows}}) FROM generate_series(1, {ROWS_AT_ONCE})));",
     "SELECT sum(abalance) FROM pgbench_accounts",
 )
 UUIDS = Load(
@@ -65,6 +71,7 @@ UUIDS = Load(
     3_000_000,
     _fill_events,
     "INSERT INTO events VALUES (gen_random_uuid());",
+    f"INSERT INTO events SELECT gen_random_uuid() FROM generate_series(1, {ROWS_AT_ONCE});",
     "SELECT count(*) - {rows} FROM events",
 )
 
@@ -79,9 +86,9 @@ class Comparison:
         self.rows = bench.pick(load.rows, pgbench.ACCOUNTS_PER_SCALE)
         self.runs: dict[str, Cycles] = {}
         script = bench.folder / "load.sql"
-        script.write_text(load.script.format(rows=self.rows))
+        script.write_text((load.batch if with_lz4 else load.script).format(rows=self.rows))
         self.flat_out = [f"--file={script}"]
-        self.rate = bench.pick(FIXED_RATE, 200)
+        self.rate = bench.pick(FIXED_RATE, 200) // (ROWS_AT_ONCE if with_lz4 else 1)
         self.steady = [*self.flat_out, f"--rate={self.rate}"]
 
         pool: Settings = {"shared_buffers": bench.pick("1GB", "128MB")}
@@ -159,9 +166,11 @@ def _run_at_once(bench: Bench, sides: Comparison) -> list[Cycles]:
             raise
 
 
-def steady(load: Load, bench: Bench) -> None:
-    """The sides run at once: at a fixed rate, the WAL that each writes does not depend on its speed."""
-    sides = Comparison(bench, load, with_lz4=True)
+def _rounds_at_once(bench: Bench, sides: Comparison) -> tuple[Trials, dict[str, int]]:
+    """The sides run at once: at a fixed rate, the WAL that each writes does not depend on its speed.
+
+    Also returns how many transactions each side has committed.
+    """
     trials: Trials = {side: [] for side in sides.clusters}
     committed = dict.fromkeys(sides.clusters, 0)
     for _ in range(bench.rounds(STEADY_ROUNDS)):
@@ -169,17 +178,29 @@ def steady(load: Load, bench: Bench) -> None:
         for side, run in zip(sides.clusters, _run_at_once(bench, sides), strict=True):
             trials[side].append(sides.record(side, run))
             committed[side] += run.transactions_with_warm_up
+    return trials, committed
+
+
+def compressed(load: Load, bench: Bench) -> None:
+    sides = Comparison(bench, load, with_lz4=True)
+    trials, _ = _rounds_at_once(bench, sides)
+    for metric, title, target in (
+        ("peak/mean", ("WAL a second: peak / mean", ""), None),
+        ("peak", ("WAL a second: peak", "MB"), None),
+        ("mean", ("WAL a second: mean", "MB"), None),
+        ("tps", ("throughput", "tps"), Target("value", "≥", 0.97 * sides.rate)),
+    ):
+        for side in ("ours", "lz4", "ours with lz4"):
+            bench.report(trials, metric, title, target, ("stock", side))
+    sides.plot(f"stagger-{load.name}-lz4", f"{load.summary}, {sides.rate * ROWS_AT_ONCE} rows a second")
+
+
+def steady(load: Load, bench: Bench) -> None:
+    sides = Comparison(bench, load)
+    trials, committed = _rounds_at_once(bench, sides)
     crashes = {side: Crash(cluster) for side, cluster in sides.clusters.items()}
     sides.report_peak(trials)
     sides.report_work_at_rate(trials)
-    for side in ("lz4", "ours with lz4"):
-        for metric, title in (
-            ("peak/mean", ("WAL a second: peak / mean", "")),
-            ("peak", ("WAL a second: peak", "MB")),
-            ("mean", ("WAL a second: mean", "MB")),
-            ("tps", ("throughput", "tps")),
-        ):
-            bench.report(trials, metric, title, sides=("stock", side))
     sides.plot(f"stagger-{load.name}-steady", f"{load.summary}, {sides.rate} a second")
 
     def recover(side: str) -> Sample:
@@ -251,7 +272,8 @@ WORKLOADS = tuple(
     for load in (UPDATES, UUIDS)
     for suffix, mode, seconds, summary in (
         ("", flat_out, 340, "flat out"),
-        ("-steady", steady, 540, "at a fixed rate, beside lz4, then a crash"),
+        ("-steady", steady, 540, "at a fixed rate, then a crash"),
+        ("-lz4", compressed, 520, "at a fixed rate, with and without lz4"),
         ("-limited", limited, 340, "with WAL bandwidth limited"),
     )
 )
