@@ -38,8 +38,8 @@ my %mutants = (
 	],
 	'no drain on error' => [
 		'src/engine/libaio.c',
-		'while (aio_queue_reap(true, 0, &ignored))',
-		'while (aio_queue_reap(false, 0, &ignored))',
+		qr/while \(aio_queue_reap\(true, 0, &ignored\)\)\s+continue;\s+aio_queue_close\(\);/,
+		'(void) ignored;',
 		'interruptions',
 		'no stale write lands after an error'
 	],
@@ -123,7 +123,7 @@ my %mutants = (
 	],
 	'a writer that keeps its buffers after a shortage' => [
 		'src/write/writer.c', 'release_writer(0);',
-		'writer.active = false;', 'shortages', 'without open, the work gets done'
+		'writer.active = false;', 'shortages', 'the work gets done'
 	],
 	"a session's ceiling outlasts other waiters" => [
 		'src/checkpoint/request.c', '*waived = has_company &&',

@@ -36,6 +36,8 @@ my @always_armed = (
 	'if (info == XLOG_CHECKPOINT_ONLINE)',
 	'if (info == XLOG_CHECKPOINT_REDO) StaggerBeginRecovery(xlogreader); if (info == XLOG_CHECKPOINT_ONLINE)');
 
+my @no_retry = ($xlog, qr/MyThresholds = Insert->thresholds;\K\s+WALInsertLockRelease\(\);[^}]+InvalidXLogRecPtr;/, '');
+
 run_mutants(
 	'no skipping' => [ @no_skipping, spoils(window => 'update') ],
 	'no skipping, DROP' => [ @no_skipping, spoils(races => 'DROP before its unlink') ],
@@ -102,12 +104,11 @@ run_mutants(
 		$stagger, 'if (!shared->inForce && unraisedSlots == 0)', 'if (unraisedSlots == 0)',
 		spoils(races => 'hint bits after an unstaggered checkpoint')
 	],
-	'no retry on a new generation' => [
-		$xlog, qr/MyThresholds = Insert->thresholds;\K\s+WALInsertLockRelease\(\);[^}]+InvalidXLogRecPtr;/,
-		'', spoils(races => 'record assembled before a raise')
-	],
+	'no retry on a new generation' => [ @no_retry, spoils(races => 'record assembled before a raise') ],
+
+	# A staggered redo point begins a generation too, so either check alone is enough there.
 	'no fpw_lsn check' => [
-		$xlog, 'fpw_lsn != InvalidXLogRecPtr && fpw_lsn <= RedoRecPtr', 'false',
+		@no_retry, $xlog, 'fpw_lsn != InvalidXLogRecPtr && fpw_lsn <= RedoRecPtr', 'false',
 		spoils(races => 'map record assembled before the redo point')
 	],
 	'no wait for each group' => [ $stagger, 'WaitForDelayers();', '', spoils(races => 'in-place update') ],

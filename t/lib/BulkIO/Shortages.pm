@@ -54,13 +54,16 @@ sub shortages_ok
 	for my $kind (@{ $case{kinds} // [ sort keys %kinds ] })
 	{
 		my @outcomes;
-		for my $count (1, 1_000_000)
-		{
-			for (my $skip = 0; my $outcome = _deny($node, \%case, $kind, skip => $skip, count => $count); $skip++)
+		eval {
+			for my $count (1, 1_000_000)
 			{
-				push @outcomes, $outcome;
+				for (my $skip = 0; my $outcome = _deny($node, \%case, $kind, skip => $skip, count => $count); $skip++)
+				{
+					push @outcomes, $outcome;
+				}
 			}
-		}
+			1;
+		} or push @outcomes, ["the server stopped answering: $@"];
 		note "$name: $kind was denied in " . @outcomes . ' runs';
 		ok(@outcomes, "$name: $kind was denied");
 		is(join("\n", map { @$_ } @outcomes), '', "$name: without $kind, the work gets done and the row says why");
