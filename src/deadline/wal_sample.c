@@ -16,6 +16,7 @@
 #include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
 #include "common/hashfn.h"
+#include "base/shortage.h"
 #include "deadline/wal_sample.h"
 #include "port/pg_bitutils.h"
 #include "server/compat.h"
@@ -134,7 +135,9 @@ take_sample(Tally *tally, const Span *span, XLogRecPtr from, XLogRecPtr to)
 
 	tally_begin_sample(tally);
 	reader = XLogReaderAllocate(wal_segment_size, NULL, XL_ROUTINE(.page_read = read_page), &segment);
-	if (reader != NULL)
+	if (reader == NULL)
+		shortage_note_errno(ENOMEM);
+	else
 	{
 		if (!XLogRecPtrIsInvalid(XLogFindNextRecord(reader, from)))
 		{

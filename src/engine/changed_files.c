@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "catalog/pg_tablespace_d.h"
 #include "engine/changed_files.h"
 #include "engine/segment.h"
@@ -37,6 +38,9 @@ walk(Search *search, const char *folder, RelFileLocator *place, Oid *number, Vis
 {
 	DIR		   *listing = AllocateDir(folder);
 	struct dirent *entry;
+
+	if (listing == NULL)
+		shortage_note_errno(errno);
 
 	while (clock_ms() < search->deadline && (entry = ReadDirExtended(listing, folder, DEBUG1)) != NULL)
 	{

@@ -22,11 +22,12 @@ sub unwritten
 	return $found == 0 ? () : "$found pages are dirty or pinned";
 }
 
+# Under a ceiling the command always drains, and so looks for the changed files.
 shortages_ok(
 	$node, 'command',
 	process => 'CHECKPOINT',
 	prepare => sub { $node->dirty('t') },
-	run => sub { $node->messages('CHECKPOINT') },
+	run => sub { $node->messages("SET bulk_io.max_write_rate = '1GB'; CHECKPOINT") },
 	check => \&unwritten,
 	row => sub { $node->last_checkpoint });
 
