@@ -4,21 +4,45 @@ import argparse
 import signal
 import sys
 import time
+from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 
 import psycopg
 
-from bench import environment, plots, report, results
+from bench import environment, manual, plots, report, results
 from bench.cluster import Installation
-from bench.errors import UnsupportedError, WorkloadError
+from bench.errors import PublishError, UnsupportedError, WorkloadError
 from bench.harness import Bench, Options, Workload
-from bench.system import stolen_seconds
+from bench.manual_tables import needed_workloads
+from bench.system import PROJECT, stolen_seconds
 from bench.workloads import WORKLOADS
+
+MAJORS = ("15", "16", "17", "18")
 
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def split_name(text: str, given: argparse.Namespace) -> tuple[str, str | None]:
+    """A workload's name, and the unpatched version that it is to run on, as in "stop@15"."""
+    name, at, major = text.partition("@")
+    return name, major if at else given.unpatched
+
+
+def problem_with(name: str, major: str | None) -> str | None:
+    if name not in WORKLOADS:
+        return f'there is no workload "{name}"; try --list'
+    if major is not None and major not in MAJORS:
+        return f'the version in "{name}@{major}" must be {MAJORS[0]} to {MAJORS[-1]}'
+    if major is not None and not WORKLOADS[name].unpatched:
+        return f'"{name}" needs a patched server'
+    return None
+
+
+def in_order(names: Collection[str]) -> list[str]:
+    return [name for known in WORKLOADS for name in sorted(names) if name.split("@")[0] == known]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -27,7 +51,9 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("workloads", nargs="*")
     parser.add_argument("--list", action="store_true")
-    parser.add_argument("--unpatched", type=int, choices=range(15, 19))
+    parser.add_argument("--unpatched", choices=MAJORS)
+    parser.add_argument("--manual", action="store_true")
+    parser.add_argument("--publish", type=Path)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--pairs", type=int)
     parser.add_argument("--dir", type=Path, action="append", default=[])
@@ -38,13 +64,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--user")
     given = parser.parse_intermixed_args()
 
-    problems = [
-        f'there is no workload "{name}"; try --list' for name in given.workloads if name not in WORKLOADS
-    ]
-    if given.unpatched and not problems:
-        problems += [
-            f'"{name}" needs a patched server' for name in given.workloads if not WORKLOADS[name].unpatched
-        ]
+    problems = [found for text in given.workloads if (found := problem_with(*split_name(text, given)))]
+    if given.manual and (given.workloads or given.unpatched):
+        problems.append("--manual chooses the workloads and the servers itself")
+    if given.publish and (given.workloads or given.manual):
+        problems.append("--publish takes the folder of a finished run, and runs nothing")
     problems += [f"{path} is not a folder" for path in given.dir if not path.is_dir()]
     problems += [f'--set takes NAME=VALUE, not "{text}"' for text in given.set if "=" not in text]
     if given.pairs is not None and given.pairs < 1:
@@ -64,7 +88,7 @@ def list_workloads() -> None:
         mark = "*" if workload.unpatched else " "
         print(f"{workload.name:24}{workload.seconds:4} s {mark} {workload.summary}{note}")
     total = sum(workload.seconds for workload in WORKLOADS.values() if workload.by_default)
-    print("\n* also runs with --unpatched, which by default takes all of these.")
+    print("\n* also runs with --unpatched, which by default takes all of these, or named like stop@15.")
     print(f"The default set takes about {total / 60:.0f} minutes on two cores and a disk of 700 MB/s.")
 
 
@@ -88,11 +112,9 @@ def measure(workload: Workload, options: Options) -> results.Result:
     return result
 
 
-def publish(name: str, result: results.Result, output: Path) -> None:
+def record(name: str, result: results.Result, output: Path) -> None:
     merged = {**results.load(output / "results.json"), name: result}
-    ordered = {
-        run: merged[run] for known in WORKLOADS for run in sorted(merged) if run.split("@")[0] == known
-    }
+    ordered = {run: merged[run] for run in in_order(merged)}
     results.save(output / "results.json", ordered)
     (output / "results.md").write_text(report.document(ordered))
     for chart in result.charts:
@@ -101,11 +123,14 @@ def publish(name: str, result: results.Result, output: Path) -> None:
 
 
 def chosen_workloads(given: argparse.Namespace) -> list[Workload]:
-    named = [WORKLOADS[name] for name in given.workloads]
-    if given.unpatched is None:
-        return named or [workload for workload in WORKLOADS.values() if workload.by_default]
-    chosen = named or [workload for workload in WORKLOADS.values() if workload.unpatched]
-    return [workload.on_unpatched(given.unpatched) for workload in chosen]
+    usual = [
+        name for name, one in WORKLOADS.items() if (one.unpatched if given.unpatched else one.by_default)
+    ]
+    names = in_order(needed_workloads()) if given.manual else given.workloads or usual
+    return [
+        WORKLOADS[name].on_unpatched(int(major)) if major else WORKLOADS[name]
+        for name, major in (split_name(text, given) for text in names)
+    ]
 
 
 def options_for(workload: Workload, given: argparse.Namespace) -> Options:
@@ -127,7 +152,7 @@ def run_workloads(given: argparse.Namespace) -> int:
         duration = "" if given.quick else f" (about {workload.seconds} s)"
         say(f"== {position}/{len(workloads)} {name}: {workload.summary}{duration}")
         try:
-            publish(name, measure(workload, options_for(workload, given)), given.output)
+            record(name, measure(workload, options_for(workload, given)), given.output)
         except (WorkloadError, psycopg.Error, OSError) as error:
             say(f"FAILED {name}: {error}")
             failed.append(name)
@@ -137,6 +162,12 @@ def run_workloads(given: argparse.Namespace) -> int:
 
 def main() -> int:
     given = parse_arguments()
+    if given.publish:
+        try:
+            manual.publish(given.publish, PROJECT)
+        except PublishError as error:
+            sys.exit(f"bench: error: {error}")
+        return 0
     if given.list:
         list_workloads()
     if given.name_servers:

@@ -1,4 +1,4 @@
-"""The two ways in which a workload ends without figures."""
+"""The ways in which a workload ends without figures, or a run goes unpublished."""
 
 
 class WorkloadError(Exception):
@@ -7,6 +7,10 @@ class WorkloadError(Exception):
 
 class UnsupportedError(Exception):
     """This machine cannot run the workload."""
+
+
+class PublishError(Exception):
+    """These results cannot be the manual's."""
 
 
 def verify(condition: bool, problem: str) -> None:

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import TypeVar
 
 from bench.cluster import EXTENSION, Cluster, Installation, Settings
@@ -55,6 +56,11 @@ class Workload:
 
 def each(subjects: Mapping[str, T], measure: Callable[[T], Sample]) -> Sides:
     return {side: partial(measure, subject) for side, subject in subjects.items()}
+
+
+def least(trials: Trials, metric: str) -> str:
+    """The side with the lowest median."""
+    return min(trials, key=lambda side: median(row[metric] for row in trials[side]))
 
 
 class Bench:

@@ -19,6 +19,7 @@ FAST = Volume(8000, 250, service_ms=0.3, burst_ms=50)
 
 LOAD = ("--skip-some-updates", "--client=16", "--rate=400")
 PHASE_SECONDS = 30
+MOST_EPISODES = 8
 LEAD_IN_SECONDS = 1
 
 
@@ -107,8 +108,8 @@ class Rig:
         return Episode(log, start, end)
 
     def phase(self, episode: Callable[[], Episode]) -> Phase:
-        """Repeat it until the clients have spent a whole phase under checkpoints."""
+        """Repeat it until the clients have spent a whole phase under checkpoints, unless those are short."""
         phase = Phase()
-        while phase.seconds < self.phase_seconds:
+        while phase.seconds < self.phase_seconds and len(phase.episodes) < MOST_EPISODES:
             phase.episodes.append(episode())
         return phase

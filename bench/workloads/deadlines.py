@@ -10,7 +10,7 @@ from itertools import count
 
 from bench import pgbench, tables
 from bench.cluster import Cluster, Settings
-from bench.harness import Bench, Sides, Trials, Workload, each
+from bench.harness import Bench, Sides, Trials, Workload, each, least
 from bench.results import Sample, Target
 from bench.slow_device import Volume
 from bench.system import GIB, MIB, timed, wait_until
@@ -19,8 +19,10 @@ from bench.volumes import COMMON, Rig
 STOP_VOLUME = Volume(2000, 125, service_ms=0.7)
 STOP_LIMIT = 3
 STOP_LOAD = ("--skip-some-updates", "--client=16", "--rate=700")
-# Stock has only max_wal_size to meet a limit with.  This much is about 3 s of the load's pages.
-STOP_WAL = "96MB"
+# Stock has only max_wal_size to meet a limit with.  It gets the size that the
+# load's rate and the limit call for, and a smaller one; the faster is "tuned".
+TUNINGS = ("small WAL", "smaller WAL")
+STOP_WAL = ("96MB", "32MB")
 RECOVERY_LIMIT = 4
 # No load here comes near it.
 FAR_LIMIT = "1h"
@@ -62,8 +64,15 @@ def _begin(cluster: Cluster) -> int:
     return len(cluster.logged_checkpoints())
 
 
-def _tuned(settings: Settings, wal_size: str) -> Settings:
-    return {**settings, "max_wal_size": wal_size, "min_wal_size": wal_size}
+def _tunings(settings: Settings, wal_sizes: Sequence[str]) -> dict[str, Settings]:
+    return {
+        side: {**settings, "max_wal_size": size, "min_wal_size": size}
+        for side, size in zip(TUNINGS, wal_sizes, strict=True)
+    }
+
+
+def _with_tuned(trials: Trials, metric: str) -> Trials:
+    return {**trials, "tuned": trials[least({side: trials[side] for side in TUNINGS}, metric)]}
 
 
 def _stop_sides(bench: Bench, settings: Settings, far: bool) -> dict[str, Settings]:
@@ -71,8 +80,8 @@ def _stop_sides(bench: Bench, settings: Settings, far: bool) -> dict[str, Settin
     limited = {
         side: bench.ours({**settings, "bulk_io.max_shutdown_time": limit}) for side, limit in limits.items()
     }
-    # Tuned comes last, since it removes the spare segments of WAL.
-    return {"stock": settings, **limited, "tuned": _tuned(settings, STOP_WAL)}
+    # The tunings come last, since they remove the spare segments of WAL.
+    return {"stock": settings, **limited, **_tunings(settings, STOP_WAL)}
 
 
 def stop(bench: Bench) -> None:
@@ -92,7 +101,7 @@ def stop(bench: Bench) -> None:
             sample = {**_price(cluster, since, log, seconds), "wal": (_wal_position(cluster) - wal) / seconds}
             return {"stop": timed(cluster.stop), **sample}
 
-    trials = bench.alternate(1, each(_stop_sides(bench, settings, far=True), measure))
+    trials = _with_tuned(bench.alternate(1, each(_stop_sides(bench, settings, far=True), measure)), "stop")
     bench.report(trials, "stop", ("fast stop", "s"), Target("value", "≤", 1.1 * STOP_LIMIT))
     bench.report(trials, "stop", ("fast stop", "s"), sides=("tuned", "ours"))
     _report_price(bench, trials, "stock")
@@ -121,7 +130,7 @@ def standby_stop(bench: Bench) -> None:
             standby.catch_up(primary)
             return {"stop": timed(standby.stop)}
 
-    trials = bench.alternate(1, each(_stop_sides(bench, settings, far=False), measure))
+    trials = _with_tuned(bench.alternate(1, each(_stop_sides(bench, settings, far=False), measure)), "stop")
     bench.report(trials, "stop", ("fast stop of a standby", "s"), Target("value", "≤", 1.1 * STOP_LIMIT))
     bench.report(trials, "stop", ("fast stop of a standby", "s"), sides=("tuned", "ours"))
 
@@ -137,8 +146,8 @@ class WalKind:
     fillfactor: int
     condition: str
     load: Sequence[str]
-    # The max_wal_size that stock replays in about the limit's time.
-    tuned_wal: str
+    # The max_wal_size that stock replays in about the limit's time, and a smaller one.
+    wal_sizes: tuple[str, str]
 
 
 def _at_random(rows: int, at_once: int) -> str:
@@ -146,9 +155,13 @@ def _at_random(rows: int, at_once: int) -> str:
 
 
 WAL_KINDS = {
-    "images": WalKind("1GB", 400_000, 1000, 80, _at_random(400_000, 4), ("--client=4", "--rate=200"), "96MB"),
-    "small": WalKind("1GB", 2000, 1, 30, "true", ("--client=1", "--rate=120"), "512MB"),
-    "random": WalKind("8MB", 400_000, 40, 60, _at_random(400_000, 100), ("--client=1", "--rate=200"), "64MB"),
+    "images": WalKind(
+        "1GB", 400_000, 1000, 80, _at_random(400_000, 4), ("--client=4", "--rate=200"), ("96MB", "32MB")
+    ),
+    "small": WalKind("1GB", 2000, 1, 30, "true", ("--client=1", "--rate=120"), ("512MB", "192MB")),
+    "random": WalKind(
+        "8MB", 400_000, 40, 60, _at_random(400_000, 100), ("--client=1", "--rate=200"), ("64MB", "32MB")
+    ),
 }
 
 
@@ -194,18 +207,16 @@ def recovery(kind: WalKind, bench: Bench) -> None:
 
     unlimited = bench.ours(settings)
     limited = bench.ours({**settings, "bulk_io.max_recovery_time": f"{RECOVERY_LIMIT}s"})
-    first = bench.alternate(1, {"no limit": at_random(unlimited)})
-    trials = {
-        **first,
-        **bench.alternate(2, {"ours": at_random(limited)}),
-        **bench.alternate(2, {"tuned": at_random(_tuned(settings, kind.tuned_wal))}),
-    }
+    trials = bench.alternate(1, {"stock": at_random(settings), "no limit": at_random(unlimited)})
+    for side, chosen in {"ours": limited, **_tunings(settings, kind.wal_sizes)}.items():
+        trials |= bench.alternate(2, {side: at_random(chosen)})
 
     bench.report(trials, "recovery", ("recovery", "s"), sides=("", "no limit"))
     bench.report(trials, "estimate", ("estimate from the defaults", "s"), sides=("", "no limit"))
     worst: Trials = {
         side: [{name: max(row[name] for row in rows) for name in rows[0]}] for side, rows in trials.items()
     }
+    worst = _with_tuned(worst, "recovery")
     bench.report(
         worst,
         "recovery",
@@ -257,13 +268,13 @@ def promotion(bench: Bench) -> None:
 
 
 WORKLOADS = (
-    Workload("stop", stop, 280, f"a fast stop under load, with a limit of {STOP_LIMIT} s", unpatched=True),
-    Workload("standby-stop", standby_stop, 220, "the same for a standby", unpatched=True),
+    Workload("stop", stop, 350, f"a fast stop under load, with a limit of {STOP_LIMIT} s", unpatched=True),
+    Workload("standby-stop", standby_stop, 290, "the same for a standby", unpatched=True),
     *(
         Workload(
             f"recovery-{name}",
             partial(recovery, kind),
-            240,
+            340,
             f"crashes with a limit of {RECOVERY_LIMIT} s on recovery: {name} records",
             unpatched=True,
         )

@@ -1,6 +1,6 @@
 """The rush of full-page images after each checkpoint begins, with and without staggering."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -77,25 +77,34 @@ UUIDS = Load(
 
 
 class Comparison:
-    """A stock cluster and a staggering one under the same load, and the last run of each."""
+    """Stock clusters and staggering ones under the same load, and the last run of each."""
 
     def __init__(
-        self, bench: Bench, load: Load, wal_disk: Path | None = None, with_lz4: bool = False
+        self,
+        bench: Bench,
+        load: Load,
+        sides: Sequence[str] = ("stock", "ours"),
+        wal_disk: Path | None = None,
+        batched: bool = False,
     ) -> None:
         self.bench = bench
         self.rows = bench.pick(load.rows, pgbench.ACCOUNTS_PER_SCALE)
         self.runs: dict[str, Cycles] = {}
         script = bench.folder / "load.sql"
-        script.write_text((load.batch if with_lz4 else load.script).format(rows=self.rows))
+        script.write_text((load.batch if batched else load.script).format(rows=self.rows))
         self.flat_out = [f"--file={script}"]
-        self.rate = bench.pick(FIXED_RATE, 200) // (ROWS_AT_ONCE if with_lz4 else 1)
+        self.rate = bench.pick(FIXED_RATE, 200) // (ROWS_AT_ONCE if batched else 1)
         self.steady = [*self.flat_out, f"--rate={self.rate}"]
 
         pool: Settings = {"shared_buffers": bench.pick("1GB", "128MB")}
-        sides = {"stock": pool, "ours": bench.ours({**pool, **STAGGERED})}
-        if with_lz4:
-            sides |= {"lz4": {**pool, **COMPRESSED}, "ours with lz4": {**sides["ours"], **COMPRESSED}}
-        self.clusters = {side: bench.cluster(settings, wal_disk) for side, settings in sides.items()}
+        ours = bench.ours({**pool, **STAGGERED})
+        settings = {
+            "stock": pool,
+            "ours": ours,
+            "lz4": {**pool, **COMPRESSED},
+            "ours with lz4": {**ours, **COMPRESSED},
+        }
+        self.clusters = {side: bench.cluster(settings[side], wal_disk) for side in sides}
         for side, cluster in self.clusters.items():
             bench.say(f"loading {side}")
             load.fill(cluster, self.rows)
@@ -182,12 +191,13 @@ def _rounds_at_once(bench: Bench, sides: Comparison) -> tuple[Trials, dict[str, 
 
 
 def compressed(load: Load, bench: Bench) -> None:
-    sides = Comparison(bench, load, with_lz4=True)
+    sides = Comparison(bench, load, ("stock", "ours", "lz4", "ours with lz4"), batched=True)
     trials, _ = _rounds_at_once(bench, sides)
     for metric, title, target in (
         ("peak/mean", ("WAL a second: peak / mean", ""), None),
         ("peak", ("WAL a second: peak", "MB"), None),
         ("mean", ("WAL a second: mean", "MB"), None),
+        # pgbench draws the times at random, and a run of batches has only 30,000: 1% is under two deviations.
         ("tps", ("throughput", "tps"), Target("value", "≥", 0.97 * sides.rate)),
     ):
         for side in ("ours", "lz4", "ours with lz4"):
@@ -215,10 +225,10 @@ def steady(load: Load, bench: Bench) -> None:
 
 
 def limited(load: Load, bench: Bench) -> None:
-    wal_size = bench.pick(3 * GIB, 256 * MIB)
+    wal_size = bench.pick(4 * GIB, 384 * MIB)
     need_memory(2 * wal_size)
     device = SlowDevice(bench, wal_size)
-    pair = Comparison(bench, load, device.path)
+    sides = Comparison(bench, load, ("stock", "ours", "lz4"), device.path)
     warm_ups: list[WalRate] = []
 
     def bandwidth() -> float:
@@ -235,28 +245,29 @@ def limited(load: Load, bench: Bench) -> None:
         verify(cluster.wal_segments() <= segments, "filling new WAL segments took some of the bandwidth")
 
     def measure(side: str) -> Sample:
-        cluster, options = pair.clusters[side], [*pair.steady, f"--client={LIMITED_CLIENTS}"]
-        sample = pair.record(side, cycles.run(bench, cluster, options, partial(limit, cluster)))
+        cluster, options = sides.clusters[side], [*sides.steady, f"--client={LIMITED_CLIENTS}"]
+        sample = sides.record(side, cycles.run(bench, cluster, options, partial(limit, cluster)))
         if side == "stock":
             sample["unlimited peak"] = warm_ups[0].peak
         return {**sample, "limit": bandwidth()}
 
-    trials = bench.alternate(1, {side: partial(measure, side) for side in pair.clusters})
+    trials = bench.alternate(1, {side: partial(measure, side) for side in sides.clusters})
     bench.report(trials, "deviation", ("latency: standard deviation", "ms"), Target("ratio", "≤", 1 / 3))
-    bench.report(trials, "p99", ("latency: p99", "ms"))
+    for baseline in ("stock", "lz4"):
+        bench.report(trials, "p99", ("latency: p99", "ms"), sides=(baseline, "ours"))
     bench.report(trials, "limit", ("WAL bandwidth", "MB/s"))
     stock_alone = ("", "stock")
     above_limit = Target("value", ">", trials["stock"][0]["limit"])
     bench.report(
         trials, "unlimited peak", ("WAL a second: peak before the limit", "MB"), above_limit, stock_alone
     )
-    pair.report_work_at_rate(trials)
+    sides.report_work_at_rate(trials)
     name, title = (
         f"stagger-{load.name}-limited",
-        f"{load.summary}, {pair.rate} a second, WAL bandwidth limited",
+        f"{load.summary}, {sides.rate} a second, WAL bandwidth limited",
     )
-    pair.plot(name, title)
-    slowest = {side: run.due.slowest_ms(run.start) for side, run in pair.runs.items()}
+    sides.plot(name, title)
+    slowest = {side: run.due.slowest_ms(run.start) for side, run in sides.runs.items()}
     bench.plot(Chart(f"{name}-latency", "seconds", "greatest latency, ms", {title: slowest}))
 
 
@@ -274,6 +285,6 @@ WORKLOADS = tuple(
         ("", flat_out, 340, "flat out"),
         ("-steady", steady, 540, "at a fixed rate, then a crash"),
         ("-lz4", compressed, 520, "at a fixed rate, with and without lz4"),
-        ("-limited", limited, 340, "with WAL bandwidth limited"),
+        ("-limited", limited, 500, "with WAL bandwidth limited"),
     )
 )

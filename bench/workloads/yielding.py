@@ -8,7 +8,7 @@ from threading import Timer
 from bench import pgbench, plots, tables, volumes
 from bench.cluster import DIRECT, Settings
 from bench.errors import verify, verify_about
-from bench.harness import Bench, Workload, each
+from bench.harness import Bench, Workload, each, least
 from bench.results import Chart, Points, Sample, Target
 from bench.slow_device import Volume
 from bench.system import GIB, KIB, MIB
@@ -17,6 +17,12 @@ from bench.volumes import COMMON, FAST, SLOW, Episode, Rig
 PGBENCH_TABLES = (pgbench.ACCOUNTS, f"{pgbench.ACCOUNTS}_pkey")
 COPY_MIB = 700
 WAL_SEGMENTS = 64
+
+# A CHECKPOINT command ignores stock's schedule, which leaves only the settings for writeback to tune.
+TUNINGS: dict[str, Settings] = {
+    f"checkpoint_flush_after = {size}": {"checkpoint_flush_after": size, "backend_flush_after": "256kB"}
+    for size in ("0", "32kB", "256kB", "2MB")
+}
 
 HALVING_AFTER_SECONDS = 3
 RECOVERY_SECONDS = 2
@@ -59,15 +65,30 @@ def _after_a_load(rig: Rig) -> Episode:
     return rig.episode()
 
 
+def _tune(bench: Bench, table: Scattered, case: str, episode: Callable[[], Episode]) -> Settings:
+    """The stock settings under which one checkpoint was felt least."""
+
+    def measure(tuning: Settings) -> Sample:
+        table.start({**table.settings, **tuning})
+        return {"p99": episode().during.p99_ms()}
+
+    trials = bench.alternate(1, each(TUNINGS, measure))
+    best = least(trials, "p99")
+    bench.report(trials, "p99", (f"{case}: p99 of stock's best tuning, in its trial", "ms"), sides=("", best))
+    return {**table.settings, **TUNINGS[best]}
+
+
 def _compare(bench: Bench, table: Scattered, case: str, episode: Callable[[], Episode], calm: float) -> None:
     def measure(settings: Settings) -> Sample:
         table.start(settings)
         return table.rig.phase(episode).sample()
 
-    trials = bench.alternate(1, each(volumes.sides(bench, table.settings), measure))
+    tuned = _tune(bench, table, case, episode)
+    trials = bench.alternate(1, each({**volumes.sides(bench, table.settings), "tuned": tuned}, measure))
     stock = median(row["p99"] for row in trials["stock"])
     unfelt = Target("value", "≤", max(stock / 20, calm + 10))
     volumes.report(bench, trials, "p99", (f"{case}: p99", "ms"), unfelt)
+    bench.report(trials, "p99", (f"{case}: p99", "ms"), sides=("tuned", "ours"))
     bench.report(trials, "first p99", (f"{case}: p99, first checkpoint after a start", "ms"), unfelt)
     volumes.report(bench, trials, "time", (f"{case}: checkpoint", "s"), Target("ratio", "≤", 1.75))
 
@@ -216,7 +237,7 @@ WORKLOADS = (
         Workload(
             f"volume-{volume.iops}",
             partial(on_volume, volume, mib),
-            400,
+            560,
             f"CHECKPOINT under load on {volume}",
             unpatched=True,
         )

@@ -1,0 +1,151 @@
+"""Publishing a run: its results file, its plots, and the manual's tables.
+
+A page marks a generated part with `<!-- figures: NAME -->` and `<!-- end -->`.
+NAME is a table of manual_tables.py, "conditions" or "misses".
+"""
+
+import json
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from statistics import median
+
+from bench import report, results
+from bench.errors import PublishError
+from bench.manual_tables import TABLES, Row, Table
+from bench.results import Figure, Result
+
+Run = dict[str, Result]
+
+GENERATED = re.compile(r"(<!-- figures: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+PLOT = re.compile(r"\((?:docs/)?images/([\w-]+\.png)\)")
+FLIPPED = {"<": ">", "≤": "≥", "≥": "≤", ">": "<"}
+
+
+def _markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (headings, ["---"] * len(headings), *rows))
+
+
+def _value(figure: Figure, side: str, spread: bool) -> str:
+    values = figure.samples.get(side)
+    if values is None:
+        return ""
+    middle, low, high = map(report.number, (median(values), min(values), max(values)))
+    text = f"{middle} {figure.unit}".strip()
+    return f"{text} ({low} to {high})" if spread and low != high else text
+
+
+def _target(figure: Figure) -> str:
+    target = figure.target
+    if target is None:
+        return ""
+    if target.on == "value":
+        return f"{target.relation} {report.number(target.bound)} {figure.unit}".strip()
+    if figure.inverted:
+        return f"{FLIPPED[target.relation]} {report.number(1 / target.bound)} of {figure.baseline}"
+    return f"{target.relation} {report.number(target.bound)} of {figure.baseline}"
+
+
+def _find(run: Run, row: Row) -> Figure:
+    """Figures with one label share their samples, and differ in what they compare.  Ours comes first."""
+    figures = run[row.workload].figures if row.workload in run else []
+    ours = row.sides.get("ours", "ours")
+    found = [one for one in figures if one.label == row.label]
+    found.sort(key=lambda one: (one.subject != ours, one.target is None))
+    if not found:
+        raise PublishError(f'the run has no figure "{row.label}" of {row.workload}; use --manual')
+    return found[0]
+
+
+def _table(run: Run, table: Table) -> str:
+    figures = [_find(run, row) for row in table.rows]
+    has_targets = table.detailed and any(figure.target for figure in figures)
+    rows = [
+        [row.title, *(_value(figure, row.sides.get(side, side), table.detailed) for side in table.columns)]
+        + [f"{_target(figure)}: {figure.verdict()}" if figure.target else ""] * has_targets
+        for row, figure in zip(table.rows, figures, strict=True)
+    ]
+    return _markdown(["", *table.columns.values(), *["target"] * has_targets], rows)
+
+
+def _misses(run: Run) -> str:
+    def measured(figure: Figure) -> str:
+        if figure.target is not None and figure.target.on == "value":
+            return _value(figure, figure.subject, spread=False)
+        ratio = median(figure.paired_ratios())
+        return f"{report.number(1 / ratio if figure.inverted else ratio)} of {figure.baseline}"
+
+    rows = [
+        [f"`{name}`", figure.label + f" ({figure.subject})" * (figure.subject != "ours")]
+        + [measured(figure), _target(figure)]
+        for name, result in run.items()
+        for figure in result.figures
+        if figure.verdict().startswith("missed")
+    ]
+    return _markdown(["workload", "figure", "measured", "target"], rows)
+
+
+def _conditions(run: Run) -> str:
+    facts = [result.environment for result in run.values()]
+    first = min(facts, key=lambda one: str(one["date"]))
+    stolen = {name: result.environment["stolen_percent"] for name, result in run.items()}
+    busy = [f"`{name}` {share}%" for name, share in stolen.items() if share >= report.NOISY_STOLEN_PERCENT]
+    calm = f"under {report.NOISY_STOLEN_PERCENT}% in every workload"
+    rows = {
+        "run": f"commit {first['commit']}, begun on {first['date'][:10]}, "
+        f"{sum(result.seconds for result in run.values()) / 60:.0f} minutes",
+        "servers": ", ".join(sorted({one["server"] for one in facts})),
+        "machine": f"{first['cores']} cores of {first['processor']}, {first['memory_gib']} GiB, "
+        f"Linux {'.'.join(first['kernel'].split('.')[:2])}, {' and '.join(first['disks'])}",
+        "CPU taken by the host": f"{calm} but {', '.join(busy)}" if busy else calm,
+    }
+    return _markdown(["", ""], rows.items())
+
+
+def _generate(run: Run, name: str) -> str:
+    if name in TABLES:
+        return _table(run, TABLES[name])
+    if name not in ("conditions", "misses"):
+        raise PublishError(f'a page asks for the figures "{name}", which do not exist')
+    return _conditions(run) if name == "conditions" else _misses(run)
+
+
+def _verify_one_run(run: Run) -> None:
+    for name, result in run.items():
+        if result.environment["quick"] or result.environment["settings"]:
+            raise PublishError(f"{name} ran with --quick or --set")
+    commits = sorted({result.environment["commit"] for result in run.values()})
+    if len(commits) > 1:
+        raise PublishError(f"the results are of several commits: {', '.join(commits)}")
+
+
+def _stored(run: Run) -> str:
+    """A line for each workload, without the series behind the plots, which are large."""
+    lines = (
+        f"{json.dumps(name)}: {json.dumps(asdict(replace(result, charts=[])), ensure_ascii=False)}"
+        for name, result in run.items()
+    )
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def publish(output: Path, project: Path) -> None:
+    """Make the run in `output` the manual's.  After a PublishError nothing has changed."""
+    docs = project / "docs"
+    run = results.load(output / "results.json")
+    if not run:
+        raise PublishError(f"{output} holds no results")
+    _verify_one_run(run)
+    files = {
+        page: GENERATED.sub(lambda part: part[1] + _generate(run, part[2]) + part[3], page.read_text())
+        for page in (project / "README.md", *docs.glob("*.md"))
+    }
+    shown = {name for text in files.values() for name in PLOT.findall(text)}
+    files[docs / "results.json"] = _stored(run)
+
+    for file, text in files.items():
+        file.write_text(text)
+    for plot in output.glob("*.png"):
+        if plot.name in shown:
+            shutil.copyfile(plot, docs / "images" / plot.name)

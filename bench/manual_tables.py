@@ -1,0 +1,194 @@
+"""Which figures the manual shows, and under what names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    workload: str
+    label: str
+    # Where the workload has another name for a column's side.
+    sides: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    # Each side's heading.
+    columns: Mapping[str, str]
+    rows: Sequence[Row]
+    # With the spread of the rounds, and the targets.
+    detailed: bool = True
+
+
+STOCK = {"stock": "stock"}
+CONTROL = {"control": "stock again"}
+TUNED = {"tuned": "stock, tuned"}
+OURS = {"ours": "with the extension"}
+WAL_SIZES = {"small WAL": "stock, small WAL", "smaller WAL": "stock, smaller WAL"}
+FORCED = {"tuned": "stock with CHECKPOINT"}
+
+NEAR_END = "p99 near a checkpoint's end"
+PROMOTION = "promotion until pg_control has the timeline"
+
+
+def _checkpoint_rows(server: str, workload: str) -> list[Row]:
+    return [
+        Row(f"{server}, no checkpoint: p99", workload, "no checkpoint: p99"),
+        *(
+            Row(f"{server}, {case}: {title}", workload, f"{case}: {label}")
+            for case in ("scattered", "after a load")
+            for title, label in (("p99", "p99"), ("the checkpoint's time", "checkpoint"))
+        ),
+    ]
+
+
+def _recovery_rows(case: str, workload: str) -> list[Row]:
+    return [
+        Row(f"{case}: recovery", workload, "longest recovery"),
+        Row(f"{case}: p99 before the crash", workload, "p99"),
+        Row(f"{case}: WAL", workload, "WAL"),
+    ]
+
+
+def _stagger_rows(case: str, workload: str) -> list[Row]:
+    return [
+        Row(f"{case}: {title}", workload, f"WAL a second: {label}")
+        for title, label in (
+            ("mean", "mean"),
+            ("busiest second", "peak"),
+            ("busiest over mean", "peak / mean"),
+        )
+    ]
+
+
+def _as_labelled(workload: str, *labels: str) -> list[Row]:
+    return [Row(label, workload, label) for label in labels]
+
+
+TABLES = {
+    "headlines": Table(
+        STOCK | TUNED | OURS,
+        [
+            Row("p99 during a `CHECKPOINT` of scattered pages", "volume-3000", "scattered: p99"),
+            Row("the same on an unpatched 15", "volume-3000@15", "scattered: p99"),
+            Row("p99 of steady `COPY`, as checkpoints end", "streams-3000", NEAR_END),
+            Row("a fast stop under load, with a limit of 3 s", "stop", "fast stop"),
+            Row("the same on an unpatched 15", "stop@15", "fast stop"),
+            Row("recovery after a crash, with a limit of 4 s", "recovery-images", "longest recovery"),
+        ],
+        detailed=False,
+    ),
+    "losses": Table(
+        STOCK | TUNED | OURS,
+        [
+            Row("the time that the scattered `CHECKPOINT` takes", "volume-3000", "scattered: checkpoint"),
+            Row("p99 during a `CHECKPOINT` after a load", "volume-3000", "after a load: p99"),
+            Row("p99 while the limit on stopping is kept", "stop", "p99"),
+            Row("a busy standby's stop, with a limit of 3 s", "standby-stop", "fast stop of a standby"),
+            Row(
+                "p99 of a client with no time to spare, under the limit on recovery", "recovery-random", "p99"
+            ),
+        ],
+        detailed=False,
+    ),
+    "checkpoint": Table(
+        STOCK | CONTROL | TUNED | OURS,
+        _checkpoint_rows("patched 18", "volume-3000") + _checkpoint_rows("unpatched 15", "volume-3000@15"),
+    ),
+    "steady": Table(
+        STOCK | CONTROL | TUNED | OURS,
+        [
+            Row("`COPY`: p99 as a checkpoint ends", "streams-3000", NEAR_END),
+            Row("`COPY`: p99 at other times", "streams-3000", "p99 elsewhere"),
+            Row("`COPY`: throughput", "streams-3000", "throughput"),
+            Row("`COPY`: most WAL since a redo point", "streams-3000", "peak WAL since a redo point"),
+            Row("pgbench, unpatched 18: p99", "timed@18", "p99"),
+            Row("pgbench, unpatched 18: page writes", "timed@18", "page writes"),
+        ],
+    ),
+    "stop": Table(
+        STOCK | WAL_SIZES | OURS,
+        [
+            Row("patched 18: the stop", "stop", "fast stop"),
+            Row("patched 18: p99 before it", "stop", "p99"),
+            Row("unpatched 15: the stop", "stop@15", "fast stop"),
+            Row("unpatched 15: p99 before it", "stop@15", "p99"),
+            Row("a standby on patched 18: the stop", "standby-stop", "fast stop of a standby"),
+        ],
+    ),
+    "recovery": Table(
+        STOCK | WAL_SIZES | OURS,
+        _recovery_rows("images", "recovery-images") + _recovery_rows("random records", "recovery-random"),
+    ),
+    "waits": Table(
+        STOCK | TUNED | OURS,
+        [
+            Row("from a promotion until `pg_rewind` could run", "promotion", PROMOTION, FORCED),
+            Row("the start of a backup", "backup-start", "pg_backup_start"),
+        ],
+    ),
+    "no-harm": Table(
+        STOCK | CONTROL | OURS,
+        _as_labelled(
+            "no-harm",
+            "CHECKPOINT under an owner's ceiling",
+            "CHECKPOINT behind a session's ceiling",
+            "a fast backup behind a session's ceiling",
+            "DROP DATABASE behind a session's ceiling",
+            "50 CHECKPOINTs at once",
+            "50 CHECKPOINTs at once, under load",
+            "1,000 unlogged sequences: CPU",
+            "cold short ranges under adaptive",
+            "cold point lookups under sequential: read",
+            "AIO slots that ten idle sessions keep",
+            "a client that fills the sync queue",
+        ),
+    ),
+    "idle": Table(
+        STOCK | OURS | {"fio": "fio"},
+        [
+            Row("1 GiB, buffered", "dense", "checkpoint"),
+            Row("1 GiB, direct I/O", "dense-direct", "checkpoint"),
+            Row("8 cloned databases", "clones", "checkpoint"),
+            Row("3,000 files", "many-files", "write and sync"),
+        ],
+    ),
+    "backends": Table(
+        STOCK | TUNED | OURS,
+        [
+            *(Row(f"`{name}` of 1 GiB", "rings", f"{name}: time") for name in ("COPY", "CREATE TABLE AS")),
+            Row("`VACUUM (FREEZE)` of 1 GiB", "rings", "VACUUM FREEZE: time"),
+            Row("cleaner: p99 at 70% load", "cleaner", "70% load: p99"),
+            Row("cleaner: writes left to queries", "cleaner", "70% load: writes left to backends"),
+            Row("cleaner: throughput flat out", "cleaner", "saturation: throughput"),
+        ],
+    ),
+    "readahead": Table(
+        STOCK | {"ours": "`adaptive`"},
+        [
+            Row(
+                "short ranges: bytes read over bytes needed", "short-ranges", "device bytes / bytes requested"
+            ),
+            Row("short ranges on a fast disk", "short-ranges", "time"),
+            Row("short ranges on a slow disk", "slow-reads", "simulated device and cache: throughput"),
+            Row("short ranges while the cache fills", "warm-up", "throughput while warming"),
+            Row("a sequential scan", "scans", "sequential scan: time"),
+            Row("a backward index scan", "scans", "backward index scan: time"),
+            Row("`pg_prewarm` into the pool", "prewarm", "pg_prewarm buffer", {"ours": "adaptive"}),
+            Row("`pg_prewarm` in `read` mode", "prewarm", "pg_prewarm read", {"ours": "adaptive"}),
+        ],
+    ),
+    "stagger": Table(
+        STOCK | {"lz4": "lz4", "ours": "staggered", "ours with lz4": "both"},
+        _stagger_rows("updates", "stagger-updates-lz4") + _stagger_rows("UUIDs", "stagger-uuids-lz4"),
+    ),
+}
+
+# These supply plots, and no row.
+PLOTTED = ("timeline", "write-order")
+
+
+def needed_workloads() -> set[str]:
+    return {row.workload for table in TABLES.values() for row in table.rows} | set(PLOTTED)
