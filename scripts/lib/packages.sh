@@ -32,5 +32,6 @@ need_packages() {
 install_packages() {
 	# One unreachable third-party source fails the update, yet does no harm.
 	as_root apt-get update || true
-	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"
+	# Another script, or an unattended upgrade, may hold dpkg's lock.
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "$@"
 }
