@@ -5,12 +5,12 @@
 #include "postgres.h"
 
 #include "elevator/registry.h"
-#include "libpq/libpq-be.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "stats/histogram.h"
 #include "stats/records.h"
 #include "utils/backend_status.h"
+#include "utils/guc.h"
 #include "utils/timestamp.h"
 
 const WaitTimes unobserved_waits = {NOT_OBSERVED, NOT_OBSERVED};
@@ -56,7 +56,8 @@ requester_self(void)
 
 	self.role = MyBEEntry->st_userid;
 	self.encoding = GetDatabaseEncoding();
-	copy_text(self.user, sizeof(self.user), MyProcPort->user_name);
+	/* The login name.  Port has it too, but its header needs Kerberos's. */
+	copy_text(self.user, sizeof(self.user), GetConfigOptionResetString("session_authorization"));
 	copy_text(self.application, sizeof(self.application), MyBEEntry->st_appname);
 	copy_text(self.command, sizeof(self.command), MyBEEntry->st_activity_raw);
 	return self;

@@ -34,6 +34,9 @@ for my $is_stock (0, 1)
 	is($node->sql("$last OFFSET 1"), $all, "$name: a restart keeps them");
 	is($node->sql($last), '||', "$name: nobody asks for a shutdown checkpoint");
 
+	$node->sql('SET SESSION AUTHORIZATION "<b>op"; CHECKPOINT');
+	is((split /\|/, $node->sql($last))[0], $node->sql('SELECT session_user'), "$name: the user is the one who logged in");
+
 	$as_operator->('SELECT bulk_io_flush();');
 	like($node->sql($last =~ s/checkpoints/flushes/r), qr/^<b>op\|.*\|SELECT bulk_io_flush\(\);$/, "$name: a flush has them too");
 
