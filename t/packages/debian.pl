@@ -15,7 +15,7 @@ unless ($folder)
 	local $ENV{DEB_BUILD_OPTIONS} = $ENV{DEB_BUILD_OPTIONS} // 'nocheck noopt noautodbgsym';
 	local $ENV{DEB_BUILD_PROFILES} = $ENV{DEB_BUILD_PROFILES} // 'nodoc pkg.postgresql.nollvm';
 	$folder = File::Spec->rel2abs(PostgreSQL::Test::Utils::tempdir()) . '/the packages';
-	system_or_bail('scripts/build-debs', $folder);
+	run_log([ 'scripts/build-debs', $folder ]) or die 'the build failed';
 }
 my @files = grep { /\.deb$/ } slurp_dir($folder);
 my ($suite, $staggers) = map { /^postgresql-18_.*\+bulkio\d{12}\.([a-z]+)(\.stagger)?_/ } @files

@@ -10,7 +10,8 @@ use Test::More;
 plan skip_all => 'a throwaway root needs root' if $> != 0;
 
 my $folder = File::Spec->rel2abs(PostgreSQL::Test::Utils::tempdir()) . '/the package';
-system_or_bail('scripts/build-debs', '--stock', $folder);
+# Bailing out would leave the other test's long build running.
+run_log([ 'scripts/build-debs', '--stock', $folder ]) or die 'the build failed';
 my @files = grep { /\.deb$/ } slurp_dir($folder);
 is_deeply([ grep { !/-bulk-io-elevator/ } @files ], [], 'no server is built');
 
