@@ -35,6 +35,7 @@ $node->dirty('t');
 my $row = $node->checkpoint;
 my $share = share_of_t($row);
 is($share->{writes}, $writes_by_major{ $node->major }, 'writes are as large as the version allows');
+is($row->{requested_by_user}, $node->sql('SELECT session_user'), 'the row names who asked');
 ok($row->{files_synced} > 0 && $row->{wal_bytes} > 0, "core's figures are in the row");
 ok(!(grep { defined } $row->{sync_latency_max}, @$share{qw(files_synced sync_time)}), 'single fsyncs are NULL');
 is($node->sql('SELECT sum(blocks) FROM bulk_io_last_writes'), $row->{buffers_written}, 'the last writes are listed');
