@@ -66,7 +66,7 @@ SKIP:
 	like($output, qr/^main: sorted\|t\|t$/m, 'the usual cluster sorts and combines its checkpoint');
 	like($output, qr/^lift: sorted\|t\|t$/m, 'so does one from pg_createcluster');
 	like($output, qr/^units: active active$/m, 'both under systemd');
-	like($output, qr/^lift: libaio\|.*debug_io_direct/m, 'libaio is built in');
+	like($output, qr/^lift: libaio\|t\|It overlaps fsyncs/m, 'libaio is built in');
 	is($output =~ /^lift: core_stagger\|t/m ? '.stagger' : undef, $staggers, 'the version tells of the second patch');
 
 	skip "$suite has no PostgreSQL 18 of its own", 1 unless $stock;
