@@ -73,10 +73,12 @@ TABLES = {
         [
             Row("p99 during a `CHECKPOINT` of scattered pages", "volume-3000", "scattered: p99"),
             Row("the same on an unpatched 15", "volume-3000@15", "scattered: p99"),
+            Row("p99 during a `CHECKPOINT` after a load", "volume-3000", "after a load: p99"),
             Row("p99 of steady `COPY`, as checkpoints end", "streams-3000", NEAR_END),
             Row("a fast stop under load, with a limit of 3 s", "stop", "fast stop"),
-            Row("the same on an unpatched 15", "stop@15", "fast stop"),
+            Row("p99 before that stop", "stop", "p99"),
             Row("recovery after a crash, with a limit of 4 s", "recovery-images", "longest recovery"),
+            Row("p99 before that crash", "recovery-images", "p99"),
         ],
         detailed=False,
     ),
@@ -84,11 +86,11 @@ TABLES = {
         STOCK | TUNED | OURS,
         [
             Row("the time that the scattered `CHECKPOINT` takes", "volume-3000", "scattered: checkpoint"),
-            Row("p99 during a `CHECKPOINT` after a load", "volume-3000", "after a load: p99"),
-            Row("p99 while the limit on stopping is kept", "stop", "p99"),
+            Row("the time that the one after a load takes", "volume-3000", "after a load: checkpoint"),
+            Row("p99 during that one, on an unpatched 15", "volume-3000@15", "after a load: p99"),
             Row("a busy standby's stop, with a limit of 3 s", "standby-stop", "fast stop of a standby"),
             Row(
-                "p99 of a client with no time to spare, under the limit on recovery", "recovery-random", "p99"
+                "p99 of an overworked client, with the limit on recovery", "recovery-random", "p99"
             ),
         ],
         detailed=False,
@@ -104,8 +106,6 @@ TABLES = {
             Row("`COPY`: p99 at other times", "streams-3000", "p99 elsewhere"),
             Row("`COPY`: throughput", "streams-3000", "throughput"),
             Row("`COPY`: most WAL since a redo point", "streams-3000", "peak WAL since a redo point"),
-            Row("pgbench, unpatched 18: p99", "timed@18", "p99"),
-            Row("pgbench, unpatched 18: page writes", "timed@18", "page writes"),
         ],
     ),
     "stop": Table(
@@ -113,8 +113,6 @@ TABLES = {
         [
             Row("patched 18: the stop", "stop", "fast stop"),
             Row("patched 18: p99 before it", "stop", "p99"),
-            Row("unpatched 15: the stop", "stop@15", "fast stop"),
-            Row("unpatched 15: p99 before it", "stop@15", "p99"),
             Row("a standby on patched 18: the stop", "standby-stop", "fast stop of a standby"),
         ],
     ),
