@@ -84,7 +84,8 @@ as_server_user() {
 }
 
 # Debian's modules are installed for Debian's interpreter only.
-run_bench() { PYTHONPATH=$PROJECT "${BULK_IO_PYTHON:-/usr/bin/python3}" -B -m bench "$@"; }
+# Python would otherwise prefer a "bench" in the current folder, such as another checkout's.
+run_bench() { PYTHONSAFEPATH=1 PYTHONPATH=$PROJECT "${BULK_IO_PYTHON:-/usr/bin/python3}" -B -m bench "$@"; }
 
 # Set WORK to a new folder that the server's account owns.  On exit, servers
 # that still run from it are stopped and, unless KEEP_WORK is set, it goes.
