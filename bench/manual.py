@@ -7,7 +7,6 @@ NAME is a table of manual_tables.py, "conditions" or "misses".
 import json
 import re
 import shutil
-from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import median
@@ -24,17 +23,11 @@ PLOT = re.compile(r"\((?:docs/)?images/([\w-]+\.png)\)")
 FLIPPED = {"<": ">", "≤": "≥", "≥": "≤", ">": "<"}
 
 
-def _markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in (headings, ["---"] * len(headings), *rows))
-
-
 def _value(figure: Figure, side: str, spread: bool) -> str:
     values = figure.samples.get(side)
     if values is None:
         return ""
-    middle, low, high = map(report.number, (median(values), min(values), max(values)))
-    text = f"{middle} {figure.unit}".strip()
-    return f"{text} ({low} to {high})" if spread and low != high else text
+    return report.with_spread(values, figure.unit) if spread else report.quantity(median(values), figure.unit)
 
 
 def _target(figure: Figure) -> str:
@@ -42,7 +35,7 @@ def _target(figure: Figure) -> str:
     if target is None:
         return ""
     if target.on == "value":
-        return f"{target.relation} {report.number(target.bound)} {figure.unit}".strip()
+        return f"{target.relation} {report.quantity(target.bound, figure.unit)}"
     if figure.inverted:
         return f"{FLIPPED[target.relation]} {report.number(1 / target.bound)} of {figure.baseline}"
     return f"{target.relation} {report.number(target.bound)} of {figure.baseline}"
@@ -67,7 +60,7 @@ def _table(run: Run, table: Table) -> str:
         + [f"{_target(figure)}: {figure.verdict()}" if figure.target else ""] * has_targets
         for row, figure in zip(table.rows, figures, strict=True)
     ]
-    return _markdown(["", *table.columns.values(), *["target"] * has_targets], rows)
+    return report.markdown(["", *table.columns.values(), *["target"] * has_targets], rows)
 
 
 def _misses(run: Run) -> str:
@@ -84,7 +77,7 @@ def _misses(run: Run) -> str:
         for figure in result.figures
         if figure.verdict().startswith("missed")
     ]
-    return _markdown(["workload", "figure", "measured", "target"], rows)
+    return report.markdown(["workload", "figure", "measured", "target"], rows)
 
 
 def _conditions(run: Run) -> str:
@@ -101,7 +94,7 @@ def _conditions(run: Run) -> str:
         f"Linux {'.'.join(first['kernel'].split('.')[:2])}, {' and '.join(first['disks'])}",
         "CPU taken by the host": f"{calm} but {', '.join(busy)}" if busy else calm,
     }
-    return _markdown(["", ""], rows.items())
+    return report.markdown(["", ""], rows.items())
 
 
 def _generate(run: Run, name: str) -> str:

@@ -1,6 +1,6 @@
 """Results as Markdown."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median
 
 from bench.results import FIO, Figure, Result
@@ -13,9 +13,17 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def _with_spread(values: Sequence[float]) -> str:
-    middle, low, high = (number(pick) for pick in (median(values), min(values), max(values)))
+def quantity(value: float, unit: str) -> str:
+    return f"{number(value)} {unit}".strip()
+
+
+def with_spread(values: Sequence[float], unit: str = "") -> str:
+    middle, low, high = quantity(median(values), unit), number(min(values)), number(max(values))
     return middle if low == high else f"{middle} ({low} to {high})"
+
+
+def markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (headings, ["---"] * len(headings), *rows))
 
 
 def _side(figure: Figure, side: str, usual: str) -> str:
@@ -23,7 +31,7 @@ def _side(figure: Figure, side: str, usual: str) -> str:
         return ""
     values = figure.samples[side]
     # Where there is a ratio, the spread is shown there.
-    text = number(median(values)) if figure.paired_ratios() else _with_spread(values)
+    text = number(median(values)) if figure.paired_ratios() else with_spread(values)
     return f"{text} {figure.unit}".strip() + ("" if side == usual else f" ({side})")
 
 
@@ -31,7 +39,7 @@ def _ratio(figure: Figure) -> str:
     ratios = figure.paired_ratios()
     if not ratios:
         return ""
-    return f"{'gain ' * figure.inverted}{_with_spread(ratios)}"
+    return f"{'gain ' * figure.inverted}{with_spread(ratios)}"
 
 
 def _target(figure: Figure) -> str:
@@ -39,7 +47,7 @@ def _target(figure: Figure) -> str:
     if target is None:
         return ""
     if target.on == "value":
-        return f"{target.relation} {number(target.bound)} {figure.unit}".strip()
+        return f"{target.relation} {quantity(target.bound, figure.unit)}"
     return f"{target.on} {target.relation} {number(target.bound)}"
 
 
@@ -57,13 +65,13 @@ def _cells(figure: Figure) -> list[str]:
 
 
 def table(results: dict[str, Result]) -> str:
-    rows = [list(COLUMNS), ["---"] * len(COLUMNS)]
+    rows = []
     for name, result in results.items():
         title = name + " (quick)" * result.environment["quick"]
         if result.skipped:
             rows.append([title, result.skipped, *[""] * (len(COLUMNS) - 3), "skipped"])
         rows += [[title, *_cells(figure)] for figure in result.figures]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return markdown(COLUMNS, rows)
 
 
 def warnings(results: dict[str, Result]) -> list[str]:
