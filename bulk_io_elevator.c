@@ -70,6 +70,7 @@ reserve_all(void)
 	progress_reserve();
 	replay_reserve();
 	request_reserve();
+	settings_reserve();
 	wishes_reserve();
 	writeback_reserve();
 	if (core_problem() == NULL)

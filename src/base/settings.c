@@ -7,6 +7,7 @@
 #include <limits.h>
 
 #include "base/core.h"
+#include "base/reserve.h"
 #include "base/settings.h"
 #include "lib/stringinfo.h"
 #include "server/compat.h"
@@ -37,6 +38,13 @@ int			max_shutdown_time;
 int			max_recovery_time;
 
 static char *elevator_name;
+static bool enabled;
+
+/*
+ * The postmaster's value of bulk_io.enabled.  A session reloads only between
+ * statements, and one statement can write for hours.
+ */
+static volatile bool *shared_enabled;
 
 static const struct config_enum_entry engine_names[] = {
 	{"auto", ENGINE_AUTO, false},
@@ -68,6 +76,28 @@ static const IntSetting session_ints[] = {
 	{"bulk_io.max_iops", "Sets the most writes per second of checkpoints, bulk_io_flush() and the cleaner together; 0 is no limit.",
 	&settings.rates.max_iops, 0, 0, INT_MAX, 0},
 };
+
+void
+settings_reserve(void)
+{
+	shared_enabled = reserve_memory("bulk_io enabled", sizeof(bool));
+	if (shared_enabled != NULL)
+		*shared_enabled = enabled;
+}
+
+bool
+extension_is_enabled(void)
+{
+	return *shared_enabled;
+}
+
+/* A plain store, as the postmaster must take no lock. */
+static void
+assign_enabled(bool value, void *extra)
+{
+	if (!IsUnderPostmaster && shared_enabled != NULL)
+		*shared_enabled = value;
+}
 
 static bool
 elevator_is_known(const char *name)
@@ -165,6 +195,11 @@ check_limit(int *value, void **extra, GucSource source)
 void
 settings_define(void)
 {
+	DefineCustomBoolVariable("bulk_io.enabled",
+							 "Lets the extension write, pace writes and ask for checkpoints.",
+							 "When this is off, it only keeps statistics.",
+							 &enabled, true,
+							 PGC_SIGHUP, 0, NULL, assign_enabled, NULL);
 	DefineCustomStringVariable(ELEVATOR_SETTING,
 							   "Selects the order in which checkpoints and flushes write.",
 							   NULL, &elevator_name, DEFAULT_ELEVATOR->name,

@@ -63,6 +63,14 @@ extern int	max_recovery_time;
 /* Call after core_connect(). */
 extern void settings_define(void);
 
+extern void settings_reserve(void);
+
+/*
+ * bulk_io.enabled.  A reload shows here at once, in the middle of a statement
+ * too, and before the server's processes are signalled.
+ */
+extern bool extension_is_enabled(void);
+
 /* Call after registry_init(): the configured elevator may be a plug-in. */
 extern void settings_check_elevator(void);
 
