@@ -192,10 +192,17 @@ take_a_break(Pacer *pacer, Brake brake, double delay)
 	pacer->chores_done = clock_ms();
 }
 
+static bool
+is_stopped(Pacer *pacer)
+{
+	pacer->stopped |= !extension_is_enabled();
+	return pacer->stopped;
+}
+
 void
 pacer_wait(Pacer *pacer)
 {
-	while (!pacer->stopped)
+	while (!is_stopped(pacer))
 	{
 		double		ceiling = ask(pacer);
 		double		delay = pacer->source->steer != NULL ? pacer->source->steer(pacer, ceiling > 0) : 0;

@@ -67,9 +67,10 @@ struct Pacer
 extern void pacer_begin(Pacer *pacer, int requester);
 
 /*
- * Wait until the next write is due and there is room for it, or until the
- * source sets "stopped", which the caller must check.  This may sleep, finish
- * writes and run the source's callbacks, and any of their errors pass through.
+ * Wait until the next write is due and there is room for it, or until
+ * "stopped" is set, by the source or because bulk_io.enabled is off.  The
+ * caller must check that.  This may sleep, finish writes and run the source's
+ * callbacks, and any of their errors pass through.
  */
 extern void pacer_wait(Pacer *pacer);
 
