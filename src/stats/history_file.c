@@ -2,10 +2,13 @@
  * history_file.c
  *	  The history on disk.
  *
- * Format 4, in the machine's byte order: FileHeader, the CheckpointRecords
+ * Format 5, in the machine's byte order: FileHeader, the CheckpointRecords
  * and then the FlushRecords of the header's id ranges, oldest first, and a
  * CRC-32C of all that.  Every format starts with the magic and the version.
- * The older formats differ only in that their records end earlier.
+ *
+ * Releases have written two other formats.  In format 2 the records end
+ * earlier.  Format 4 has the text of a query in place of a command's tag.  That
+ * can hold a password, so no file of format 4 is left on the disk.
  */
 #include "postgres.h"
 
@@ -23,7 +26,9 @@
 #define REJECTED_NAME FILE_NAME ".rejected"
 
 #define FILE_MAGIC 0x4F494B42
-#define FILE_VERSION 4
+#define FILE_VERSION 5
+#define VERSION_WITH_SHORT_RECORDS 2
+#define VERSION_WITH_QUERIES 4
 
 /* Far more than the largest bulk_io.history_size needs. */
 #define MAX_FILE_SIZE ((off_t) 64 * 1024 * 1024)
@@ -36,7 +41,6 @@ typedef struct FileHeader
 } FileHeader;
 
 StaticAssertDecl(sizeof(FileHeader) == 208 && sizeof(CheckpointRecord) == 3400 &&
-				 offsetof(CheckpointRecord, stagger_groups) == 2816 &&
 				 offsetof(CheckpointRecord, pace) == 2888 && offsetof(CheckpointRecord, requester) == 3000 &&
 				 sizeof(FlushRecord) == 944 && offsetof(FlushRecord, waits) == 536 && offsetof(FlushRecord, requester) == 552,
 				 "the stored records have changed: raise FILE_VERSION, and keep reading the old");
@@ -56,19 +60,13 @@ is_plausible(IdRange ids)
 static size_t
 checkpoint_size_in(const FileHeader *header)
 {
-	if (header->version == 1)
-		return offsetof(CheckpointRecord, stagger_groups);
-	if (header->version == 2)
-		return offsetof(CheckpointRecord, pace);
-	return header->version == 3 ? offsetof(CheckpointRecord, requester) : sizeof(CheckpointRecord);
+	return header->version == VERSION_WITH_SHORT_RECORDS ? offsetof(CheckpointRecord, pace) : sizeof(CheckpointRecord);
 }
 
 static size_t
 flush_size_in(const FileHeader *header)
 {
-	if (header->version < 3)
-		return offsetof(FlushRecord, waits);
-	return header->version == 3 ? offsetof(FlushRecord, requester) : sizeof(FlushRecord);
+	return header->version == VERSION_WITH_SHORT_RECORDS ? offsetof(FlushRecord, waits) : sizeof(FlushRecord);
 }
 
 static size_t
@@ -102,6 +100,8 @@ objection_to(const char *image, size_t size)
 		return "The file is damaged.";
 	if (header->version > FILE_VERSION)
 		return "The file was written by a newer version of bulk_io_elevator.";
+	if (header->version != FILE_VERSION && header->version != VERSION_WITH_QUERIES && header->version != VERSION_WITH_SHORT_RECORDS)
+		return "The file has a format that no release of bulk_io_elevator writes.";
 	if (size < sizeof(FileHeader))
 		return "The file is truncated.";
 	if (!is_plausible(header->summary.checkpoints) || !is_plausible(header->summary.flushes))
@@ -164,9 +164,9 @@ unpack(const char *image, History *history)
  * with errno set, on failure.
  */
 static char *
-read_image(size_t *size)
+read_image(const char *name, size_t *size)
 {
-	int			fd = OpenTransientFile(FILE_NAME, O_RDONLY | PG_BINARY);
+	int			fd = OpenTransientFile(name, O_RDONLY | PG_BINARY);
 	char	   *image = NULL;
 	ssize_t		got = -1;
 	struct stat status;
@@ -208,28 +208,6 @@ set_aside(const char *objection)
 			errhint("It could not be renamed to \"%s\": %m.", REJECTED_NAME));
 }
 
-void
-history_file_load(History *history)
-{
-	size_t		size;
-	char	   *image = read_image(&size);
-	const char *objection;
-
-	if (image == NULL)
-	{
-		if (errno != ENOENT)
-			set_aside(psprintf("The file could not be read: %m."));
-		return;
-	}
-
-	objection = objection_to(image, size);
-	if (objection == NULL)
-		unpack(image, history);
-	else
-		set_aside(objection);
-	pfree(image);
-}
-
 static bool
 write_image(const char *image, size_t size)
 {
@@ -242,23 +220,13 @@ write_image(const char *image, size_t size)
 	return FreeFile(file) == 0 && written;
 }
 
-void
-history_file_save(const History *history)
+/* Fill in the checksum, and replace the file in one step, or not at all. */
+static void
+store_image(char *image, size_t size)
 {
-	const Summary *summary = &history->summary;
-	FileHeader	header = {FILE_MAGIC, FILE_VERSION, *summary};
-	size_t		size = file_size_for(&header);
-	char	   *image = palloc(size);
-	char	   *next = image + sizeof(header);
-	pg_crc32c	crc;
+	pg_crc32c	crc = checksum_of(image, size);
 
-	memcpy(image, &header, sizeof(header));
-	next = pack_ring(next, history->checkpoints, sizeof(CheckpointRecord),
-					 history->size, summary->checkpoints);
-	next = pack_ring(next, history->flushes, sizeof(FlushRecord), history->size, summary->flushes);
-	crc = checksum_of(image, size);
-	memcpy(next, &crc, sizeof(crc));
-
+	memcpy(image + size - sizeof(crc), &crc, sizeof(crc));
 	if (write_image(image, size))
 		(void) durable_rename(TEMPORARY_NAME, FILE_NAME, LOG);
 	else
@@ -268,14 +236,120 @@ history_file_save(const History *history)
 				errmsg("could not write file \"%s\": %m", TEMPORARY_NAME));
 		(void) unlink(TEMPORARY_NAME);
 	}
+}
+
+/* A session can get here, and the log must not quote its query. */
+static void
+remove_file(const char *name)
+{
+	if (unlink(name) != 0 && errno != ENOENT)
+		ereport(LOG,
+				errcode_for_file_access(),
+				errmsg("could not remove file \"%s\": %m", name),
+				errhidestmt(true), errhidecontext(true));
+}
+
+/* The image need not be sound. */
+static bool
+holds_queries(const char *image, size_t size)
+{
+	return size >= offsetof(FileHeader, summary) && ((const FileHeader *) image)->version == VERSION_WITH_QUERIES;
+}
+
+/*
+ * Turn a sound image of format 4 into today's.  Saving the loaded history
+ * instead would drop the records that a smaller bulk_io.history_size has no
+ * room for, even if this start then fails.
+ */
+static void
+erase_queries(char *image)
+{
+	FileHeader *header = (FileHeader *) image;
+	CheckpointRecord *checkpoints = (CheckpointRecord *) (header + 1);
+	FlushRecord *flushes = (FlushRecord *) (checkpoints + length_of(header->summary.checkpoints));
+
+	for (int64 i = 0; i < length_of(header->summary.checkpoints); i++)
+		memset(checkpoints[i].requester.command, 0, sizeof(checkpoints[i].requester.command));
+	for (int64 i = 0; i < length_of(header->summary.flushes); i++)
+		memset(flushes[i].requester.command, 0, sizeof(flushes[i].requester.command));
+	header->version = FILE_VERSION;
+}
+
+static void
+load(History *history)
+{
+	size_t		size;
+	char	   *image = read_image(FILE_NAME, &size);
+	const char *objection;
+
+	if (image == NULL)
+	{
+		if (errno != ENOENT)
+			set_aside(psprintf("The file could not be read: %m."));
+		return;
+	}
+
+	objection = objection_to(image, size);
+	if (objection != NULL)
+		set_aside(objection);
+	else
+	{
+		/* If storing fails, the history's first change removes the file. */
+		if (holds_queries(image, size))
+		{
+			erase_queries(image);
+			store_image(image, size);
+		}
+		unpack(image, history);
+	}
+	pfree(image);
+}
+
+/* In a damaged file there is no telling where the queries are. */
+static void
+remove_rejected_queries(void)
+{
+	size_t		size;
+	char	   *image = read_image(REJECTED_NAME, &size);
+
+	if (image == NULL)
+		return;
+	if (holds_queries(image, size))
+	{
+		ereport(LOG, errmsg("removing file \"%s\", which can hold the text of queries", REJECTED_NAME));
+		remove_file(REJECTED_NAME);
+	}
+	pfree(image);
+}
+
+void
+history_file_load(History *history)
+{
+	/* From a save that was cut short. */
+	remove_file(TEMPORARY_NAME);
+	load(history);
+	remove_rejected_queries();
+}
+
+void
+history_file_save(const History *history)
+{
+	const Summary *summary = &history->summary;
+	FileHeader	header = {FILE_MAGIC, FILE_VERSION, *summary};
+	size_t		size = file_size_for(&header);
+	char	   *image = palloc(size);
+	char	   *next = image + sizeof(header);
+
+	memcpy(image, &header, sizeof(header));
+	next = pack_ring(next, history->checkpoints, sizeof(CheckpointRecord),
+					 history->size, summary->checkpoints);
+	pack_ring(next, history->flushes, sizeof(FlushRecord), history->size, summary->flushes);
+	store_image(image, size);
 	pfree(image);
 }
 
 void
 history_file_remove(void)
 {
-	if (unlink(FILE_NAME) != 0 && errno != ENOENT)
-		ereport(LOG,
-				errcode_for_file_access(),
-				errmsg("could not remove file \"%s\": %m", FILE_NAME));
+	remove_file(FILE_NAME);
 }

@@ -18,7 +18,8 @@ typedef struct History
 
 /*
  * Leaves "history" as it is unless the whole file is sound.  A file that is
- * unsound or unreadable gets a warning, and is renamed out of the way.
+ * unsound or unreadable gets a warning, and is renamed out of the way.  Any
+ * text of a query that an earlier release has saved is taken off the disk.
  */
 extern void history_file_load(History *history);
 

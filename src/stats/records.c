@@ -4,11 +4,14 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "elevator/registry.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "replication/walsender.h"
 #include "stats/histogram.h"
 #include "stats/records.h"
+#include "tcop/pquery.h"
 #include "utils/backend_status.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
@@ -46,6 +49,22 @@ copy_text(char *to, size_t size, const char *text)
 	memcpy(to, text, pg_encoding_verifymbstr(GetDatabaseEncoding(), text, length));
 }
 
+/*
+ * The tag of the command that the client is running, or "".  Its text must not
+ * be kept: that can hold a password, even in a neighbouring statement.
+ */
+static const char *
+running_command(void)
+{
+	if (ActivePortal != NULL)
+		return GetCommandTagName(ActivePortal->commandTag);
+	if (MyBEEntry->st_state == STATE_FASTPATH)
+		return "";
+
+	/* Nothing else that runs outside a portal checkpoints or flushes. */
+	return am_walsender && !IsTransactionState() ? "BASE_BACKUP" : "COMMIT";
+}
+
 Requester
 requester_self(void)
 {
@@ -59,7 +78,7 @@ requester_self(void)
 	/* The login name.  Port has it too, but its header needs Kerberos's. */
 	copy_text(self.user, sizeof(self.user), GetConfigOptionResetString("session_authorization"));
 	copy_text(self.application, sizeof(self.application), MyBEEntry->st_appname);
-	copy_text(self.command, sizeof(self.command), MyBEEntry->st_activity_raw);
+	strlcpy(self.command, running_command(), sizeof(self.command));
 	return self;
 }
 

@@ -73,14 +73,14 @@ typedef struct PaceRecord
 	char		ceiling_exceeded[64];	/* why; empty if it was not */
 } PaceRecord;
 
-/* The session that asked for it, as pg_stat_activity showed it then.  All zero if none did. */
+/* The session that asked for it.  All zero if none did. */
 typedef struct Requester
 {
 	Oid			role;
 	int32		encoding;		/* of the three strings */
 	char		user[64];
 	char		application[64];
-	char		command[256];
+	char		command[256];	/* its tag */
 } Requester;
 
 /* The share of one tablespace, or of one relation. */
@@ -109,10 +109,10 @@ typedef struct CheckpointRecord
 	int32		nrelations;
 	Share		tablespaces[KEPT_TABLESPACES];
 	Share		relations[KEPT_RELATIONS];
-	int64		stagger_groups; /* 0 if not staggered; from format 2 on */
+	int64		stagger_groups; /* 0 if not staggered */
 	char		not_staggered[64];	/* why */
-	PaceRecord	pace;			/* from format 3 on */
-	Requester	requester;		/* these two from format 4 on */
+	PaceRecord	pace;			/* format 2 ends before this */
+	Requester	requester;
 	int64		backend_writes;
 } CheckpointRecord;
 
@@ -123,8 +123,8 @@ typedef struct FlushRecord
 	Oid			tablespace;		/* these three only for a single relation */
 	Oid			database;
 	Oid			relfilenode;
-	WaitTimes	waits;			/* from format 3 on */
-	Requester	requester;		/* from format 4 on */
+	WaitTimes	waits;			/* format 2 ends before this */
+	Requester	requester;
 } FlushRecord;
 
 typedef struct Totals

@@ -74,6 +74,7 @@ my %bad = (
 	'of another kind' => [ 'x' x 5000, 'damaged' ],
 	'with a wrong bit' => [ $sound ^ ("\0" x 1000 . "\1"), 'damaged' ],
 	'with a wild count' => [ $sound ^ ("\0" x 23 . "\x7f"), 'damaged' ],
+	'of format 3' => [ substr($sound, 0, 4) . pack('L', 3) . substr($sound, 8), 'no release' ],
 	'newer' => [ substr($sound, 0, 4) . pack('L', 1000) . 'anything', 'newer version' ]);
 for my $name (sort keys %bad)
 {
@@ -93,16 +94,6 @@ SKIP:
 {
 	skip 'the sample is little-endian', 1 if $Config{byteorder} !~ /^1234/;
 
-	start_with(slurp_file('t/data/history-format-1.stat'));
-	is( $node->sql(
-			q{SELECT id, kind, elevator FROM bulk_io_checkpoints;
-			SELECT buffers_written, writes FROM bulk_io_flushes;
-			SELECT checkpoints FROM bulk_io_totals}),
-		"9|shutdown|tablespace_rr\n10|shutdown|tablespace_rr\n11|shutdown|tablespace_rr\n200|3\n11",
-		'a file of format 1 opens');
-	is($node->sql('SELECT DISTINCT staggered, stagger_groups, not_staggered_reason FROM bulk_io_checkpoints'),
-		'f||', 'and its checkpoints were not staggered');
-
 	start_with(slurp_file('t/data/history-format-2.stat'));
 	is( $node->sql('SELECT id, cause, stagger_groups, not_staggered_reason FROM bulk_io_checkpoints'),
 		"1|time|16|\n2|shutdown||Only timed and WAL-driven checkpoints are staggered.",
@@ -112,26 +103,45 @@ SKIP:
 				yield_time, throttle_time, ceiling_exceeded, bytes_drained) FROM bulk_io_checkpoints}),
 		0, 'and what it did not record is NULL');
 
-	start_with(slurp_file('t/data/history-format-1.stat'));
-	$node->restart;
-	is($node->sql('SELECT buffers_written, yield_time, throttle_time FROM bulk_io_flushes'),
-		'200||', 'also for a flush, once saved again');
+	my $old = slurp_file('t/data/history-format-4.stat');
+	my $requesters = q{SELECT id, requested_by_user, requested_by_application, requested_by_command, backend_writes
+			FROM bulk_io_checkpoints WHERE id <= 2;
+		SELECT requested_by_user, requested_by_command FROM bulk_io_flushes};
+	my $without_text = "1|operator|psql||\n2||||0\noperator|";
+	my $queries = qr/(CHECKPOINT|SELECT bulk_io_flush\(\))/;
+	my $files_with_text = sub { join ' ', grep { slurp_file($_) =~ $queries } glob "$file*" };
 
-	start_with(slurp_file('t/data/history-format-3.stat'));
-	is( $node->sql(
-			q{SELECT id, throttle_time > 0, commit_latency_before > 0, ceiling_exceeded FROM bulk_io_checkpoints;
-			SELECT buffers_written, throttle_time > 0 FROM bulk_io_flushes}),
-		"1|t|t|\n2|f|t|The server is shutting down.\n201|t",
-		'a file of format 3 opens');
-	is($node->sql('SELECT DISTINCT num_nonnulls(requested_by_user, requested_by_command, backend_writes) FROM bulk_io_checkpoints'),
-		0, 'with no requesters');
+	start_with($old);
+	is($node->sql($requesters), $without_text, 'a file of format 4 opens, without the text of its queries');
+	is($files_with_text->(), '', 'which has left the disk too');
+	$node->crash;
+	is($node->sql('SELECT count(*) FROM bulk_io_flushes'), 1, 'a crash right after that loses nothing');
 
-	start_with(slurp_file('t/data/history-format-4.stat'));
-	is( $node->sql(
-			q{SELECT id, requested_by_user, requested_by_application, requested_by_command, backend_writes FROM bulk_io_checkpoints;
-			SELECT requested_by_command FROM bulk_io_flushes}),
-		"1|operator|psql|CHECKPOINT|\n2||||0\nSELECT bulk_io_flush()",
-		'a file of format 4 opens');
+	# Not even the rows for which this start has no room may go.
+	$node->stop;
+	unlink $file;
+	append_to_file($_, $old) for $file, "$file.tmp", "$file.rejected";
+	$node->configure('bulk_io.history_size' => 1, hba_file => 'missing');
+	$node->start(fail_ok => 1);
+	is($files_with_text->(), '', 'the text leaves every file, even in a start that fails');
+	is(unpack('H*', substr(slurp_file($file), 8, -4)), unpack('H*', substr($old, 8, -4) =~ s/$queries/"\0" x length $1/ger),
+		'and no other byte of the history changes');
+	$node->configure('bulk_io.history_size' => 100, hba_file => $node->data_dir . '/pg_hba.conf');
+	$node->start;
+	is($node->sql($requesters), $without_text, 'the next start reads it');
+
+	like(start_with(substr($old, 0, -1)), qr/truncated.*removing file .*rejected/s, 'a damaged file of format 4 is reported');
+	is($files_with_text->(), '', 'and not kept');
+
+	$node->stop;
+	unlink $file;
+	append_to_file($file, $old);
+	mkdir "$file.tmp";
+	$node->start;
+	is($node->sql($requesters), $without_text, 'one that cannot be rewritten opens all the same');
+	$node->sql('SELECT bulk_io_flush()');
+	rmdir "$file.tmp";
+	is($files_with_text->(), '', 'and goes with the first change');
 }
 
 done_testing();
