@@ -70,6 +70,10 @@ connect_stagger(void)
 		!LOOK_UP_STAGGER(stagger_raise, StaggerRaise) ||
 		!LOOK_UP_STAGGER(stagger_slot_of, StaggerSlotOf))
 		return "The server has another version of core-stagger.patch than this library needs.";
+
+	/* Release 1.0's patch has the same version, but lacks this safeguard. */
+	if (dlsym(RTLD_DEFAULT, "StaggerCheckRewind") == NULL)
+		return "The server has the core-stagger.patch of release 1.0, which can lead to wrong data, and must be rebuilt.";
 	return *core.stagger_hook ? "Another library has taken bulk_io_stagger_hook." : NULL;
 }
 
@@ -106,6 +110,12 @@ bool
 core_is_patched(void)
 {
 	return dlsym(RTLD_DEFAULT, "bulk_io_api_version") != NULL;
+}
+
+bool
+core_is_stagger_patched(void)
+{
+	return dlsym(RTLD_DEFAULT, "bulk_io_stagger_api_version") != NULL;
 }
 
 const char *

@@ -51,7 +51,8 @@ extern const char *core_problem(void);
 /* Has the server any version of the patch, usable or not? */
 extern bool core_is_patched(void);
 
-/* As core_problem(), for core-stagger.patch. */
+/* As those two, for core-stagger.patch. */
 extern const char *core_stagger_problem(void);
+extern bool core_is_stagger_patched(void);
 
 #endif							/* BULK_IO_CORE_H */

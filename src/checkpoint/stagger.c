@@ -27,11 +27,19 @@
  */
 static const char *cores_obstacle = "Restartpoints are never staggered.";
 
+/*
+ * bulk_io.enabled when the running checkpoint was decided.  It can change at
+ * any moment, but a checkpoint that began staggered stays so.
+ */
+static bool was_enabled = true;
+
 const char *
 stagger_objection(void)
 {
 	if (!stagger_fpw)
 		return "\"bulk_io.stagger_fpw\" is off.";
+	if (!was_enabled)
+		return "\"bulk_io.enabled\" is off.";
 	if (cores_obstacle != NULL)
 		return cores_obstacle;
 	if (settings.elevator != &partitioned_elevator)
@@ -42,8 +50,8 @@ stagger_objection(void)
 /*
  * Core takes the first thresholds from the last redo point that it knows.
  * After a promotion that is a restartpoint's, and can be older than a
- * checkpoint that a standby or a backup starts from.  The check is here so
- * that it also protects servers with the first release's patch.
+ * checkpoint that a standby or a backup starts from.  The patch does not check
+ * for this.
  */
 static const char *
 promotion_obstacle(void)
@@ -59,6 +67,7 @@ bool
 stagger_decide(int flags, const char *obstacle)
 {
 	cores_obstacle = obstacle != NULL ? obstacle : promotion_obstacle();
+	was_enabled = extension_is_enabled();
 	return stagger_objection() == NULL;
 }
 

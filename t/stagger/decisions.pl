@@ -79,6 +79,19 @@ $start = lsn();
 $node->dirty('t');
 cmp_ok(records_since($start, $images, $updates), '>=', 3000, 'they follow the raises');
 
+# Between core's decision and our first look at the checkpoint.
+$node->attach('stagger-before-open', 'wait');
+$node->dirty('t');
+$start = lsn();
+$node->time_out;
+$node->wait_at('stagger-before-open');
+$node->reconfigure('bulk_io.enabled' => 'off');
+$node->release('stagger-before-open');
+is($node->timed_checkpoint->{not_staggered_reason}, undef, 'turning the extension off does not undo a decision to stagger');
+is(records_since($start, "bit_count(bit_or(('x' || right(description, 16))::bit(64)))", "record_type = 'RAISE'"),
+	64, 'and every slot is raised');
+$node->reconfigure('bulk_io.enabled' => 'on');
+
 # 16 groups in 3 s, of which the clock's rounding can take 1.
 $node->reconfigure(checkpoint_timeout => '1000s', checkpoint_completion_target => 0.003, 'bulk_io.min_write_rate' => '1GB');
 my $row = timed();
@@ -137,11 +150,12 @@ for my $case (
 	[ '"wal_level" is "minimal".', wal_level => 'minimal', max_wal_senders => 0 ],
 	[ 'A custom WAL resource manager is loaded.',
 		shared_preload_libraries => 'bulk_io_elevator,' . BulkIO::Cluster->library('resource_manager') ],
+	[ '"bulk_io.enabled" is off.', 'bulk_io.enabled' => 'off' ],
 	[ '"bulk_io.stagger_fpw" is off.', 'bulk_io.stagger_fpw' => 'off' ])
 {
 	my ($reason, %settings) = @$case;
 
-	$node->restart_with($node->stagger_settings, full_page_writes => 'on',
+	$node->restart_with($node->stagger_settings, full_page_writes => 'on', 'bulk_io.enabled' => 'on',
 		shared_preload_libraries => 'bulk_io_elevator', %settings);
 	$start = lsn();
 	declined_ok(timed(), $reason);
@@ -164,5 +178,11 @@ my $message = qr/"bulk_io.stagger_fpw" is not supported by this server\n.*withou
 ok($plain->log_contains($message), 'without the patch, the setting draws a warning at start');
 is($plain->sql('SHOW bulk_io.stagger_fpw'), 'off', 'and stays off');
 like($plain->messages('ALTER SYSTEM SET bulk_io.stagger_fpw = on'), $message, 'ALTER SYSTEM is refused');
+
+$plain->restart_with(shared_preload_libraries => $plain->library('unsafe_stagger') . ',bulk_io_elevator');
+$message = qr/is not supported by this server\n.*release 1\.0.*must be rebuilt.*\n.*Build PostgreSQL 18 with/;
+ok($plain->log_contains($message), "release 1.0's patch is refused at start, with the cure");
+is($plain->sql('SHOW bulk_io.stagger_fpw'), 'off', 'and the server runs with the setting off');
+like($plain->messages('ALTER SYSTEM SET bulk_io.stagger_fpw = on'), $message, 'ALTER SYSTEM says the same');
 
 done_testing();
