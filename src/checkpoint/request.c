@@ -12,6 +12,8 @@
  * requests as it does in stock.  A newcomer does not join past those in the
  * queue, or they might never get their turn.
  *
+ * While bulk_io.enabled is off, wishes have no effect, and every command joins.
+ *
  * A ceiling of the holder's own lasts only while nobody else waits for a
  * checkpoint.
  *
@@ -44,6 +46,9 @@
 #define FIRST_STATEMENT_BIT 14
 #define FIRST_OTHER_BIT (FIRST_STATEMENT_BIT + TICKETS)
 #define TICKET_MASK(first_bit) (((1 << TICKETS) - 1) << (first_bit))
+
+/* A reload does not signal the condition variable. */
+#define ENABLED_POLL_MS 200
 
 typedef struct Asker
 {
@@ -129,7 +134,8 @@ static bool
 try_slot(const Wishes *mine, double now)
 {
 	bool		may_join = is_queued || shared->queued == 0;
-	bool		is_taken = shared->holders == 0 || (may_join && memcmp(mine, &shared->wishes, sizeof(Wishes)) == 0);	/* NOLINT(bugprone-suspicious-memory-comparison) */
+	bool		is_taken = shared->holders == 0 || !extension_is_enabled() ||
+		(may_join && memcmp(mine, &shared->wishes, sizeof(Wishes)) == 0);	/* NOLINT(bugprone-suspicious-memory-comparison) */
 
 	set_queued(!is_taken);
 	shared->has_company = shared->holders > 0 || shared->queued > 0;
@@ -170,7 +176,7 @@ take_slot(void)
 
 		/* It may be sleeping under a ceiling that has just ended. */
 		checkpointer_wake();
-		ConditionVariableSleep(&shared->slot_freed, wait_event_for(WAIT_REQUEST_TURN));
+		(void) ConditionVariableTimedSleep(&shared->slot_freed, ENABLED_POLL_MS, wait_event_for(WAIT_REQUEST_TURN));
 	}
 	ConditionVariableCancelSleep();
 
