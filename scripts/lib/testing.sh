@@ -6,8 +6,8 @@ source "$PROJECT/scripts/lib/pgvector.sh"
 
 PATRONI_VERSION=4.0.6
 
-# The commit of the first release.
-RELEASE=4983b39
+# The commit of each earlier release.
+declare -A RELEASES=([1.0]=4983b39 [1.1]=0076412)
 
 # The unpatched servers that t/unpatched runs on.
 read -ra MAJORS <<<"${BULK_IO_MAJORS:-15 16 17 18}"
@@ -139,16 +139,21 @@ need_promtool() {
 	[[ -x $BULK_IO_PROMTOOL ]] || step "Fetching promtool" fetch_promtool "$BULK_IO_PROMTOOL"
 }
 
-# need_release: stage the release as it was, and today's library on its server.
+# need_release: stage each release as it was in VERSION/old, and today's library
+# on its server in VERSION/new.
 need_release() {
-	local server source=$WORK/release-source
-	git -C "$PROJECT" cat-file -e "$RELEASE^{commit}" || return 0
-	mkdir "$source"
-	git -C "$PROJECT" archive "$RELEASE" | tar -C "$source" -xf -
-	server=$(PROJECT=$source build_server assert stagger) || exit
-	PROJECT=$source stage "$server" "$WORK/release"
-	stage "$server" "$WORK/release-patches" COPT=-Werror
-	export BULK_IO_RELEASE=$WORK/release/pg BULK_IO_RELEASE_PATCHES=$WORK/release-patches/pg
+	local server source version folder=$WORK/releases
+	for version in "${!RELEASES[@]}"; do
+		git -C "$PROJECT" cat-file -e "${RELEASES[$version]}^{commit}" || return 0
+		source=$folder/$version/source
+		mkdir -p "$source"
+		chmod a+rx "$folder" "$folder/$version"
+		git -C "$PROJECT" archive "${RELEASES[$version]}" | tar -C "$source" -xf -
+		server=$(PROJECT=$source build_server assert stagger) || exit
+		PROJECT=$source stage "$server" "$folder/$version/old"
+		stage "$server" "$folder/$version/new" COPT=-Werror
+	done
+	export BULK_IO_RELEASES=$folder
 }
 
 # run_tap FILE|FOLDER
