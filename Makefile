@@ -19,7 +19,10 @@ ifndef with_libaio
 with_libaio := $(shell $(CC) -E -include libaio.h -x c /dev/null >/dev/null 2>&1 && echo yes)
 endif
 
-PG_CPPFLAGS = -I$(srcdir)/src $(if $(filter yes,$(with_libaio)),-DUSE_LIBAIO)
+# The library has the version of its SQL objects.
+LIBRARY_VERSION = $(shell sed -n '/^default_version/s/[^0-9.]//gp' $(srcdir)/$(EXTENSION).control)
+
+PG_CPPFLAGS = -I$(srcdir)/src -DBULK_IO_VERSION='"$(LIBRARY_VERSION)"' $(if $(filter yes,$(with_libaio)),-DUSE_LIBAIO)
 SHLIB_LINK = -Wl,--version-script=$(srcdir)/src/server/exports.map -lm $(if $(filter yes,$(with_libaio)),-laio)
 
 # The archive needs no server.
@@ -34,7 +37,7 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 endif
 
-$(OBJS): $(wildcard src/*/*.h)
+$(OBJS): $(wildcard src/*/*.h) $(EXTENSION).control
 
 # The flags that core gives the same loop.
 src/write/checksum.o: CFLAGS += $(CFLAGS_UNROLL_LOOPS) $(CFLAGS_VECTORIZE)

@@ -44,7 +44,7 @@
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 
-PG_MODULE_MAGIC_EXT(.name = "bulk_io_elevator",.version = "1.1");
+PG_MODULE_MAGIC_EXT(.name = "bulk_io_elevator",.version = BULK_IO_VERSION);
 
 static shmem_request_hook_type next_shmem_request_hook;
 static shmem_startup_hook_type next_shmem_startup_hook;
@@ -145,6 +145,8 @@ _PG_init(void)
 				errhint(NOT_PRELOADED_HINT));
 		return;
 	}
+
+	ereport(LOG, errmsg("loading bulk_io_elevator %s", BULK_IO_VERSION));
 
 	if (core_connect())
 	{

@@ -1,7 +1,7 @@
 # meson setup build -Dpg_config=/path/to/pg_config && meson install -C build && meson test -C build
 
 project('bulk_io_elevator', 'c',
-  version: '1.1',
+  version: run_command('sed', '-n', '/^default_version/s/[^0-9.]//gp', files('bulk_io_elevator.control'), check: true).stdout().strip(),
   license: 'PostgreSQL',
   meson_version: '>= 0.62',
   default_options: ['buildtype=debugoptimized', 'b_lundef=false'])
@@ -21,6 +21,7 @@ libaio = cc.find_library('aio', has_headers: ['libaio.h'], required: get_option(
 
 # PostgreSQL's headers rely on the first three, and its checksum loop on the rest.
 c_args = ['-D_GNU_SOURCE', '-fno-strict-aliasing', '-fwrapv', '-funroll-loops', '-ftree-vectorize']
+c_args += '-DBULK_IO_VERSION="@0@"'.format(meson.project_version())
 if libaio.found()
   c_args += '-DUSE_LIBAIO'
 endif

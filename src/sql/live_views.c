@@ -105,7 +105,7 @@ bulk_io_backlog(PG_FUNCTION_ARGS)
 	put_bigint(&rows, (int64) unlogged * BLCKSZ);
 	put_double(&rows, estimate_checkpoint(&cost, &settings.rates, logged));
 	put_double(&rows, deadline_is_set() ? shutdown_time() : estimate_checkpoint(&cost, &no_ceilings, logged + unlogged));
-	put_double(&rows, rows_want_more(&rows) ? estimate_recovery().total : NOT_OBSERVED);
+	put_double(&rows, estimate_recovery().total);
 	rows_emit(&rows);
 	PG_RETURN_VOID();
 }

@@ -14,6 +14,7 @@
 #include "mb/pg_wchar.h"
 #include "server/compat.h"
 #include "sql/rows.h"
+#include "sql/version.h"
 #include "stats/history.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -47,19 +48,25 @@ rows_begin(FunctionCallInfo fcinfo)
 {
 	Rows		rows = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
 
+	require_usable_objects();
 	InitMaterializedSRF(fcinfo, 0);
 	return rows;
 }
 
-/* An older SQL definition has fewer columns, and gets the leading ones. */
+static void
+refuse_columns(void)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg("the function's columns do not match version %s of the bulk_io_elevator library", BULK_IO_VERSION),
+			errhint("Install the newest library, restart the server, and run ALTER EXTENSION bulk_io_elevator UPDATE."));
+}
+
 void
 rows_emit(Rows *rows)
 {
-	if (rows->column < rows->result->setDesc->natts)
-		ereport(ERROR,
-				errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("the bulk_io_elevator library is older than the extension's SQL definitions"),
-				errhint("Install the newer library and restart the server."));
+	if (rows->column != rows->result->setDesc->natts)
+		refuse_columns();
 
 	tuplestore_putvalues(rows->result->setResult, rows->result->setDesc, rows->values, rows->nulls);
 	rows->column = 0;
@@ -88,18 +95,14 @@ rows_for_each_checkpoint(FunctionCallInfo fcinfo, void (*emit) (Rows *, const Ch
 	PG_RETURN_VOID();
 }
 
-bool
-rows_want_more(const Rows *rows)
-{
-	return rows->column < rows->result->setDesc->natts;
-}
-
 static void
-put(Rows *rows, Oid type PG_USED_FOR_ASSERTS_ONLY, Datum value, bool is_null)
+put(Rows *rows, Oid type, Datum value, bool is_null)
 {
+	TupleDesc	columns = rows->result->setDesc;
+
 	Assert(rows->column < MAX_COLUMNS);
-	Assert(rows->column >= rows->result->setDesc->natts ||
-		   TupleDescAttr(rows->result->setDesc, rows->column)->atttypid == type);
+	if (rows->column >= columns->natts || TupleDescAttr(columns, rows->column)->atttypid != type)
+		refuse_columns();
 	rows->values[rows->column] = value;
 	rows->nulls[rows->column++] = is_null;
 }

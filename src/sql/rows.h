@@ -23,14 +23,12 @@ typedef struct Rows
 extern void require_preload(void);
 extern void require_core_hooks(void);
 
+/* Outdated SQL objects get their error here, and so even if there is no row. */
 extern Rows rows_begin(FunctionCallInfo fcinfo);
 extern void rows_emit(Rows *rows);
 
 /* The whole of a function that has rows for each checkpoint in the history, oldest first. */
 extern Datum rows_for_each_checkpoint(FunctionCallInfo fcinfo, void (*emit) (Rows *, const CheckpointRecord *));
-
-/* False if the SQL definition is an older one, which lacks the next column. */
-extern bool rows_want_more(const Rows *rows);
 
 /* These put NULL for a negative number, an empty string, and a zero oid or time. */
 extern void put_bigint(Rows *rows, int64 value);
@@ -52,7 +50,7 @@ extern Oid	relation_of_file(Oid tablespace, Oid database, Oid relfilenode);
 extern void put_relation(Rows *rows, Oid tablespace, Oid database, Oid relfilenode);
 extern void put_relation_as(Rows *rows, Oid tablespace, Oid database, Oid relfilenode, Oid relation);
 
-/* Three: the user, the application, and the command if pg_stat_activity would show it to this user. */
+/* Three: the user, the application, and the command's tag if pg_stat_activity would show this user the query. */
 extern void put_requester(Rows *rows, const Requester *requester);
 
 #endif							/* BULK_IO_ROWS_H */

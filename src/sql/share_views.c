@@ -16,9 +16,6 @@
 PG_FUNCTION_INFO_V1(bulk_io_checkpoint_tablespaces);
 PG_FUNCTION_INFO_V1(bulk_io_checkpoint_relations);
 
-/* Programs that were written for those expect a row to be one file. */
-#define COLUMNS_IN_VERSION_1_0 11
-
 /* A relation, or all the partitions under one root. */
 typedef struct Line
 {
@@ -70,10 +67,10 @@ add_figures(Share *sum, const Share *part, int sign)
 }
 
 static Line
-line_for(const Share *share, bool rolls_up)
+line_for(const Share *share)
 {
 	Line		line = {*share, relation_of_file(share->tablespace, share->database, share->relfilenode)};
-	List	   *ancestors = rolls_up && get_rel_relispartition(line.relation) ? get_partition_ancestors(line.relation) : NIL;
+	List	   *ancestors = get_rel_relispartition(line.relation) ? get_partition_ancestors(line.relation) : NIL;
 
 	if (ancestors != NIL)
 	{
@@ -163,20 +160,18 @@ emit_remainder(Rows *rows, const CheckpointRecord *record, const Line *shown, in
 static void
 emit_relations(Rows *rows, const CheckpointRecord *record)
 {
-	bool		rolls_up = rows->result->setDesc->natts > COLUMNS_IN_VERSION_1_0;
 	Share	   *shares = palloc_array(Share, FOLLOWED_KEYS);
 	int			count = history_read_relations(record, shares);
 	Line	   *lines = palloc_array(Line, count);
 
 	for (int i = 0; i < count; i++)
-		lines[i] = line_for(&shares[i], rolls_up);
+		lines[i] = line_for(&shares[i]);
 	count = roll_up(lines, count);
 	count = Min(count, KEPT_RELATIONS);
 
 	for (int i = 0; i < count; i++)
 		emit_line(rows, record, &lines[i], false);
-	if (rolls_up)
-		emit_remainder(rows, record, lines, count);
+	emit_remainder(rows, record, lines, count);
 }
 
 Datum

@@ -29,6 +29,7 @@ ok($meta->{$_}, "META.json has $_") for qw(name abstract maintainer license);
 is($meta->{'meta-spec'}{version}, '1.0.0', 'it follows the first specification');
 like($_, qr/^\Q$sql_version\E\.\d+$/, "its version is the control file's, in three parts")
   for $meta->{version}, $provided->{version};
+like(slurp_file('CHANGELOG.md'), qr/\A[^\n]*\n[^#]*^## \Q$sql_version\E$/m, 'the changelog begins with it');
 
 my $origin = "$scratch/origin";
 system_or_bail('cp', '-a', '.', $origin);
@@ -41,7 +42,7 @@ command_ok([ 'make', '-C', $origin, 'dist', 'PG_CONFIG=false' ], 'but no server'
 my ($archive, $clone) = ("$scratch/an archive/$name", "$scratch/a clone");
 system_or_bail('unzip', '-q', "$origin/$name.zip", '-d', dirname($archive));
 system_or_bail('git', 'clone', '-q', "file://$origin", $clone);
-ok(-f "$archive/$_", "the archive holds $_") for 'META.json', 'core-hook.patch', @$provided{qw(file docfile)};
+ok(-f "$archive/$_", "the archive holds $_") for 'META.json', 'CHANGELOG.md', 'core-hook.patch', @$provided{qw(file docfile)};
 is_deeply([ grep { /\.(o|so|zip)$|^\.git/ } @{ files_in($archive) } ], [], 'and nothing built');
 is_deeply([ grep { -f && !-x } map { "$archive/$_" } glob 'scripts/*' ], [], 'its scripts are executable');
 
@@ -86,6 +87,7 @@ for my $source ($archive, $clone)
 		command_ok($command->('install'), "$label: installs");
 		my $node = BulkIO::Cluster->launch('node' . ++$count);
 		is($node->sql("SELECT setting FROM pg_config WHERE name = 'BINDIR'"), "$server/bin", 'into the server that runs');
+		is($node->sql('SELECT bulk_io_version()'), $sql_version, "with the control file's version");
 		$node->create_paged_table('t', 200);
 		my $row = $node->checkpoint(elevator => 'sorted');
 		ok($row->{elevator} eq 'sorted' && $row->{buffers_written} >= 200 && $row->{writes} < 100,

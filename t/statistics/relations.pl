@@ -9,8 +9,7 @@ use constant PARTITIONS => 1000;
 
 my $node = BulkIO::Cluster->launch('main', settings => { fsync => 'on', max_locks_per_transaction => 512, log_statement => 'none' });
 
-$node->sql('CREATE DATABASE other; CREATE DATABASE old');
-$node->sql("CREATE EXTENSION bulk_io_elevator VERSION '1.0'", 'old');
+$node->sql('CREATE DATABASE other');
 $node->create_paged_table('far', 40, database => 'other');
 $node->create_paged_table('plain', 100);
 $node->sql(
@@ -38,7 +37,6 @@ is($node->sql("SELECT $sums FROM $view"), $whole, 'the parts sum to the whole');
 
 my $file = $node->sql("SELECT tablespace_oid || ', ' || relfilenode FROM $view AND database = 'other' AND buffers_written = 40");
 is($node->sql("SELECT pg_filenode_relation($file)", 'other'), 'far', "another database's relation can be looked up there");
-is($node->sql("SELECT count(*), count(relfilenode) FROM $view", 'old'), '20|20', 'under the SQL of 1.0, each row is still a file');
 
 $node->restart;
 is($node->sql("SELECT $sums FROM $view"), $whole, 'after a restart, the parts still sum to the whole');
