@@ -174,6 +174,8 @@ _PG_init(void)
 	if (core_stagger_problem() == NULL)
 		*core.stagger_hook = stagger_decide;
 
+	aio_queue_init();
+	writeback_init();
 	settings_define();
 	tiny_values_install_hook();
 	clients_install_hooks();

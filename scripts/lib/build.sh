@@ -89,6 +89,14 @@ copy_project() {
 	chmod -R a+rX "$1"
 }
 
+# refuse_calls CALL[,CALL...]: in all that is run from here on, these system calls
+# fail as on a kernel that lacks them.  Needs the work folder.
+refuse_calls() {
+	cc -shared -fPIC -o "$WORK/confine.so" "$PROJECT/t/faults/confine.c" -lseccomp
+	chmod a+r "$WORK/confine.so"
+	export LD_PRELOAD=$WORK/confine.so BULK_IO_FILTER="ENOSYS only ${1//,/ }"
+}
+
 # stage SERVER FOLDER [MAKE ARGUMENT...]: FOLDER/pg becomes a copy of the server
 # with the extension installed, and FOLDER/src the project that it came from.
 stage() {

@@ -92,7 +92,7 @@ count_file(Census *census, const FileTag *tag)
 		int			dirty;
 
 		piece.count = Min(blocks - piece.first, PIECE_BLOCKS);
-		dirty = writeback_count_dirty(&piece);
+		dirty = writeback_count_dirty(&piece, 0);
 		if (dirty < 0)
 			return false;
 		census->cached_pages += dirty;

@@ -18,6 +18,7 @@
 
 #include "base/reserve.h"
 #include "base/settings.h"
+#include "base/system_calls.h"
 #include "engine/aio_queue.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
@@ -56,6 +57,50 @@ static int	capacity;
 static struct io_event ready[MAX_QUEUE_DEPTH];
 static int	nready;
 
+/* Why the host does not allow one of the four calls; or NULL. */
+static const char *host_problem;
+
+static int
+try_io_setup(void)
+{
+	io_context_t none = NULL;
+
+	return -io_setup(0, &none);
+}
+
+static int
+try_io_submit(void)
+{
+	struct iocb request = {0};
+	struct iocb *requests = &request;
+
+	return -io_submit(NULL, 1, &requests);
+}
+
+static int
+try_io_getevents(void)
+{
+	return -io_getevents(NULL, 1, 1, ready, NULL);
+}
+
+static int
+try_io_destroy(void)
+{
+	return -io_destroy(NULL);
+}
+
+void
+aio_queue_init(void)
+{
+	host_problem = system_call_problem("io_setup", try_io_setup, EINVAL);
+	if (host_problem == NULL)
+		host_problem = system_call_problem("io_submit", try_io_submit, EINVAL);
+	if (host_problem == NULL)
+		host_problem = system_call_problem("io_getevents", try_io_getevents, EINVAL);
+	if (host_problem == NULL)
+		host_problem = system_call_problem("io_destroy", try_io_destroy, EINVAL);
+}
+
 static const char *
 describe_setup(int code)
 {
@@ -91,8 +136,8 @@ aio_queue_open(int depth)
 	int			code;
 
 	Assert(in_flight == 0);
-	if (depth <= capacity)
-		return NULL;
+	if (host_problem != NULL || depth <= capacity)
+		return host_problem;
 
 	destroy();
 	code = -io_setup(depth, &context);
@@ -104,7 +149,7 @@ aio_queue_open(int depth)
 const char *
 aio_queue_problem(void)
 {
-	return describe_setup((int) pg_atomic_read_u32(setup_errno));
+	return host_problem != NULL ? host_problem : describe_setup((int) pg_atomic_read_u32(setup_errno));
 }
 
 /*
@@ -179,6 +224,11 @@ aio_queue_reap(bool wait, uint32 wait_event, AioResult *result)
 }
 
 #else							/* !USE_LIBAIO */
+
+void
+aio_queue_init(void)
+{
+}
 
 const char *
 aio_queue_problem(void)

@@ -16,6 +16,8 @@ typedef struct AioResult
 	long		result;			/* bytes written, or a negated errno */
 } AioResult;
 
+/* Call the first from _PG_init(). */
+extern void aio_queue_init(void);
 extern void aio_queue_reserve(void);
 
 /*
@@ -33,7 +35,10 @@ extern const char *aio_queue_open(int depth);
 extern void aio_queue_close(void);
 extern void aio_queue_keep(void);
 
-/* What went wrong in the last attempt, by any process, to open it; or NULL. */
+/*
+ * Why it cannot be used on this host, or what went wrong in the last attempt,
+ * by any process, to open it; or NULL.
+ */
 extern const char *aio_queue_problem(void);
 
 /*

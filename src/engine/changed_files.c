@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -69,7 +70,9 @@ visit_file(Search *search, const char *path, RelFileLocator place, const char *s
 		suffix += 1 + forkname_chars(suffix + 1, &fork);
 	if (*suffix == '.')
 		segment = (BlockNumber) strtoul(suffix + 1, NULL, 10);
-	if (fork == InvalidForkNumber || stat(path, &status) != 0 || status.st_mtime < search->since)
+
+	/* Asked for an exact time, NFS would first flush the whole file. */
+	if (fork == InvalidForkNumber || fstatat(AT_FDCWD, path, &status, AT_STATX_DONT_SYNC) != 0 || status.st_mtime < search->since)
 		return;
 
 	if (found->count == found->capacity)

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <fcntl.h>
+
 #include "base/shortage.h"
 #include "engine/segment.h"
 #include "server/files.h"
@@ -47,9 +49,12 @@ open_segment(void *arg)
 	const FileTag *tag = segment->tag;
 	uint32		offset;
 
-	segment->is_transient = !files_has_open(tag);
+	segment->is_transient = (segment->access & O_DIRECT) || !files_has_open(tag);
 	if (segment->is_transient)
-		segment->fd = OpenTransientFile(segment_path(tag).str, segment->access | PG_BINARY);
+	{
+		segment->path = segment_path(tag);
+		segment->fd = OpenTransientFile(segment->path.str, segment->access | PG_BINARY);
+	}
 	else
 		segment->fd = files_descriptor(tag->rlocator, tag->forknum, tag->segno * RELSEG_SIZE, &offset);
 	if (segment->fd < 0)

@@ -12,9 +12,18 @@ typedef struct SegmentPath
 	char		str[REL_PATH_STR_MAXLEN + sizeof(".18446744073709551615")];
 } SegmentPath;
 
+/* In blocks, within the file. */
+typedef struct Range
+{
+	FileTag		tag;
+	int			first;
+	int			count;
+} Range;
+
 typedef struct Segment
 {
 	const FileTag *tag;
+	SegmentPath path;			/* only if it is transient */
 	int			access;
 	int			fd;
 	bool		is_transient;
@@ -27,10 +36,10 @@ extern SegmentPath segment_path(const FileTag *tag);
 
 /*
  * Get a descriptor for the file, either by borrowing the storage manager's or
- * by opening it with "access".  Returns false if the file cannot be opened, as
- * when it has been dropped or descriptors have run out.  Until
- * segment_close(), the caller must keep *tag valid, open no other file and
- * process no interrupts.
+ * by opening it with "access"; with O_DIRECT, always the latter.  Returns false
+ * if the file cannot be opened, as when it has been dropped or descriptors have
+ * run out.  Until segment_close(), the caller must keep *tag valid, open no
+ * other file through fd.c and process no interrupts.
  */
 extern bool segment_open(Segment *segment, const FileTag *tag, int access);
 

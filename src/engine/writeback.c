@@ -20,14 +20,13 @@
  *
  * An unpatched checkpointer looks for nothing.  There we leave the error where
  * it is, by asking cachestat() again and again whether the range is still in
- * flight.  Only on a kernel without that do we make the waiting call, and then
- * under the lock without which no checkpoint can enter itself in pg_control.
+ * flight.  Without that, a primary makes the waiting call with the completion
+ * of checkpoints delayed, which holds up the checkpointer alone.  Restartpoints
+ * cannot be delayed, so a standby polls by probing the cache.
  */
 #include "postgres.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "access/xlog.h"
@@ -35,15 +34,15 @@
 #include "base/core.h"
 #include "base/reserve.h"
 #include "base/shortage.h"
+#include "base/system_calls.h"
 #include "base/waits.h"
 #include "common/hashfn.h"
-#include "engine/segment.h"
+#include "engine/page_cache.h"
 #include "engine/writeback.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
-#include "server/compat.h"
+#include "server/checkpoint_delay.h"
 #include "storage/fd.h"
-#include "storage/lwlock.h"
 #include "utils/wait_event.h"
 
 #define MAX_TRACKED 256
@@ -62,19 +61,8 @@
  */
 #define POLL_FOR_MS 2000
 
-/* Linux 6.5 has it, and the C library has no wrapper. */
-#ifndef SYS_cachestat
-#define SYS_cachestat 451
-#endif
-
-typedef struct CacheCounts
-{
-	uint64		cached;
-	uint64		dirty;
-	uint64		in_writeback;
-	uint64		evicted;
-	uint64		lately_evicted;
-} CacheCounts;
+/* Probing cannot even tell when a page is only being dirtied again and again. */
+#define PROBE_FOR_MS 250
 
 typedef struct SharedWriteback
 {
@@ -86,6 +74,7 @@ typedef struct SharedWriteback
 } SharedWriteback;
 
 static SharedWriteback *shared;
+static const char *start_problem;
 static bool skipped_wait;
 
 /* A ring, oldest first. */
@@ -97,6 +86,20 @@ static struct
 	uint64		finished;
 	double		in_flight;
 }			tracked;
+
+static int
+try_sync_file_range(void)
+{
+	return sync_file_range(-1, 0, 0, SYNC_FILE_RANGE_WRITE) < 0 ? errno : 0;
+}
+
+/* Stock makes this call only while a *_flush_after setting is on. */
+void
+writeback_init(void)
+{
+	start_problem = system_call_problem("sync_file_range", try_sync_file_range, EBADF);
+	page_cache_init();
+}
 
 static Size
 shared_size(void)
@@ -126,15 +129,15 @@ hash_of(const FileTag *tag)
  * Open the file and, outside the checkpointer, announce that we have it open.
  * Returns false if it cannot be opened.  No error may be raised between this
  * and close_file(), or the checkpointer would go on waiting for the
- * announcement to be withdrawn.
+ * announcement to be withdrawn.  "access" must be for reading only: on NFS,
+ * closing a writable descriptor flushes the whole file.
  */
 static bool
-open_file(Segment *segment, const FileTag *tag)
+open_file(Segment *segment, const FileTag *tag, int access)
 {
 	static uint64 serial;
 
-	/* On NFS, closing a writable descriptor flushes the whole file. */
-	if (!segment_open(segment, tag, O_RDONLY))
+	if (!segment_open(segment, tag, access))
 		return false;
 	if (!AmCheckpointerProcess())
 	{
@@ -222,7 +225,7 @@ writeback_start(const Range *range)
 	int			error;
 	bool		refused;
 
-	if (!open_file(&segment, &range->tag))
+	if (start_problem != NULL || !open_file(&segment, &range->tag, O_RDONLY))
 		return false;
 	error = sync_range(segment.fd, range, SYNC_FILE_RANGE_WRITE, WAIT_EVENT_DATA_FILE_FLUSH);
 
@@ -255,32 +258,10 @@ writeback_in_flight(void)
 }
 
 /*
- * Ask cachestat() about the range, in the kernel's pages.  Returns false if
- * the kernel will not say.  A file that cannot be opened counts as having
- * nothing cached.
- */
-static bool
-count_cached(const Range *range, CacheCounts *pages)
-{
-	uint64		bytes[2] = {(uint64) range->first * BLCKSZ, (uint64) range->count * BLCKSZ};
-	Segment		segment;
-	bool		known;
-
-	memset(pages, 0, sizeof(*pages));
-	if (IS_INJECTION_POINT_ATTACHED("bulk-io-no-cachestat"))
-		return false;
-	if (!open_file(&segment, &range->tag))
-		return true;
-	known = syscall(SYS_cachestat, segment.fd, bytes, pages, 0) == 0;
-	close_file(&segment, 0);
-	return known;
-}
-
-/*
  * Wait for the range with sync_file_range(), which may take an error that was
  * meant for an fsync.
  *
- * This and wait_by_polling() both start the range again, because the first
+ * This and the other waits all start the range again, because the first
  * start passes over a large folio while a part of it is in flight.
  */
 static void
@@ -290,13 +271,43 @@ wait_in_kernel(const Range *range, uint32 wait_event)
 	Segment		segment;
 	int			error;
 
-	if (!open_file(&segment, &range->tag))
+	if (!open_file(&segment, &range->tag, O_RDONLY))
 		return;
 	error = sync_range(segment.fd, range, flags, wait_event);
 
 	/* Only for waiting at: an error here would leave the announcement up. */
 	INJECTION_POINT("bulk-io-writeback-waited", NULL);
 	close_file(&segment, error);
+}
+
+/* Put a question of page_cache.h to the file, unless it cannot be opened. */
+static int
+ask(int (*question) (const Segment *, const Range *), const Range *range, int if_unopened)
+{
+	Segment		segment;
+	int			answer;
+
+	if (!open_file(&segment, &range->tag, page_cache_access()))
+		return if_unopened;
+	answer = question(&segment, range);
+	close_file(&segment, 0);
+	return answer;
+}
+
+int
+writeback_count_leading_clean(const Range *range)
+{
+	return ask(page_cache_count_leading_clean, range, range->count);
+}
+
+static void
+pause_polling(double start, uint32 wait_event)
+{
+	double		pause = Min(Max((clock_ms() - start) * POLL_SHARE, SHORTEST_POLL_MS), LONGEST_POLL_MS);
+
+	pgstat_report_wait_start(wait_event);
+	pg_usleep((long) (pause * 1000));
+	pgstat_report_wait_end();
 }
 
 /*
@@ -309,21 +320,15 @@ wait_by_polling(const Range *range, uint32 wait_event)
 {
 	double		start = clock_ms();
 	bool		written_again = false;
-	CacheCounts pages;
+	int			in_flight;
 
-	while (count_cached(range, &pages))
+	while ((in_flight = ask(page_cache_is_in_writeback, range, false)) >= 0)
 	{
 		if (clock_ms() - start > POLL_FOR_MS)
 			return true;
-		if (pages.in_writeback > 0)
-		{
-			double		pause = Min(Max((clock_ms() - start) * POLL_SHARE, SHORTEST_POLL_MS), LONGEST_POLL_MS);
-
-			pgstat_report_wait_start(wait_event);
-			pg_usleep((long) (pause * 1000));
-			pgstat_report_wait_end();
-		}
-		else if (pages.dirty == 0 || written_again || !writeback_start(range))
+		if (in_flight)
+			pause_polling(start, wait_event);
+		else if (written_again || writeback_count_dirty(range, 0) == 0 || !writeback_start(range))
 			return true;
 		else
 			written_again = true;
@@ -331,34 +336,59 @@ wait_by_polling(const Range *range, uint32 wait_event)
 	return false;
 }
 
-/*
- * Make the waiting call on an unpatched server.  We hold ControlFileLock
- * meanwhile, so that no checkpoint can complete between our taking an error
- * and the PANIC.  Where that would be unsafe or would hold up replay, the wait
- * is skipped.
- */
-static void
-wait_holding_checkpoints_back(const Range *range, uint32 wait_event)
+/* The same without cachestat().  A block is done once it has been seen clean. */
+static bool
+wait_by_probing(Range range, uint32 wait_event)
 {
 	double		start = clock_ms();
+	int			clean;
 
-	skipped_wait |= data_sync_retry || RecoveryInProgress();
+	while ((clean = writeback_count_leading_clean(&range)) >= 0)
+	{
+		range.first += clean;
+		range.count -= clean;
+		if (range.count == 0 || clock_ms() - start > PROBE_FOR_MS || !writeback_start(&range))
+			return true;
+		pause_polling(start, wait_event);
+	}
+	return false;
+}
 
+/* Why an unpatched server may not make the waiting call now, or NULL. */
+static const char *
+kernel_wait_problem(void)
+{
 	/* A failure would then be no PANIC, and the checkpoint would go on. */
 	if (data_sync_retry)
-		return;
+		return "Under \"data_sync_retry\", waiting in the kernel could hide a lost write.";
+	if (!checkpoint_delay_is_heeded())
+		return "While restartpoints are made, waiting in the kernel could hide a lost write.";
+	return NULL;
+}
 
-	/* Replay needs the lock for nearly every page that it evicts. */
-	if (RecoveryInProgress())
-		return;
+/* Returns false if there was no safe way to wait. */
+static bool
+wait_unpatched(const Range *range, uint32 wait_event)
+{
+	bool		has_cachestat = page_cache_cachestat_problem() == NULL;
 
-	LWLockAcquire(ControlFileLock, LW_SHARED);
-	wait_in_kernel(range, wait_event);
-	LWLockRelease(ControlFileLock);
+	if (has_cachestat && wait_by_polling(range, wait_event))
+		return true;
+	if (kernel_wait_problem() != NULL)
+		return !has_cachestat && wait_by_probing(*range, wait_event);
 
-	/* Let whoever has been waiting for the lock have it before we do again. */
-	if (clock_ms() - start >= 1)
-		pg_usleep(100);
+	/* No checkpoint may complete between our taking an error and the PANIC. */
+	checkpoint_delay_begin();
+	PG_TRY();
+	{
+		wait_in_kernel(range, wait_event);
+	}
+	PG_FINALLY();
+	{
+		checkpoint_delay_end();
+	}
+	PG_END_TRY();
+	return true;
 }
 
 void
@@ -371,8 +401,18 @@ writeback_finish_one(void)
 	tracked.in_flight -= tracked.units[tracked.finished++ % MAX_TRACKED];
 	if (core_problem() == NULL)
 		wait_in_kernel(range, wait_event);
-	else if (!wait_by_polling(range, wait_event))
-		wait_holding_checkpoints_back(range, wait_event);
+	else if (!wait_unpatched(range, wait_event))
+		skipped_wait = true;
+}
+
+const char *
+writeback_wait_problem(void)
+{
+	if (start_problem != NULL)
+		return start_problem;
+	if (core_problem() == NULL || page_cache_cachestat_problem() == NULL || page_cache_probe_problem() == NULL)
+		return NULL;
+	return kernel_wait_problem();
 }
 
 bool
@@ -391,26 +431,29 @@ writeback_forget(void)
 	tracked.in_flight = 0;
 }
 
+/* Not by fstat(), which on NFS flushes the whole file. */
 int
 writeback_file_blocks(const FileTag *tag)
 {
 	Segment		segment;
-	struct stat status;
-	int			blocks;
+	off_t		size;
 
-	if (!open_file(&segment, tag))
+	if (!open_file(&segment, tag, O_RDONLY))
 		return 0;
-	blocks = fstat(segment.fd, &status) == 0 ? (int) Min(status.st_size / BLCKSZ, RELSEG_SIZE) : 0;
+	size = lseek(segment.fd, 0, SEEK_END);
 	close_file(&segment, 0);
-	return blocks;
+	return (int) Min(Max(size, 0) / BLCKSZ, RELSEG_SIZE);
 }
 
 int
-writeback_count_dirty(const Range *range)
+writeback_count_dirty(const Range *range, int exact)
 {
-	CacheCounts pages;
+	Segment		segment;
+	int			dirty;
 
-	if (!count_cached(range, &pages))
-		return -1;
-	return (int) Min((pages.dirty * getpagesize() + BLCKSZ - 1) / BLCKSZ, (uint64) range->count);
+	if (!open_file(&segment, &range->tag, page_cache_access()))
+		return 0;
+	dirty = page_cache_count_dirty(&segment, range, exact);
+	close_file(&segment, 0);
+	return dirty;
 }

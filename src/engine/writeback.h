@@ -9,17 +9,10 @@
 #ifndef BULK_IO_WRITEBACK_H
 #define BULK_IO_WRITEBACK_H
 
-#include "server/compat.h"
+#include "engine/segment.h"
 
-
-/* In blocks, within the file. */
-typedef struct Range
-{
-	FileTag		tag;
-	int			first;
-	int			count;
-} Range;
-
+/* Call the first from _PG_init(). */
+extern void writeback_init(void);
 extern void writeback_reserve(void);
 
 /*
@@ -50,6 +43,12 @@ extern void writeback_finish_one(void);
  */
 extern bool writeback_skipped_wait(void);
 
+/*
+ * Why no range of the data directory can be waited for just now, as a
+ * sentence; or NULL.
+ */
+extern const char *writeback_wait_problem(void);
+
 /* Forget them all, as after an error. */
 extern void writeback_forget(void);
 
@@ -64,7 +63,11 @@ extern void writeback_confirm_sync(const FileTag *tag);
 /* The file's length in blocks; 0 if it cannot be opened. */
 extern int	writeback_file_blocks(const FileTag *tag);
 
-/* How many blocks of the range are dirty, or -1 if the kernel will not say. */
-extern int	writeback_count_dirty(const Range *range);
+/*
+ * As their namesakes in page_cache.h.  A file that cannot be opened has no
+ * dirty blocks.
+ */
+extern int	writeback_count_dirty(const Range *range, int exact);
+extern int	writeback_count_leading_clean(const Range *range);
 
 #endif							/* BULK_IO_WRITEBACK_H */

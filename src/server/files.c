@@ -14,6 +14,8 @@ files_write(RelFileLocator locator, ForkNumber fork, BlockNumber first, void **p
 	const bool	skip_fsync = false;
 	SMgrRelation relation = smgropen(locator, INVALID_PROC_NUMBER);
 
+	/* A barrier would close the segment under md.c, and only 18 sees to that. */
+	HOLD_INTERRUPTS();
 	for (int i = 0; i < count; i += BLOCKS_PER_CALL)
 	{
 #if PG_MAJORVERSION_NUM >= 17
@@ -22,6 +24,7 @@ files_write(RelFileLocator locator, ForkNumber fork, BlockNumber first, void **p
 		smgrwrite(relation, fork, first + i, pages[i], skip_fsync);
 #endif
 	}
+	RESUME_INTERRUPTS();
 }
 
 bool

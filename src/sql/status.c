@@ -11,6 +11,8 @@
 #include "deadline/board.h"
 #include "engine/aio_queue.h"
 #include "engine/engine.h"
+#include "engine/page_cache.h"
+#include "engine/writeback.h"
 #include "readahead/adviser.h"
 #include "server/files.h"
 #include "sql/rows.h"
@@ -61,6 +63,19 @@ optional(const char *reason)
 	return absence;
 }
 
+/* The reason, if there is one, and then what it costs. */
+static const char *
+at_cost(const char *reason, const char *cost)
+{
+	return reason != NULL ? psprintf("%s  %s", reason, cost) : NULL;
+}
+
+static Absence
+while_disabled(void)
+{
+	return optional(extension_is_enabled() ? NULL : "bulk_io.enabled is off, so the extension only watches.");
+}
+
 /* An unpatched server is in order.  One whose patch we cannot use is not. */
 static Absence
 without_hooks(void)
@@ -84,13 +99,13 @@ without_libaio(void)
 {
 	if (core_problem() != NULL && libaio_writing_problem() != NULL)
 		return optional("Not needed: the kernel writes in the background.");
-	return problem(aio_queue_problem());
+	return problem(at_cost(aio_queue_problem(), "Writes and fsyncs go one at a time."));
 }
 
 static Absence
 without_overlapped_sync(void)
 {
-	return core_problem() != NULL ? without_hooks() : problem(aio_queue_problem());
+	return core_problem() != NULL ? without_hooks() : problem(at_cost(aio_queue_problem(), "Files are synced one at a time."));
 }
 
 static Absence
@@ -130,7 +145,35 @@ without_yield(void)
 {
 	if (!settings.yield)
 		return optional("Set bulk_io.yield to on.");
-	return optional(enableFsync ? NULL : "With fsync off, commits do not wait for the disk.");
+	if (!enableFsync)
+		return optional("With fsync off, commits do not wait for the disk.");
+	if (settings.elevator == NULL)
+		return optional("With bulk_io.elevator off, core writes checkpoints, and does not give way.");
+	if (engine_files_are_direct() || writeback_wait_problem() == NULL)
+		return optional(NULL);
+	return problem(at_cost(writeback_wait_problem(),
+						   "The extension cannot tell what is in flight, so it cannot give way to clients; see page_cache."));
+}
+
+/* Nobody can mend a kernel that is too old, so that is no problem. */
+static Absence
+without_page_cache(void)
+{
+	const char *reason = page_cache_cachestat_problem();
+
+	if (reason == NULL || page_cache_probe_problem() == NULL)
+		return optional(NULL);
+	return optional(at_cost(at_cost(reason, page_cache_probe_problem()),
+							"What the kernel has yet to write is a guess, so it goes out in larger pieces, and estimates of time are rougher."));
+}
+
+static const char *
+page_cache_method(void)
+{
+	const char *reason = page_cache_cachestat_problem();
+
+	return reason == NULL ? "The kernel counts the pages that it has yet to write." :
+		at_cost(reason, "Dirty pages are found by probing instead, which takes more CPU time while they are written.");
 }
 
 static Absence
@@ -193,6 +236,13 @@ emit_feature(Rows *rows, const char *feature, Absence (*absence) (void), const c
 	rows_emit(rows);
 }
 
+/* The same for a feature that bulk_io.enabled turns off. */
+static void
+emit_activity(Rows *rows, const char *feature, Absence (*absence) (void), const char *if_active)
+{
+	emit_feature(rows, feature, history_is_ready() && !extension_is_enabled() ? while_disabled : absence, if_active);
+}
+
 /* Works without the preload, since that is one of the things that it reports. */
 Datum
 bulk_io_status(PG_FUNCTION_ARGS)
@@ -201,26 +251,28 @@ bulk_io_status(PG_FUNCTION_ARGS)
 	bool		is_hooked = core_problem() == NULL;
 
 	emit_feature(&rows, "preload", NULL, "The library was loaded at server start.");
-	emit_feature(&rows, "checkpoints", without_checkpoints,
-				 is_hooked ? "The checkpointer writes through the elevator." :
-				 "A worker writes spread checkpoints ahead of core, and a session its own CHECKPOINT.");
-	emit_feature(&rows, "yield", without_yield, "Background writing gives way to clients.");
+	emit_activity(&rows, "checkpoints", without_checkpoints,
+				  is_hooked ? "The checkpointer writes through the elevator." :
+				  "A worker writes spread checkpoints ahead of core, and a session its own CHECKPOINT.");
+	emit_activity(&rows, "yield", without_yield, "Background writing gives way to clients.");
 	emit_feature(&rows, "checkpoint_statistics", without_statistics, "Each checkpoint gets a row in bulk_io_checkpoints.");
-	emit_feature(&rows, "combined_writes", without_combining,
-				 psprintf("One write takes up to %d adjacent pages.", Min(BLOCKS_PER_CALL, MAX_RUN_BLOCKS)));
+	emit_activity(&rows, "combined_writes", without_combining,
+				  psprintf("One write takes up to %d adjacent pages.", Min(BLOCKS_PER_CALL, MAX_RUN_BLOCKS)));
 	emit_feature(&rows, "core_hook", without_hooks, "Checkpoints and relation flushes go through the elevator.");
-	emit_feature(&rows, "libaio", without_libaio,
-				 libaio_writing_problem() == NULL ? "The engines auto and libaio write asynchronously." :
-				 "It overlaps fsyncs.  Writes go to the kernel's cache, and have no need of it.");
-	emit_feature(&rows, "overlapped_sync", without_overlapped_sync, "The engines auto and libaio sync several files at a time.");
-	emit_feature(&rows, "write_behind", without_write_behind, "This session's rings are written in runs.");
+	emit_activity(&rows, "libaio", without_libaio,
+				  libaio_writing_problem() == NULL ? "The engines auto and libaio write asynchronously." :
+				  "It overlaps fsyncs.  Writes go to the kernel's cache, and have no need of it.");
+	emit_activity(&rows, "overlapped_sync", without_overlapped_sync, "The engines auto and libaio sync several files at a time.");
+	emit_activity(&rows, "write_behind", without_write_behind, "This session's rings are written in runs.");
 	emit_feature(&rows, "max_shutdown_time", without_shutdown_limit, "The backlog is kept small enough for a fast shutdown to end in time.");
 	emit_feature(&rows, "max_recovery_time", without_recovery_limit, "Checkpoints come often enough for a recovery to end in time.");
-	emit_feature(&rows, "cleaner", without_cleaner,
-				 is_hooked ? "Evictions wake the cleaner." : "The cleaner polls, as the server lacks the hook that wakes it.");
-	emit_feature(&rows, "readahead", without_readahead, "This session's reads follow bulk_io.readahead.");
+	emit_activity(&rows, "cleaner", without_cleaner,
+				  is_hooked ? "Evictions wake the cleaner." : "The cleaner polls, as the server lacks the hook that wakes it.");
+	emit_activity(&rows, "readahead", without_readahead, "This session's reads follow bulk_io.readahead.");
 	emit_feature(&rows, "core_stagger", without_stagger,
 				 stagger_fpw ? "The server has core-stagger.patch, and bulk_io.stagger_fpw is on." :
 				 "The server has core-stagger.patch; bulk_io.stagger_fpw is off.");
+	emit_feature(&rows, "page_cache", without_page_cache, page_cache_method());
+	emit_feature(&rows, "enabled", while_disabled, "The extension writes and paces as its other settings say.");
 	PG_RETURN_VOID();
 }

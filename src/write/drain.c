@@ -10,7 +10,9 @@
  * walk keeps a stride: it halves that until a range holds no more than one
  * piece, and doubles it after a range that held little.  Where the kernel
  * cannot even count, each range is taken to be all dirty, and is waited for at
- * once; the wait then shows whether it held anything.
+ * once; the wait then shows whether it held anything.  Clean stretches are then
+ * crossed in strides so long that a pass takes a few steps for each block that
+ * the server is likely to have left, however large the files are.
  *
  * The count can be far too high, too: a large folio counts as all dirty when
  * one of its blocks is.  So that a ceiling does not make a checkpoint wait for
@@ -23,6 +25,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "engine/page_cache.h"
 #include "engine/writeback.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
@@ -51,6 +54,9 @@
 /* A range that is back sooner cannot have been to any device. */
 #define CLEAN_RANGE_MS 0.05
 
+/* A blind walk's steps for each block that it is likely to find. */
+#define BLIND_STEPS_PER_BLOCK 2
+
 /* After a pass that found so little, the fsyncs will find less. */
 #define LITTLE_BLOCKS (256 * 1024 / BLCKSZ)
 
@@ -64,7 +70,9 @@ typedef struct Walk
 {
 	Range		range;			/* the next to look at */
 	int			stride;
+	int			longest_blind_stride;
 	int			end;
+	bool		is_blind;
 } Walk;
 
 static int
@@ -110,6 +118,39 @@ charge(Drain *drain, int blocks, int requests, bool in_doubt)
 	pacer_charge(drain->pacer, blocks, requests);
 }
 
+/* The dirty blocks of "beyond", if a folio may reach into it from before. */
+static int
+count_rest_of_folio(const Range *beyond)
+{
+	Range		edge = {beyond->tag, beyond->first - 1, 2};
+
+	return beyond->count > 0 && writeback_count_dirty(&edge, edge.count) == edge.count ? writeback_count_dirty(beyond, 0) : 0;
+}
+
+/*
+ * How many blocks at the start of "beyond", which had so many dirty ones, have
+ * gone with the range before it?  That has just been started.
+ */
+static int
+count_gone_along(Pacer *pacer, const Range *beyond, int dirty)
+{
+	Range		last = {beyond->tag, beyond->first - 1, 1};
+
+	if (page_cache_cachestat_problem() == NULL)
+	{
+		int			left = writeback_count_dirty(beyond, 0);
+
+		return left < 0 ? 0 : dirty - left;
+	}
+
+	/*
+	 * To a probe, they look dirty until they have been written.  A folio that
+	 * is dirty again so soon is not worth a write for each of its pieces.
+	 */
+	pacer_finish_all(pacer);
+	return writeback_count_dirty(&last, 1) > 0 ? beyond->count : writeback_count_leading_clean(beyond);
+}
+
 /*
  * Start writeback of a range that has so many dirty blocks, and account for
  * it.  The range is extended by any blocks that went with it as part of a
@@ -118,30 +159,34 @@ charge(Drain *drain, int blocks, int requests, bool in_doubt)
 static bool
 send_counted(Drain *drain, Range *range, int dirty)
 {
-	Range		beyond = {range->tag, range->first + range->count};
+	Pacer	   *pacer = drain->pacer;
+	int			end = range->first + range->count;
+	Range		beyond = {range->tag, end, (int) TYPEALIGN(FOLIO_BLOCKS, end) - end};
+	int			dirty_beyond = count_rest_of_folio(&beyond);
 	int			requests = likely_requests(dirty, range->count);
 	instr_time	io_start = pgstat_prepare_io_time(track_io_timing);
-	int			dirty_beyond;
-	double		units;
+	double		units = law_units(requests, (double) dirty * BLCKSZ);
+	int			along;
+
+	if (!pacer_start_writeback(pacer, range))
+		return false;
+	pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_WRITEBACK, io_start, dirty, 0);
+	writeback_track(range, units);
+	pacer_note_sent(pacer, units, 0);
 
 	/* What follows in the same folio goes too, and must be paid for. */
-	beyond.count = (int) TYPEALIGN(FOLIO_BLOCKS, beyond.first) - beyond.first;
-	dirty_beyond = beyond.count > 0 ? writeback_count_dirty(&beyond) : 0;
-	if (!pacer_start_writeback(drain->pacer, range))
-		return false;
-	if (dirty_beyond > 0)
+	along = dirty_beyond > 0 ? count_gone_along(pacer, &beyond, dirty_beyond) : 0;
+	if (along > 0)
 	{
-		int			left = writeback_count_dirty(&beyond);
-
-		dirty_beyond = left < 0 ? 0 : dirty_beyond - left;
+		beyond.count = along;
+		range->count += along;
+		along = Min(along, dirty_beyond);
+		dirty += along;
+		units = law_units(requests, (double) dirty * BLCKSZ) - units;
+		pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_WRITEBACK, pgstat_prepare_io_time(track_io_timing), along, 0);
+		writeback_track(&beyond, units);
+		pacer_note_sent(pacer, units, 0);
 	}
-	dirty += Max(dirty_beyond, 0);
-	range->count += Max(dirty_beyond, 0);
-	pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_WRITEBACK, io_start, dirty, 0);
-
-	units = law_units(requests, (double) dirty * BLCKSZ);
-	writeback_track(range, units);
-	pacer_note_sent(drain->pacer, units, 0);
 	charge(drain, dirty, requests, dirty >= SUSPECT_BLOCKS * requests);
 	return true;
 }
@@ -157,6 +202,7 @@ step_blindly(Drain *drain, Walk *walk)
 	Pacer	   *pacer = drain->pacer;
 	Range	   *range = &walk->range;
 	double		piece = Min(2 * pacer_max_units(pacer), ceiling_max_writes(&pacer->rates)) * UNIT_BLOCKS;
+	int			blocks;
 	double		units;
 	double		start;
 
@@ -164,8 +210,9 @@ step_blindly(Drain *drain, Walk *walk)
 		piece = Min(piece, ceiling_max_run(&pacer->rates));
 
 	/* Clean stretches are crossed faster, at the risk of one larger piece. */
-	range->count = (int) Min(Max(piece, Min(walk->stride, MAX_RUN_BLOCKS)), walk->end - range->first);
-	units = law_units(1, (double) range->count * BLCKSZ);
+	range->count = (int) Min(Max(piece, walk->stride), walk->end - range->first);
+	blocks = Min(range->count, MAX_RUN_BLOCKS);
+	units = law_units(1, (double) blocks * BLCKSZ);
 
 	start = clock_ms();
 	if (!pacer_start_writeback(pacer, range))
@@ -175,12 +222,12 @@ step_blindly(Drain *drain, Walk *walk)
 	range->first += range->count;
 
 	if (clock_ms() - start < CLEAN_RANGE_MS)
-		walk->stride = Min(2 * walk->stride, MAX_RUN_BLOCKS);
+		walk->stride = Min(2 * range->count, walk->longest_blind_stride);
 	else
 	{
 		walk->stride = 1;
 		pacer_note_sent(pacer, units, 0);
-		charge(drain, range->count, (int) units, true);
+		charge(drain, blocks, (int) units, true);
 	}
 	return true;
 }
@@ -199,11 +246,11 @@ step(Drain *drain, Walk *walk)
 	double		share;
 
 	range->count = Min(walk->stride, walk->end - range->first);
-	dirty = writeback_count_dirty(range);
+	dirty = writeback_count_dirty(range, (int) Min(pacer_max_units(drain->pacer) * UNIT_BLOCKS, MAX_RUN_BLOCKS));
 	if (dirty < 0)
 	{
-		drain->is_blind = true;
-		walk->stride = 1;
+		drain->is_blind = walk->is_blind = true;
+		walk->stride = walk->longest_blind_stride > MAX_RUN_BLOCKS ? walk->longest_blind_stride : 1;
 		return true;
 	}
 
@@ -222,14 +269,20 @@ step(Drain *drain, Walk *walk)
 	return true;
 }
 
-/* The file's dirty blocks, or all of them if the kernel will not say. */
+/*
+ * About how many dirty blocks the file has, or all of its blocks if the kernel
+ * will not say.  The latter are added to *unknown.
+ */
 static int
-blocks_to_send(const FileTag *tag)
+blocks_to_send(const FileTag *tag, double *unknown)
 {
 	Range		whole = {*tag, 0, tag->handler == SYNC_HANDLER_MD ? writeback_file_blocks(tag) : 0};
-	int			dirty = whole.count > 0 ? writeback_count_dirty(&whole) : 0;
+	int			dirty = whole.count > 0 ? writeback_count_dirty(&whole, 0) : 0;
 
-	return dirty >= 0 ? dirty : whole.count;
+	if (dirty >= 0)
+		return dirty;
+	*unknown += whole.count;
+	return whole.count;
 }
 
 static void
@@ -256,23 +309,26 @@ pass(Drain *drain, const FileTag *tags, int count, double deadline)
 	int			expected[BATCH_FILES] = {0};
 	int64		before = drain->blocks;
 	double		total = 0;
+	double		unknown = 0;
 	double		passed = 0;
+	int			blind_stride;
 
 	for (int i = 0; i < count && is_wanted(drain, deadline); i++)
 	{
-		total += expected[i] = blocks_to_send(&tags[i]);
+		total += expected[i] = blocks_to_send(&tags[i], &unknown);
 		count_file(drain);
 		pacer_wait(drain->pacer);
 	}
 
+	blind_stride = (int) Min(Max(unknown / (BLIND_STEPS_PER_BLOCK * (double) (drain->plausible + 1)), MAX_RUN_BLOCKS), RELSEG_SIZE);
 	for (int i = 0; i < count; passed += expected[i++])
 	{
-		Walk		walk = {{tags[i]}, drain->is_blind ? 1 : RELSEG_SIZE};
+		Walk		walk = {{tags[i]}, RELSEG_SIZE, blind_stride};
 
 		count_file(drain);
 		walk.end = expected[i] > 0 ? writeback_file_blocks(&tags[i]) : 0;
 		while (walk.range.first < walk.end && is_wanted(drain, deadline) &&
-			   (drain->is_blind ? step_blindly(drain, &walk) : step(drain, &walk)))
+			   (walk.is_blind ? step_blindly(drain, &walk) : step(drain, &walk)))
 		{
 			double		share = (passed + (double) expected[i] * walk.range.first / walk.end) / total;
 

@@ -21,7 +21,7 @@ typedef struct Drain
 								 * source */
 	int64		blocks;			/* sent so far */
 	int64		requests;		/* that they are likely to have taken */
-	bool		is_blind;		/* the kernel would not count them */
+	bool		is_blind;		/* the kernel would not count some */
 	int64		files_visited;
 } Drain;
 

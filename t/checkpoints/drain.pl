@@ -49,9 +49,12 @@ evict(1);
 my ($row, $waited, $longest) = traced_checkpoint();
 is_deeply([ $longest, $row->{bytes_drained} ], [ 0, 0 ], 'with no clients and no ceiling, all is left to the fsync');
 
-for my $kernel ('this kernel', 'one that cannot count')
+for my $kernel ('this kernel', 'no cachestat', 'no probes')
 {
-	$node->attach('bulk-io-no-cachestat', 'notice') if $kernel ne 'this kernel';
+	$node->{filter} = BulkIO::Cluster->HOSTS->{$kernel};
+	$strace->stop;
+	$node->start;
+	$strace = BulkIO::Strace->start($node, qw(fsync sync_file_range));
 
 	# The kernel, or anyone's sync, may write the cache back first.  Three times running is our fault.
 	for (1 .. 3)
@@ -73,6 +76,11 @@ for my $kernel ('this kernel', 'one that cannot count')
 	($row, $waited) = traced_checkpoint(max_iops => 200);
 	is(scalar(grep { !$waited->{ $_ * 10 } } 0 .. PAGES / 10 - 1), 0, "$kernel: so are scattered pages");
 	cmp_ok($row->{throttle_time}, '>', 0, "$kernel: under max_iops");
+	next if $node->status('page_cache') =~ /^f/;
+
+	evict(4);
+	$row = $node->checkpoint(max_write_rate => '1GB');
+	cmp_ok(abs($row->{bytes_drained} / 8192 - PAGES / 4), '<', 10, "$kernel: only the dirty pages are counted");
 }
 is($row->{bytes_drained}, undef, 'what the kernel did not count is not reported');
 
@@ -82,15 +90,7 @@ $node->sql('SELECT count(*) FROM wide; CHECKPOINT; CHECKPOINT');
 $node->sql("SELECT FROM wide WHERE id % 50 = 0 FOR UPDATE; SELECT pg_buffercache_evict_relation('wide')");
 cmp_ok($node->checkpoint(max_write_rate => '8MB')->{throttle_time}, '<', 15000, 'a guess is not charged without end');
 $node->sql('DROP TABLE wide');
-$node->detach('bulk-io-no-cachestat');
-
-evict(4);
-$row = $node->checkpoint(max_write_rate => '1GB');
-SKIP:
-{
-	skip 'this kernel has no cachestat()', 1 unless defined $row->{bytes_drained};
-	cmp_ok(abs($row->{bytes_drained} / 8192 - PAGES / 4), '<', 10, 'only the dirty pages are counted');
-}
+$node->{filter} = '';
 $strace->stop;
 
 # At this rate, the drain would take two minutes.

@@ -3,28 +3,28 @@
  *	  Preloaded into a test server, to make its system calls go wrong.
  *
  * The folder $BULK_IO_FAULTS holds a rule for each kind of call that is to be
- * disturbed: write, fsync, fdatasync, writeback, writeback_wait, cachestat,
- * io_setup, io_submit or io_getevents.  The first two cover the asynchronous
- * forms as well.  The writebacks are sync_file_range() without and with a wait.
+ * disturbed: write, fsync, fdatasync, writeback, writeback_wait, io_setup,
+ * io_submit or io_getevents.  The first two cover the asynchronous forms as
+ * well.  The writebacks are sync_file_range() without and with a wait.
  * A rule is one line:
  *
  *	  ACTION NUMBER SKIP COUNT PATH-PATTERN PROCESS-TITLE-PATTERN
  *
- * Each call that matches is recorded in KIND.calls.  After SKIP of them, COUNT
- * get the action: "fail" with that errno, "short", "slow", "delay" by that many
- * milliseconds, or "watch", which changes nothing.  "contend" is a delay only
- * while the rule for writeback has lately matched a call, as on a busy disk.
+ * Calls that the library makes only to learn whether they exist are left alone.
+ * Each other call that matches is recorded in KIND.calls.  After SKIP of them,
+ * COUNT get the action: "fail" with that errno, "short", "slow", "delay" by
+ * that many milliseconds, or "watch", which changes nothing.  "contend" is a
+ * delay only while the rule for writeback has lately matched a call, as on a
+ * busy disk.
  *
  * A disturbed asynchronous request never reaches the kernel.  It takes effect
  * as late as a real one could: when the process waits for it, or exits.
  */
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <linux/aio_abi.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,7 +39,6 @@
 #define ALIGNMENT 4096
 #define MAX_HELD 1024
 #define LATELY_MS 12
-#define CACHESTAT 451
 
 typedef struct Fault
 {
@@ -56,6 +55,7 @@ typedef struct Held
 	off_t		offset;
 } Held;
 
+static const Fault no_fault;
 static Held held[MAX_HELD];
 static int	nheld;
 
@@ -253,27 +253,9 @@ fdatasync(int fildes)
 int
 sync_file_range(int fd, off64_t offset, off64_t count, unsigned int flags)
 {
-	if (shim_fails(flags == SYNC_FILE_RANGE_WRITE ? "writeback" : "writeback_wait", fd))
+	if (fd >= 0 && shim_fails(flags == SYNC_FILE_RANGE_WRITE ? "writeback" : "writeback_wait", fd))
 		return -1;
 	return (int) syscall(SYS_sync_file_range, fd, offset, count, flags);
-}
-
-/* cachestat() has no wrapper of its own.  No call takes more than six words. */
-long
-syscall(long sysno,...)
-{
-	long		(*next) (long,...) = dlsym(RTLD_NEXT, "syscall");
-	long		words[6];
-	va_list		arguments;
-
-	va_start(arguments, sysno);
-	for (int i = 0; i < 6; i++)
-		words[i] = va_arg(arguments, long);
-	va_end(arguments);
-
-	if (sysno == CACHESTAT && shim_fails("cachestat", (int) words[0]))
-		return -1;
-	return next(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
 static int
@@ -285,7 +267,7 @@ libaio_result(long result)
 int
 io_setup(int depth, aio_context_t * context)
 {
-	Fault		fault = fault_for("io_setup", -1);
+	Fault		fault = depth > 0 ? fault_for("io_setup", -1) : no_fault;
 
 	return fault.error != 0 ? -fault.error : libaio_result(syscall(SYS_io_setup, depth, context));
 }
@@ -339,7 +321,7 @@ int
 io_submit(aio_context_t context, long count, struct iocb **requests)
 {
 	const struct iocb *request = requests[0];
-	Fault		fault = fault_for("io_submit", (int) request->aio_fildes);
+	Fault		fault = context != 0 ? fault_for("io_submit", (int) request->aio_fildes) : no_fault;
 
 	if (fault.error != 0)
 		return -fault.error;
@@ -356,7 +338,7 @@ int
 io_getevents(aio_context_t context, long least, long most,
 			 struct io_event *events, struct timespec *timeout)
 {
-	Fault		fault = fault_for("io_getevents", -1);
+	Fault		fault = context != 0 ? fault_for("io_getevents", -1) : no_fault;
 
 	if (fault.error != 0)
 		return -fault.error;

@@ -16,6 +16,7 @@ my $flush = "$paced; SELECT bulk_io_flush('t')";
 my %cases = (
 	'checkpoint' => [ change => "$paced; CHECKPOINT" ],
 	'drain' => [ change_and_evict => "$paced; CHECKPOINT" ],
+	'probing drain' => [ change_and_evict => "$paced; CHECKPOINT" ],
 	'blind drain' => [ change_and_evict => "$paced; CHECKPOINT" ],
 	'bulk_io_flush' => [ change => $flush ]);
 
@@ -25,7 +26,7 @@ sub fail_once
 	my ($case, $call, $error) = @_;
 	my ($prepare, $command) = @{ $cases{$case} };
 
-	$node->attach('bulk-io-no-cachestat', 'notice') if $case eq 'blind drain';
+	$node->move_to({ 'probing drain' => 'no cachestat', 'blind drain' => 'no probes' }->{$case} // 'this kernel');
 	my $before = $node->sql("CHECKPOINT; $redo");
 	my $offset = -s $node->logfile;
 	$node->$prepare;

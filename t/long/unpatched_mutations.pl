@@ -44,9 +44,32 @@ my %mutants = (
 		'unpatched/faults 15', 'nothing waits for writeback'
 	],
 	'a wait that lets a checkpoint complete' => [
-		'src/engine/writeback.c', 'LWLockAcquire(ControlFileLock, LW_SHARED);', '',
-		'src/engine/writeback.c', 'LWLockRelease(ControlFileLock);', '',
-		'unpatched/faults 15', 'no checkpoint completes during such a wait'
+		'src/server/checkpoint_delay.c', 'MyProc->delayChkptFlags |= DELAY_CHKPT_COMPLETE;', '',
+		'unpatched/faults 15', 'no checkpoint completes during such a wait of a session'
+	],
+	'a worker that the checkpointer does not see' => [
+		'src/server/checkpoint_delay.c', 'MY_LXID = GetNextLocalTransactionId();', '(void) 0;',
+		'unpatched/faults 17', 'no checkpoint completes during such a wait of a worker'
+	],
+	'a wait in the kernel on a standby' => [
+		'src/engine/writeback.c', 'if (!checkpoint_delay_is_heeded())', 'if (false)',
+		'unpatched/page_cache 16', 'a standby leaves errors to the fsync'
+	],
+	'a wait in the kernel right after a promotion' => [
+		'src/server/checkpoint_delay.c', 'timeline == GetWALInsertionTimeLine()', 'true',
+		'unpatched/page_cache 16', 'outlasts the promotion'
+	],
+	'a stat that flushes on NFS' => [
+		'src/engine/changed_files.c', 'AT_STATX_DONT_SYNC', '0',
+		'unpatched/page_cache 18', 'asks for an exact time'
+	],
+	'a blind walk that follows the size' => [
+		'src/write/drain.c', 'RELSEG_SIZE, blind_stride}', 'RELSEG_SIZE, Min(blind_stride, MAX_RUN_BLOCKS)}',
+		'unpatched/page_cache 18', 'no probes: sparse files take few steps'
+	],
+	'a system call that was not tried' => [
+		'src/base/system_calls.c', 'else if (!WIFEXITED(status))', 'else if (!WIFEXITED(status)) return NULL; else if (false)',
+		'unpatched/confinement 15', 'kill: '
 	]);
 
 run_mutants(%mutants);

@@ -128,34 +128,55 @@ sub paced_checkpoint
 	change();
 	return $node->messages("SET bulk_io.max_write_rate = '1GB'; CHECKPOINT");
 }
-$node->disturb(cachestat => 'ENOSYS');
+$node->move_to('no cachestat');
 $node->disturb(writeback_wait => 'watch');
 paced_checkpoint();
 is(scalar $node->calls('writeback_wait'), 0, 'under data_sync_retry, nothing waits for writeback');
 
 $node->heal;
-$node->restart_with(data_sync_retry => 'off');
+$node->move_to('this kernel', data_sync_retry => 'off');
 $node->disturb(writeback => 'watch');
 $node->disturb(writeback_wait => 'watch');
 paced_checkpoint();
 ok(scalar $node->calls('writeback'), 'a paced command starts writeback');
 SKIP:
 {
-	skip 'this kernel has no cachestat()', 1 unless defined $node->checkpoint(max_write_rate => '1GB')->{bytes_drained};
+	skip 'this kernel has no cachestat()', 1 if $node->status('page_cache') =~ /(refuses|forbids) cachestat/;
 	is(scalar $node->calls('writeback_wait'), 0, 'and leaves its errors to the fsync');
 }
 
-$node->disturb(cachestat => 'ENOSYS');
-$node->disturb(writeback_wait => 'delay', ms => 3000, count => 1);
-$before = $node->sql($redo);
-change();
-$session = $node->begin("SET bulk_io.max_write_rate = '1GB'; SELECT bulk_io_flush('t')");
-$node->wait_for('the flush waits', sub { scalar $node->calls('writeback_wait') });
-my $second = $node->begin('SET bulk_io.elevator = off; CHECKPOINT');
-my $waiting = "EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'checkpointer' AND wait_event = 'ControlFile')";
-$node->wait_until("$waiting OR ($redo) <> '$before'");
-is($node->sql($redo), $before, 'without cachestat(), no checkpoint completes during such a wait');
-$node->finish($_) for $session, $second;
+# A worker has no transaction by which the checkpointer would know it.
+$node->move_to('no cachestat', 'bulk_io.max_write_rate' => '1GB');
+my %waiters = (
+	session => sub { $node->begin("SELECT bulk_io_flush('t')") },
+	worker => sub { $node->worker_pid; $node->begin('SELECT time_out()') });
+for my $waiter (sort keys %waiters)
+{
+	$node->sql('CHECKPOINT');
+	$before = $node->sql($redo);
+	$node->dirty('early');
+	change();
+	$node->disturb(writeback_wait => 'delay', ms => 180_000, count => 1);
+	$session = $waiters{$waiter}->();
+	$node->wait_for("the $waiter waits", sub { scalar $node->calls('writeback_wait') });
+
+	$node->disturb(fsync => 'watch');
+	my $second = $node->begin('SET bulk_io.elevator = off; CHECKPOINT');
+	$node->wait_for('the file is synced', sub { scalar $node->calls('fsync') });
+
+	# Each switch makes a new WAL file, which takes ControlFileLock.
+	$node->sql("SET statement_timeout = '60s';" . 'UPDATE early SET n = n + 1; SELECT pg_switch_wal();' x 8);
+	is($node->sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event ~ 'Extension|BulkIOWriteback' AND state = 'active'"),
+		1, 'WAL grows during such a wait')
+	  if $waiter eq 'session';
+	$node->sql('SELECT pg_sleep(1)');
+	is($node->sql($redo), $before, "without cachestat(), no checkpoint completes during such a wait of a $waiter");
+
+	# The signal ends the delay.
+	$node->reload;
+	$node->finish($_) for $session, $second;
+	isnt($node->sql($redo), $before, "one does once the $waiter has its answer");
+}
 
 $node->disturb(writeback_wait => 'EIO', count => 1);
 my $offset = -s $node->logfile;

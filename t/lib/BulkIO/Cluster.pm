@@ -15,6 +15,13 @@ use Time::HiRes qw(sleep time);
 use constant ELEVATORS => qw(fifo sorted tablespace_rr partitioned);
 use constant ENGINES => qw(single vectored libaio);
 
+# The filters that make this machine look like other hosts.
+use constant HOSTS => {
+	'this kernel' => '',
+	'no cachestat' => 'ENOSYS only cachestat',
+	'no probes' => 'ENOSYS only cachestat preadv2',
+};
+
 sub _create
 {
 	my ($class, $name, %options) = @_;
@@ -68,6 +75,30 @@ sub launch_standby
 	return $standby;
 }
 
+# The variables that put a process under $self->{filter}; see t/faults/confine.c.
+sub confinement
+{
+	my ($self) = @_;
+	return unless $self->{filter};
+	return (BULK_IO_FILTER => $self->{filter}, LD_PRELOAD => join ' ', $ENV{LD_PRELOAD} // (), $self->library('confine'));
+}
+
+sub start
+{
+	my ($self, @options) = @_;
+	local %ENV = (%ENV, $self->confinement);
+	return $self->SUPER::start(@options);
+}
+
+# Restart on one of the HOSTS, with any further settings.
+sub move_to
+{
+	my ($self, $host, %settings) = @_;
+	$self->{filter} = HOSTS->{$host} // croak "there is no host \"$host\"";
+	$self->restart_with(%settings);
+	return;
+}
+
 sub major
 {
 	my ($self) = @_;
@@ -85,7 +116,7 @@ sub library
 	my $library = "$folder/$name-" . md5_hex($headers) . '.so';
 
 	PostgreSQL::Test::Utils::system_or_bail(qw(cc -shared -fPIC -Wall -Werror -D_GNU_SOURCE),
-		"-I$headers", '-o', $library, "t/faults/$name.c")
+		"-I$headers", '-o', $library, "t/faults/$name.c", $name eq 'confine' ? '-lseccomp' : ())
 	  unless -e $library;
 	return $library;
 }

@@ -58,7 +58,8 @@ sub _skip
 	exit 0;
 }
 
-# "format", "cut" (drop all that is not synced) or "remount".
+# "format", "cut" (drop all that is not synced), "remount", "unplug" (fail every
+# request) or "plug".
 sub command
 {
 	my ($command) = @_;

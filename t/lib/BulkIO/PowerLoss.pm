@@ -97,6 +97,7 @@ sub _draw
 	my %settings = map { $_ => _pick(@{ $choices{$_} }) } sort keys %choices;
 	my %round = (
 		settings => \%settings,
+		host => (sort keys %{ BulkIO::Cluster->HOSTS })[ $seed / 2 % 3 ],
 		checksums => _pick(1, 1, 0),
 		seconds => 0.4 + rand 0.8,
 		checkpoint_pause => _pick(0, 0.05, 0.3),
@@ -193,6 +194,7 @@ sub _play
 	my $offset = -s $node->logfile;
 
 	_set_checksums($node, $round->{checksums});
+	$node->{filter} = BulkIO::Cluster->HOSTS->{ $round->{host} };
 	$node->start_with(%{ $round->{settings} });
 	$workload->allow_cloning(!$round->{only_staggered} && !$round->{only_spread});
 	$workload->start(

@@ -18,6 +18,7 @@ sub start
 	$node->stop;
 	unlink $self->{file};
 	my $log_start = -s $node->logfile;
+	local %ENV = (%ENV, $node->confinement);
 	$self->{process} = IPC::Run::start(
 		[
 			qw(strace --follow-forks --seccomp-bpf --decode-fds=path -s 0 -qq),
@@ -46,7 +47,7 @@ sub calls_during
 	for (split /\n/, slurp_file($self->{file}, $start))
 	{
 		my ($pid, $call, $path, $rest) =
-		  m{^(\d+) +(\w+)\(\d+<\Q$data\E/((?:base|global|pg_tblspc)/[^>]*\d[^>]*)>(.*?)(?:\) += | <unfinished)}
+		  m{^(\d+) +(\w+)\((?:\d+<\Q$data\E/|(?:AT_FDCWD<[^>]*>, )?")((?:base|global|pg_tblspc)/[^>"]*\d[^>"]*)[>"](.*?)(?:\) += | <unfinished)}
 		  or next;
 		next if $path !~ m{/\d+(_[a-z]+)?(\.\d+)?$};
 		push @calls,

@@ -1,7 +1,7 @@
 # The part of the power-loss tests that runs as root.  It keeps one file system
 # on an image of its own, obeys one command a line, and cleans up at end of file.
 #
-# Usage: disk_keeper.pl ext4|xfs UID
+# Usage: disk_keeper.pl ext4|xfs|unjournalled UID
 use strict;
 use warnings FATAL => 'all';
 
@@ -14,8 +14,11 @@ use constant IMAGE_BYTES => 1024**3;
 my ($type, $owner) = @ARGV;
 my %mkfs = (
 	ext4 => [ qw(mkfs.ext4 -q -F -E), 'lazy_itable_init=0,lazy_journal_init=0' ],
-	xfs => [qw(mkfs.xfs -q -f)]);
-die "usage: $0 ext4|xfs UID\n" unless @ARGV == 2 && $mkfs{$type};
+	xfs => [qw(mkfs.xfs -q -f)],
+
+	# It goes on after its device has failed for a while.
+	unjournalled => [qw(mkfs.ext4 -q -F -O ^has_journal -e continue -E lazy_itable_init=0)]);
+die "usage: $0 ext4|xfs|unjournalled UID\n" unless @ARGV == 2 && $mkfs{$type};
 
 # An interrupted test closes the pipe, and that is what ends us.
 local @SIG{qw(INT TERM HUP PIPE)} = ('IGNORE') x 4;
@@ -59,7 +62,14 @@ sub unmount
 sub remount
 {
 	unmount() or die "$mount stays busy\n";
-	run('mount', '-t', $type, '-o', 'loop', $image, $mount);
+	run('mount', '-t', $type eq 'xfs' ? 'xfs' : 'ext4', '-o', 'loop', $image, $mount);
+	return;
+}
+
+sub follow_image_size
+{
+	is_our_mount() or die "$mount is not our own mount\n";
+	run('losetup', '--set-capacity', `findmnt -n -o SOURCE --mountpoint $mount` =~ /(.*)/);
 	return;
 }
 
@@ -76,6 +86,17 @@ my %commands = (
 		is_our_mount() or die "$mount is not our own mount\n";
 		run('xfs_io', '-x', '-c', 'shutdown', $mount);
 	},
+
+	# A device of no size fails every request.
+	unplug => sub {
+		run('cp', '--sparse=always', $image, "$image.kept");
+		run('truncate', '-s', 0, $image);
+		follow_image_size();
+	},
+	plug => sub {
+		run('cp', '--sparse=always', "$image.kept", $image);
+		follow_image_size();
+	},
 	remount => \&remount);
 
 chmod 0755, $folder or die "could not open up $folder: $!\n";
@@ -90,6 +111,6 @@ while (my $line = <STDIN>)
 }
 
 unmount() or system('umount', '--lazy', $mount);
-unlink $image;
+unlink $image, "$image.kept";
 rmdir $mount;
 rmdir $folder;
