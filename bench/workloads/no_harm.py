@@ -1,6 +1,8 @@
 """Cases in which the extension has nothing to gain, or in which one session could cost the others."""
 
+import os
 import random
+import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -184,9 +186,37 @@ def sync_queue(bench: Bench) -> None:
     _compare(bench, settings, load, measure, {"time": ("a client that fills the sync queue", "s")})
 
 
+def sparse(bench: Bench) -> None:
+    """Run it with --without cachestat too, and with --without cachestat,preadv2."""
+    names = [f"s{number}" for number in range(bench.pick(200, 10))]
+    changes = ";".join(f"UPDATE {name} SET n = n + 1 WHERE ctid < '(1,0)'" for name in names)
+
+    def load(cluster: Cluster) -> None:
+        pgbench.initialize(cluster, 1)
+        for name in names:
+            cluster.sql.run(f"CREATE TABLE {name} AS SELECT 1 AS n")
+        cluster.sql.run("CHECKPOINT")
+        for name in names:
+            os.truncate(cluster.data / cluster.sql.value(f"SELECT pg_relation_filepath('{name}')"), 1024 * MIB)
+
+    def measure(cluster: Cluster) -> Sample:
+        with pgbench.running(cluster, "--skip-some-updates", "--rate=100"):
+            time.sleep(1)
+            cluster.sql.run(changes)
+            return {"time": timed(cluster.sql.run, "CHECKPOINT")}
+
+    trials = bench.alternate(ROUNDS, each(bench.twins({}, load), measure))
+    bound = 2 * statistics.median(sample["time"] for sample in trials["stock"]) + 0.3
+    title = ("CHECKPOINT of one row in each of 200 sparse segments", "s")
+    bench.report(trials, "time", title, Target("value", "≤", round(bound, 2)))
+
+
 def no_harm(bench: Bench) -> None:
     for case in (ceilings, crowd, sequences, reads, aio_slots, sync_queue):
         case(bench)
 
 
-WORKLOADS = (Workload("no-harm", no_harm, 150, "cases that must cost no more than stock"),)
+WORKLOADS = (
+    Workload("no-harm", no_harm, 150, "cases that must cost no more than stock"),
+    Workload("sparse", sparse, 30, "a checkpoint of few changes to large files"),
+)

@@ -100,7 +100,8 @@ libaio_finish(bool wait)
 				errcode(ERRCODE_IO_ERROR),
 				errmsg("could not write blocks %u..%u of relation \"%s\" asynchronously, retrying: %s",
 					   run->block, run->block + run->count - 1,
-					   relation_path(run->locator, run->fork).str, strerror((int) -done.result)));
+					   relation_path(run->locator, run->fork).str, strerror((int) -done.result)),
+				errhidestmt(true), errhidecontext(true));
 
 	if (done.result != (long) run->count * BLCKSZ || !request_sync(run))
 		(void) write_run_now(run);

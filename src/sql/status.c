@@ -90,6 +90,8 @@ without_hooks(void)
 static Absence
 without_stagger(void)
 {
+	if (core_is_stagger_patched() && core_stagger_problem() != NULL)
+		return problem(psprintf("%s %s", core_stagger_problem(), STAGGER_PATCH_HINT));
 	return optional(core_stagger_problem() != NULL ? "Not needed: full-page images are logged as usual." : NULL);
 }
 
@@ -250,7 +252,7 @@ bulk_io_status(PG_FUNCTION_ARGS)
 	Rows		rows = rows_begin(fcinfo);
 	bool		is_hooked = core_problem() == NULL;
 
-	emit_feature(&rows, "preload", NULL, "The library was loaded at server start.");
+	emit_feature(&rows, "preload", NULL, "Version " BULK_IO_VERSION " of the library was loaded at server start.");
 	emit_activity(&rows, "checkpoints", without_checkpoints,
 				  is_hooked ? "The checkpointer writes through the elevator." :
 				  "A worker writes spread checkpoints ahead of core, and a session its own CHECKPOINT.");

@@ -14,6 +14,11 @@ my $cure = qr/built without core-hook.patch.*Build PostgreSQL 18 with/s;
 $node->worker_pid;
 unlike($node->log_content, qr/WARNING/, 'it starts without a warning');
 like($node->status($_), qr/^t\|/, "$_ is active") for qw(preload checkpoints checkpoint_statistics yield);
+$node->reconfigure('bulk_io.elevator' => 'off');
+like($node->status('yield'), qr/^f\|.*elevator off/, 'nothing yields under the elevator off');
+$node->reconfigure('bulk_io.elevator' => 'tablespace_rr', 'bulk_io.enabled' => 'off');
+like($node->status($_), qr/^f\|bulk_io.enabled is off/, "nor is $_ active while switched off") for qw(enabled checkpoints yield);
+$node->reconfigure('bulk_io.enabled' => 'on');
 like($node->status($_), qr/^f\|.*optional core-hook.patch/, "$_ names the patch") for qw(core_hook overlapped_sync readahead write_behind);
 like(
 	$node->status('combined_writes'),
