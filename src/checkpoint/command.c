@@ -20,6 +20,7 @@
  */
 #include "postgres.h"
 
+#include "base/clock.h"
 #include "base/waits.h"
 #include "catalog/pg_authid.h"
 #include "checkpoint/command.h"
@@ -28,7 +29,9 @@
 #include "cleaning/flush.h"
 #include "pace/cached.h"
 #include "postmaster/bgwriter.h"
+#include "server/counters.h"
 #include "server/processes.h"
+#include "stats/activity.h"
 #include "storage/ipc.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
@@ -44,6 +47,7 @@
 
 static ProcessUtility_hook_type next_hook;
 static int64 checked_at;
+static double timed_until;
 
 static int
 backlog(Dirt dirt)
@@ -54,9 +58,25 @@ backlog(Dirt dirt)
 }
 
 /*
- * The job's goes_on callback.  Returns false if the backlog has fallen by less
- * than half of what the first round has written.  Under a ceiling the session
- * goes on regardless, since core would write the rest without one.
+ * Count the time since the last call as core's time for writing, unless a
+ * running checkpoint counts it already.
+ */
+static void
+count_time(void)
+{
+	Ahead		ahead = {.ms = (int64) (clock_ms() - timed_until)};
+
+	timed_until += (double) ahead.ms;
+	if (ledger_checkpoint_is_running())
+		return;
+	activity_count_ahead(ahead);
+	counters_add_write_time(ahead.ms);
+}
+
+/*
+ * Returns false if the backlog has fallen by less than half of what the first
+ * round has written.  Under a ceiling the session goes on regardless, since
+ * core would write the rest without one.
  */
 static bool
 writing_pays(Job *job)
@@ -75,6 +95,13 @@ writing_pays(Job *job)
 	return false;
 }
 
+static bool
+goes_on(Job *job)
+{
+	count_time();
+	return writing_pays(job);
+}
+
 /*
  * The step of job_attempt() on a primary.  It writes and drains in rounds,
  * which end when one fails to halve the backlog, little is left, there is
@@ -90,7 +117,8 @@ write_until_little_is_left(void *arg)
 	int			rounds = 0;
 
 	checked_at = 0;
-	job->goes_on = writing_pays;
+	timed_until = job->timetable.started;
+	job->goes_on = goes_on;
 	unhooked_write(job, DIRTY_LOGGED, entries, 0);
 
 	/*
@@ -108,6 +136,7 @@ write_until_little_is_left(void *arg)
 			break;
 		flush_for_checkpoint(&job->pacer, &job->pipeline.settings, DIRTY_LOGGED);
 	}
+	count_time();
 }
 
 /*
@@ -156,6 +185,7 @@ write_first(const Wishes *wishes)
 	Job		   *job = job_begin(DRIVER_COMMAND, backlog(DIRTY_LOGGED), CHECKPOINT_IMMEDIATE | CHECKPOINT_WAIT, &request);
 
 	job_watch(job);
+	counters_set_role(WRITES_FOR_CHECKPOINTER);
 	if (RecoveryInProgress())
 	{
 		ledger_command_claims();
@@ -168,6 +198,7 @@ write_first(const Wishes *wishes)
 			job_attempt(job, write_until_little_is_left, job);
 		ledger_command_claims();
 	}
+	counters_set_role(WRITES_FOR_ITSELF);
 
 	/*
 	 * The checkpoint that follows syncs all this, so the next has none of it
@@ -182,6 +213,8 @@ write_first(const Wishes *wishes)
 static void
 end_command(int code, Datum arg)
 {
+	counters_set_role(WRITES_FOR_ITSELF);
+
 	/* The next to get the seat also gets its row of progress. */
 	job_hide_progress();
 	ledger_command_ends();

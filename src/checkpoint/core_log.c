@@ -1,16 +1,45 @@
 /*
  * core_log.c
- *	  Learning of an unpatched server's checkpoints from its log lines.
+ *	  Reading and completing an unpatched server's log lines on checkpoints.
  *
  * emit_log_hook is the only hook that runs in a stock checkpointer.  The first
  * line has the checkpoint's flags, as words that are never translated.  At the
  * last, CheckpointStats has core's exact figures.  Both need log_checkpoints,
  * so nothing but the statistics may depend on them.
+ *
+ * The last line also gets what was written ahead of the checkpointer.  Core has
+ * formatted it by then, perhaps in another language, so we replace numbers in
+ * the text.  Every destination of the log takes the line from there.
  */
 #include "postgres.h"
 
 #include "checkpoint/core_log.h"
 #include "checkpoint/ledger.h"
+#include "stats/activity.h"
+#include "storage/ipc.h"
+#include "utils/timestamp.h"
+
+#define DIGITS "0123456789"
+
+/* More than the new numbers can add to a line. */
+#define GROWTH 64
+
+/* The numbers that have a fraction, in the order of the line. */
+enum
+{
+	FIGURE_PERCENTAGE,
+	FIGURE_WRITE,
+	FIGURE_SYNC,
+	FIGURE_TOTAL,
+	FIGURES
+};
+
+typedef struct Number
+{
+	const char *start;
+	const char *point;			/* a comma in some languages; or NULL */
+	const char *end;
+} Number;
 
 static const struct
 {
@@ -28,6 +57,7 @@ static const struct
 	{" time", CHECKPOINT_CAUSE_TIME},
 };
 
+static shmem_request_hook_type next_request_hook;
 static emit_log_hook_type next_hook;
 static Start last_start;
 
@@ -75,12 +105,67 @@ note_completion(bool restartpoint)
 	ledger_note_completion(&outcome);
 }
 
-static void
-on_log(ErrorData *line)
+/* Find the next number in a line.  Returns false if there is none. */
+static bool
+find_number(const char *from, Number *number)
 {
-	if (next_hook != NULL)
-		next_hook(line);
+	const char *end;
 
+	number->start = from + strcspn(from, DIGITS);
+	end = number->start + strspn(number->start, DIGITS);
+	number->point = (*end == '.' || *end == ',') && strspn(end + 1, DIGITS) > 0 ? end : NULL;
+	number->end = number->point != NULL ? end + 1 + strspn(end + 1, DIGITS) : end;
+	return number->end > number->start;
+}
+
+/*
+ * Add the work to the line's buffers, percentage, write time and total time.
+ * The line stays as it is if it has another shape, or if there is no memory.
+ */
+static void
+add_to_line(ErrorData *line, Ahead ahead)
+{
+	const CheckpointStatsData *stats = &CheckpointStats;
+	int64		buffers = stats->ckpt_bufs_written + ahead.buffers;
+	int64		write = TimestampDifferenceMilliseconds(stats->ckpt_write_t, stats->ckpt_sync_t) + ahead.ms;
+	int64		total = TimestampDifferenceMilliseconds(stats->ckpt_start_t, stats->ckpt_end_t) + ahead.ms;
+	size_t		size = strlen(line->message) + GROWTH;
+	Number		count;
+	Number		figures[FIGURES];
+	Number		number;
+	char	   *completed;
+
+	if (!find_number(line->message, &count) || strtol(count.start, NULL, 10) != stats->ckpt_bufs_written)
+		return;
+	number = count;
+	for (int found = 0; found < FIGURES;)
+	{
+		if (!find_number(number.end, &number))
+			return;
+		if (number.point != NULL)
+			figures[found++] = number;
+	}
+
+	completed = palloc_extended(size, MCXT_ALLOC_NO_OOM);
+	if (completed == NULL)
+		return;
+	snprintf(completed, size, "%.*s%" PRId64 "%.*s%.1f%.*s%" PRId64 "%c%03d%.*s%" PRId64 "%c%03d%s",
+			 (int) (count.start - line->message), line->message,
+			 buffers,
+			 (int) (figures[FIGURE_PERCENTAGE].start - count.end), count.end,
+			 (double) buffers * 100 / NBuffers,
+			 (int) (figures[FIGURE_WRITE].start - figures[FIGURE_PERCENTAGE].end), figures[FIGURE_PERCENTAGE].end,
+			 write / 1000, *figures[FIGURE_WRITE].point, (int) (write % 1000),
+			 (int) (figures[FIGURE_TOTAL].start - figures[FIGURE_WRITE].end), figures[FIGURE_WRITE].end,
+			 total / 1000, *figures[FIGURE_TOTAL].point, (int) (total % 1000),
+			 figures[FIGURE_TOTAL].end);
+	pfree(line->message);
+	line->message = completed;
+}
+
+static void
+read_line(ErrorData *line)
+{
 	if (AmCheckpointerProcess() && line->elevel == ERROR)
 		ledger_note_failure();
 	if (line->elevel != LOG || (IsUnderPostmaster && !AmCheckpointerProcess()))
@@ -89,12 +174,36 @@ on_log(ErrorData *line)
 	if (begins(line, "checkpoint starting:") || begins(line, "restartpoint starting:"))
 		note_start(line->message);
 	else if (begins(line, "checkpoint complete:") || begins(line, "restartpoint complete:"))
+	{
+		add_to_line(line, activity_take_ahead());
 		note_completion(begins(line, "restartpoint"));
+	}
+}
+
+static void
+on_log(ErrorData *line)
+{
+	read_line(line);
+	if (next_hook != NULL)
+		next_hook(line);
+}
+
+/*
+ * By now every library has set its hooks, so ours will run first, and theirs
+ * see the completed line.
+ */
+static void
+on_shmem_request(void)
+{
+	if (next_request_hook != NULL)
+		next_request_hook();
+	next_hook = emit_log_hook;
+	emit_log_hook = on_log;
 }
 
 void
 core_log_install_hook(void)
 {
-	next_hook = emit_log_hook;
-	emit_log_hook = on_log;
+	next_request_hook = shmem_request_hook;
+	shmem_request_hook = on_shmem_request;
 }

@@ -1,11 +1,14 @@
 /*
  * core_log.h
- *	  Learning of an unpatched server's checkpoints from its log lines.
+ *	  Reading and completing an unpatched server's log lines on checkpoints.
  */
 #ifndef BULK_IO_CORE_LOG_H
 #define BULK_IO_CORE_LOG_H
 
-/* From now on, tell the ledger of each start, completion and failure. */
+/*
+ * Call while the library is preloaded.  The ledger is then told of each start,
+ * completion and failure.
+ */
 extern void core_log_install_hook(void);
 
 #endif							/* BULK_IO_CORE_LOG_H */

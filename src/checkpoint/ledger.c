@@ -20,6 +20,8 @@
 #include "access/xlog_internal.h"
 #include "base/reserve.h"
 #include "checkpoint/ledger.h"
+#include "server/processes.h"
+#include "stats/activity.h"
 #include "stats/history.h"
 #include "storage/spin.h"
 #include "utils/timestamp.h"
@@ -86,6 +88,12 @@ redo_in_control_file(void)
 
 	GetOldestRestartPoint(&redo, &timeline);
 	return redo;
+}
+
+bool
+ledger_checkpoint_is_running(void)
+{
+	return GetRedoRecPtr() != redo_in_control_file() && checkpointer_wait_event() != WAIT_EVENT_CHECKPOINTER_MAIN;
 }
 
 /*
@@ -193,6 +201,9 @@ ledger_note_failure(void)
 	SpinLockAcquire(&shared->mutex);
 	shared->failed = redo;
 	SpinLockRelease(&shared->mutex);
+
+	/* As in stock, no log line counts a failed checkpoint's writes. */
+	(void) activity_take_ahead();
 	history_count_failed_checkpoint();
 }
 
@@ -366,6 +377,10 @@ ledger_settle(Job *job)
 		job_finish_as_flush(job);
 		return;
 	}
+
+	/* If it had no log line, a later one must not count its writes. */
+	if (outcome.buffers == NOT_OBSERVED)
+		(void) activity_take_ahead();
 
 	outcome.is_statement |= job->request.is_statement;
 	fill_in(&job->record, &outcome);

@@ -75,6 +75,9 @@ extern void ledger_command_claims(void);
  */
 extern void ledger_settle(Job *job);
 
+/* Has a checkpoint or restartpoint begun, and neither completed nor failed? */
+extern bool ledger_checkpoint_is_running(void);
+
 /* Whatever was written before this time has been synced. */
 extern TimestampTz ledger_synced_until(void);
 

@@ -27,6 +27,7 @@
 #include "cleaning/flush.h"
 #include "postmaster/bgwriter.h"
 #include "postmaster/interrupt.h"
+#include "server/counters.h"
 #include "server/processes.h"
 #include "utils/timestamp.h"
 
@@ -237,6 +238,7 @@ bulk_io_worker_main(Datum arg)
 	CoreCounts	before;
 
 	background_start(on_exit_leave);
+	counters_set_role(WRITES_FOR_CHECKPOINTER);
 	ledger_worker_arrives();
 	before = core_counts();
 

@@ -15,7 +15,7 @@
 #include "postmaster/bgworker.h"
 #include "postmaster/bgwriter.h"
 #include "postmaster/interrupt.h"
-#include "server/compat.h"
+#include "server/counters.h"
 #include "storage/condition_variable.h"
 #include "storage/lwlock.h"
 #include "utils/guc.h"
@@ -90,6 +90,7 @@ background_start(pg_on_exit_callback on_exit)
 	 */
 	SetConfigOption("stats_fetch_consistency", "none", PGC_SUSET, PGC_S_OVERRIDE);
 
+	counters_set_role(WRITES_FOR_BGWRITER);
 	aio_queue_keep();
 	CreateAuxProcessResourceOwner();
 	before_shmem_exit(on_exit, 0);

@@ -17,8 +17,8 @@ extern void background_register(const char *name, const char *function);
 extern bool background_launch(const char *name, const char *function);
 
 /*
- * The worker's first call.  At its exit, "on_exit" runs once the buffers are
- * given up.
+ * The worker's first call.  Its writes then count as WRITES_FOR_BGWRITER.  At
+ * its exit, "on_exit" runs once the buffers are given up.
  */
 extern void background_start(pg_on_exit_callback on_exit);
 

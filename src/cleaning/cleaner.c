@@ -32,6 +32,7 @@
 #include "deadline/estimate.h"
 #include "pace/cached.h"
 #include "postmaster/interrupt.h"
+#include "server/counters.h"
 #include "stats/activity.h"
 #include "storage/proc.h"
 #include "utils/guc.h"
@@ -200,9 +201,8 @@ bgwriter_writes(void)
 	static int64 seen;
 	int64		before = seen;
 
-	pgstat_clear_snapshot();
-	seen = pgstat_fetch_stat_bgwriter()->buf_written_clean;
-	return seen >= before ? seen - before : seen;
+	seen = counters_bgwriter_buffers();
+	return seen - before;
 }
 
 static void

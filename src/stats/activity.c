@@ -1,6 +1,6 @@
 /*
  * activity.c
- *	  Counters of the readahead policy and the cleaner, in shared memory.
+ *	  Counters of the readahead policy and of writes, in shared memory.
  *
  * Every read and eviction counts here, so one set of counters would be a
  * contended cache line.  Instead each process adds atomically to one of many
@@ -17,7 +17,9 @@
 #define COPIES 64
 #define FIRST_CLEANER_COUNTER (DECISIONS * READ_COUNTERS)
 #define SESSIONS_PAGES (FIRST_CLEANER_COUNTER + CLEANER_COUNTERS)
-#define COUNTERS (SESSIONS_PAGES + 1)
+#define AHEAD_BUFFERS (SESSIONS_PAGES + 1)
+#define AHEAD_MS (SESSIONS_PAGES + 2)
+#define COUNTERS (SESSIONS_PAGES + 3)
 
 typedef union CounterSet
 {
@@ -93,6 +95,26 @@ int64
 activity_of_sessions(void)
 {
 	return sum(SESSIONS_PAGES);
+}
+
+void
+activity_count_ahead(Ahead ahead)
+{
+	add(AHEAD_BUFFERS, ahead.buffers);
+	add(AHEAD_MS, ahead.ms);
+}
+
+Ahead
+activity_take_ahead(void)
+{
+	Ahead		ahead = {0};
+
+	for (int copy = 0; copy < COPIES; copy++)
+	{
+		ahead.buffers += (int64) pg_atomic_exchange_u64(&copies[copy].values[AHEAD_BUFFERS], 0);
+		ahead.ms += (int64) pg_atomic_exchange_u64(&copies[copy].values[AHEAD_MS], 0);
+	}
+	return ahead;
 }
 
 int64

@@ -1,6 +1,6 @@
 /*
  * activity.h
- *	  Counters of the readahead policy and the cleaner, in shared memory.
+ *	  Counters of the readahead policy and of writes, in shared memory.
  */
 #ifndef BULK_IO_ACTIVITY_H
 #define BULK_IO_ACTIVITY_H
@@ -34,6 +34,13 @@ typedef enum CleanerCounter
 	CLEANER_COUNTERS,
 } CleanerCounter;
 
+/* Work done for an unpatched checkpointer, which its own figures lack. */
+typedef struct Ahead
+{
+	int64		buffers;
+	int64		ms;				/* spent while no checkpoint was running */
+} Ahead;
+
 extern void activity_reserve(void);
 extern void activity_reset(void);
 
@@ -41,12 +48,16 @@ extern void activity_count_read(Decision decision, int blocks, int advised);
 extern void activity_count_cleaner(CleanerCounter counter, int64 amount);
 
 /*
- * The pages that sessions have written through the extension, for a flush or a
- * CHECKPOINT.  checkpoint/interval.c subtracts them from core's count of
- * writes by backends.  It works with differences, so no reset clears them.
+ * The pages that sessions have written through the extension for a flush.
+ * checkpoint/interval.c subtracts them from core's count of writes by
+ * backends.  It works with differences, so no reset clears them.
  */
 extern void activity_count_sessions_pages(int64 pages);
 extern int64 activity_of_sessions(void);
+
+/* The next checkpoint to end takes all that has been counted. */
+extern void activity_count_ahead(Ahead ahead);
+extern Ahead activity_take_ahead(void);
 
 extern int64 activity_of_reads(Decision decision, ReadCounter counter);
 extern int64 activity_of_cleaner(CleanerCounter counter);

@@ -18,6 +18,7 @@
 #include "base/clock.h"
 #include "engine/segment.h"
 #include "engine/writeback.h"
+#include "server/counters.h"
 #include "server/files.h"
 #include "stats/activity.h"
 #include "write/pipeline.h"
@@ -97,7 +98,7 @@ start_writeback(Pacer *pacer, const BulkIOEntry *first, int blocks)
 
 	if (!pacer_start_writeback(pacer, &range))
 		return;
-	pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_WRITEBACK, io_start, blocks, 0);
+	counters_add_writeback(io_start, blocks);
 	writeback_track(&range, units);
 	pacer_note_sent(pacer, units, 0);
 }
@@ -141,7 +142,7 @@ write_paced(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 static void
 count_write(Pipeline *pipeline, const BulkIOEntry *first, int blocks)
 {
-	if (MyBackendType == B_BACKEND)
+	if (MyBackendType == B_BACKEND && counters_role() == WRITES_FOR_ITSELF)
 		activity_count_sessions_pages(blocks);
 	order_counter_add(&pipeline->order, first, blocks);
 	if (pipeline->breakdown != NULL)

@@ -30,9 +30,11 @@
 #include "base/clock.h"
 #include "elevator/entries.h"
 #include "pace/law.h"
+#include "server/counters.h"
 #include "server/holding.h"
 #include "server/processes.h"
 #include "server/resources.h"
+#include "stats/activity.h"
 #include "write/checksum.h"
 #include "write/writer.h"
 
@@ -152,6 +154,7 @@ deactivate(void)
 		writer.options.engine->close();
 		free_memory();
 	}
+	counters_end_io();
 	writer.active = false;
 	writer.in_flight = 0;
 	writer.units_in_flight = 0;
@@ -179,6 +182,7 @@ void
 writer_end(void)
 {
 	writer_drain();
+	counters_begin_io();
 	hints_issue(writer.options.io_context);
 	ResourceOwnerForget(CurrentResourceOwner, PointerGetDatum(&writer), &writer_resource);
 	deactivate();
@@ -213,6 +217,19 @@ note_latency(double started)
 		histogram_add(writer.options.latency, clock_ms() - started);
 }
 
+/* Have core's statistics and its log line include these written buffers. */
+static void
+count_buffers(int count)
+{
+	Ahead		ahead = {.buffers = count};
+
+	if (writer.options.runs_checkpoint)
+		core_count_checkpoint_writes(count);
+	if (counters_role() == WRITES_FOR_CHECKPOINTER)
+		activity_count_ahead(ahead);
+	counters_add_buffers(count);
+}
+
 /*
  * Release the buffers of a run that the engine has handed back, and return the
  * run and its copies to the pools.
@@ -224,6 +241,9 @@ complete(Run *run)
 
 	note_latency(run->started);
 	INJECTION_POINT("bulk-io-run-written", NULL);
+
+	/* First, as a checkpoint that waits for them can end at once. */
+	count_buffers(run->count);
 
 	for (int i = run->count - 1; i >= 0; i--)
 	{
@@ -239,9 +259,6 @@ complete(Run *run)
 		writer.free_pages[writer.nfree_pages++] = run->pages[i];
 	}
 	writer.free_runs[writer.nfree_runs++] = run;
-
-	if (writer.options.runs_checkpoint)
-		core_count_checkpoint_writes(run->count);
 	schedule_writeback(first, run->count);
 }
 
@@ -428,6 +445,7 @@ flush_run(const BulkIOEntry *entries, int count)
 		if (!was_dirty)
 			break;
 		note_latency(started);
+		count_buffers(1);
 	}
 	schedule_writeback(name_of(entries), written);
 	return written;
@@ -444,6 +462,7 @@ as_owner(const BulkIOEntry *entries, int count)
 	volatile int written = 0;
 
 	CurrentResourceOwner = writer.owner;
+	counters_begin_io();
 	PG_TRY();
 	{
 		if (entries != NULL)
@@ -454,6 +473,10 @@ as_owner(const BulkIOEntry *entries, int count)
 	PG_FINALLY();
 	{
 		CurrentResourceOwner = caller;
+
+		/* A write and its time must reach pg_stat_io together. */
+		if (writer.in_flight == 0)
+			counters_end_io();
 	}
 	PG_END_TRY();
 	return written;
