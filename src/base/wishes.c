@@ -71,6 +71,17 @@ wishes_publish_servers(void)
 	SpinLockRelease(&shared->mutex);
 }
 
+bool
+wishes_elevator_went_off(TimestampTz since)
+{
+	bool		went_off;
+
+	SpinLockAcquire(&shared->mutex);
+	went_off = shared->loaded > since && shared->settings.elevator == NULL;
+	SpinLockRelease(&shared->mutex);
+	return went_off;
+}
+
 static bool
 owner_may_checkpoint(void)
 {
@@ -114,6 +125,7 @@ wishes_of_session(Wishes *wishes)
 		else if (source > PGC_S_ARGV)
 		{
 			memcpy((char *) &own + at, (const char *) &settings + at, fields[i].size);
+			wishes->has_own_elevator |= at == offsetof(Settings, elevator);
 			wishes->has_own_yield |= at == offsetof(Settings, yield);
 			wishes->has_own = true;
 		}

@@ -6,12 +6,14 @@
 #define BULK_IO_WISHES_H
 
 #include "base/settings.h"
+#include "datatype/timestamp.h"
 
 /* Equal wishes have equal bytes, if copied with memcpy(). */
 typedef struct Wishes
 {
 	Settings	settings;
 	Rates		own;			/* as settings_session_rates() */
+	bool		has_own_elevator;
 	bool		has_own_yield;
 	bool		has_own;		/* of any kind */
 } Wishes;
@@ -23,6 +25,9 @@ extern void wishes_reserve(void);
  * later reload has done so.  Not for a session, whose values may be its own.
  */
 extern void wishes_publish_servers(void);
+
+/* Has a reload after this time left the server's elevator off? */
+extern bool wishes_elevator_went_off(TimestampTz since);
 
 /*
  * Work out what this session asks of its checkpoint.  The caller must be in a

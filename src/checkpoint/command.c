@@ -15,6 +15,9 @@
  * checkpoint, and core does not say whether it has.  There the session asks
  * for a spread one, and writes the marked buffers if that starts.
  *
+ * Stock's checkpoint goes on when its command is cancelled.  So a session that
+ * is interrupted in its own part still asks core for one, without waiting.
+ *
  * Only one command at a time works in this way.  The others go straight to
  * core, so that none waits for another's ceiling.
  */
@@ -48,6 +51,7 @@
 static ProcessUtility_hook_type next_hook;
 static int64 checked_at;
 static double timed_until;
+static bool is_writing_first;
 
 static int
 backlog(Dirt dirt)
@@ -106,7 +110,7 @@ goes_on(Job *job)
  * The step of job_attempt() on a primary.  It writes and drains in rounds,
  * which end when one fails to halve the backlog, little is left, there is
  * neither a client to yield to nor a ceiling, MAX_ROUNDS is reached, or the
- * command has used up its part of bulk_io.max_shutdown_time.
+ * command has used up its part of bulk_io.max_shutdown_time or is turned off.
  */
 static void
 write_until_little_is_left(void *arg)
@@ -132,7 +136,7 @@ write_until_little_is_left(void *arg)
 		unhooked_drain(job);
 		before = backlog(DIRTY_LOGGED);
 		if (!has_halved || before <= FEW_BUFFERS || !pacer_is_binding(&job->pacer) || ++rounds == MAX_ROUNDS ||
-			job->timetable.dues.for_command >= 1)
+			job->timetable.dues.for_command >= 1 || !job_may_work(job))
 			break;
 		flush_for_checkpoint(&job->pacer, &job->pipeline.settings, DIRTY_LOGGED);
 	}
@@ -143,10 +147,10 @@ write_until_little_is_left(void *arg)
  * Ask for a spread restartpoint unless one is visibly running, and wait until
  * the checkpointer naps, which shows that it has marked its buffers.  Returns
  * false if core finds no restartpoint to make, or ends it without a nap that
- * we see.  The wait can be cancelled.
+ * we see, or if the job is turned off.  The wait can be cancelled.
  */
 static bool
-start_restartpoint(void)
+start_restartpoint(Job *job)
 {
 	(void) FirstCallSinceLastCheckpoint();
 	if (checkpointer_wait_event() != WAIT_EVENT_CHECKPOINT_WRITE_DELAY)
@@ -154,7 +158,7 @@ start_restartpoint(void)
 
 	while (checkpointer_wait_event() != WAIT_EVENT_CHECKPOINT_WRITE_DELAY)
 	{
-		if (FirstCallSinceLastCheckpoint())
+		if (FirstCallSinceLastCheckpoint() || !job_may_work(job))
 			return false;
 		sleep_on_latch(RESTARTPOINT_POLL_MS, WAIT_EVENT_CHECKPOINT_START);
 		CHECK_FOR_INTERRUPTS();
@@ -167,7 +171,7 @@ write_restartpoint(void *arg)
 {
 	Job		   *job = arg;
 
-	if (!start_restartpoint())
+	if (!start_restartpoint(job))
 		return;
 	unhooked_write(job, DIRTY_MARKED, unhooked_plan(job, DIRTY_MARKED), 0);
 	unhooked_drain(job);
@@ -185,20 +189,22 @@ write_first(const Wishes *wishes)
 	Job		   *job = job_begin(DRIVER_COMMAND, backlog(DIRTY_LOGGED), CHECKPOINT_IMMEDIATE | CHECKPOINT_WAIT, &request);
 
 	job_watch(job);
+	is_writing_first = true;
 	counters_set_role(WRITES_FOR_CHECKPOINTER);
 	if (RecoveryInProgress())
 	{
 		ledger_command_claims();
-		if (wishes->settings.elevator != NULL)
+		if (job_may_work(job))
 			job_attempt(job, write_restartpoint, job);
 	}
 	else
 	{
-		if (wishes->settings.elevator != NULL)
+		if (job_may_work(job))
 			job_attempt(job, write_until_little_is_left, job);
 		ledger_command_claims();
 	}
 	counters_set_role(WRITES_FOR_ITSELF);
+	is_writing_first = false;
 
 	/*
 	 * The checkpoint that follows syncs all this, so the next has none of it
@@ -207,6 +213,27 @@ write_first(const Wishes *wishes)
 	cached_note_writes();
 	(void) cached_take();
 	return job;
+}
+
+/*
+ * Is the session ending, or its statement being cancelled, perhaps by a conflict
+ * with recovery?  The other errors are failures of the checkpoint itself.
+ */
+static bool
+is_interrupted(void)
+{
+	return proc_exit_inprogress || geterrcode() == ERRCODE_QUERY_CANCELED ||
+		ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_TRANSACTION_ROLLBACK;
+}
+
+/* Ask for the command's checkpoint as core would, but do not wait for it. */
+static void
+request_without_waiting(void)
+{
+	bool		is_standby = RecoveryInProgress();
+
+	ledger_note_interruption(is_standby);
+	RequestCheckpoint(CHECKPOINT_IMMEDIATE | (is_standby ? 0 : CHECKPOINT_FORCE));
 }
 
 /* Runs however the command ends, and whether or not it had the seat. */
@@ -218,6 +245,10 @@ end_command(int code, Datum arg)
 	/* The next to get the seat also gets its row of progress. */
 	job_hide_progress();
 	ledger_command_ends();
+
+	if (is_writing_first && is_interrupted())
+		request_without_waiting();
+	is_writing_first = false;
 }
 
 static void
@@ -250,7 +281,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	PG_END_ENSURE_ERROR_CLEANUP(end_command, 0);
 	end_command(0, 0);
 
-	if (!is_seated && wishes.has_own)
+	if (!is_seated && wishes.has_own && extension_is_enabled())
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("the checkpoint did not follow the \"bulk_io\" settings"),

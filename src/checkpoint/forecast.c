@@ -118,5 +118,6 @@ forecast_publish(Forecast *forecast)
 	ereport(LOG,
 			errmsg("checkpoint in progress (%s), elapsed time: %.2f s, buffers done: %" PRId64 " of %" PRId64 ", files synced: %" PRId64,
 				   progress->cause, (now - forecast->timetable->started) / 1000,
-				   progress->buffers_done, progress->buffers_total, progress->files_synced));
+				   progress->buffers_done, progress->buffers_total, progress->files_synced),
+			errhidestmt(true), errhidecontext(true));
 }

@@ -10,7 +10,8 @@
  * Core remains responsible for the result.  After our writing it scans the
  * pool again and writes whatever is still marked, and it syncs each file of a
  * batch that we have not.  We can therefore stop at any point for want of
- * memory or descriptors, and the checkpoint still completes.
+ * memory or descriptors, or on being turned off, and the checkpoint still
+ * completes.
  */
 #include "postgres.h"
 
@@ -77,6 +78,10 @@ write_in_groups(Job *job)
 		/* Sleep out the rest of the group's part, whatever the floor says. */
 		job->pass.is_written = true;
 		pacer_wait(&job->pacer);
+
+		/* Core raises the groups that are left. */
+		if (!job_may_work(job))
+			return;
 	}
 
 	/* This takes in the other forks too. */
@@ -102,8 +107,8 @@ write_marked_buffers(void *arg)
 /*
  * Begin the checkpoint's job, which lasts until checkpoint_done() or an error,
  * and write the marked buffers.  This sleeps as the schedule, the ceilings and
- * the clients require.  Returns false if the writing is left to core, because
- * the elevator is off or the job ran short of memory or descriptors.
+ * the clients require.  Returns false if the writing and its pace are left to
+ * core, because of a setting or a shortage of memory or descriptors.
  */
 bool
 checkpoint_write(int planned, int flags)
@@ -114,11 +119,15 @@ checkpoint_write(int planned, int flags)
 	INJECTION_POINT("bulk-io-checkpoint-begin", NULL);
 	request = request_lookup(flags);
 	job = job_begin(DRIVER_CORE, planned, flags, &request);
-	if (request.wishes.settings.elevator != NULL)
+	if (job_may_work(job))
 		job_attempt(job, write_marked_buffers, job);
 	if (!job->has_written)
 		job_watch(job);
-	return job->has_written;
+
+	/* Left to itself, core raises a staggered checkpoint as one group. */
+	if (job->record.not_staggered[0] == '\0')
+		job->record.stagger_groups = Max(job->record.stagger_groups, 1);
+	return job->has_written && !job->is_handed_over;
 }
 
 /*
@@ -155,6 +164,8 @@ admit_fsync(int in_flight, double waited)
 		pacer_wait(pacer);
 	else
 		pacer_poll(pacer);
+	if (!job_may_work(job))
+		return ADMIT_NO_MORE;
 	return (int) Min(Max(pacer->depth, may_sleep ? 1 : 0), job->request.wishes.settings.queue_depth);
 }
 
@@ -200,13 +211,13 @@ checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
 	if (job->forecast.progress.phase != PHASE_SYNCING)
 		forecast_enter(&job->forecast, PHASE_SYNCING);
 	INJECTION_POINT("bulk-io-before-sync", NULL);
-	if (!job->has_written)
+	if (!job->has_written || !job_may_work(job))
 		return;
 
 	job_drain(job, tags, count);
 	engine = engine_for_syncs(&job->request.wishes.settings);
 	batch.depth = job->request.wishes.settings.queue_depth;
-	if (engine != NULL)
+	if (engine != NULL && job_may_work(job))
 		sync_batch(job, engine, &batch);
 }
 
@@ -253,6 +264,8 @@ checkpoint_done(bool restartpoint)
 	/* A promotion may have made the first guess wrong. */
 	job_name_record(&record->write, job->flags, restartpoint, job->request.is_statement);
 	record->write.finished_at = CheckpointStats.ckpt_end_t;
+	if (job->is_handed_over)
+		record->write.buffers_left_to_core = CheckpointStats.ckpt_bufs_written - record->write.counts.buffers;
 	record->files_synced = CheckpointStats.ckpt_sync_rels;
 	record->sync_time = (double) (CheckpointStats.ckpt_sync_end_t - CheckpointStats.ckpt_sync_t) / 1000;
 

@@ -12,7 +12,8 @@
  * A driver begins the job, writes in one or more passes, drains, and finishes
  * it.  Between writes the pacer calls back into this file: steer() turns the
  * work done so far into a position for the timetable, and chores() lets the
- * process see to its other duties and lets the driver stop the work.
+ * process see to its other duties and lets the driver stop the work.  A job
+ * that is turned off hands the checkpoint over to core, and goes on watching.
  *
  * Things can go wrong in two ways.  A shortage of memory or descriptors within
  * job_attempt() makes the job give up what it holds and leave the rest to
@@ -120,14 +121,16 @@ kind_of(int flags, bool restartpoint)
 static const char *
 cause_of(int flags, bool is_statement)
 {
+	int			unhurried = flags & ~CHECKPOINT_IMMEDIATE;
+
 	if (CHECKPOINT_IS_OFFLINE(flags))
 		return kind_of(flags, false);
 	if (is_statement)
 		return "manual";
 
 	/* Only the keeper asks with so few flags. */
-	if ((flags == CHECKPOINT_REQUESTED && max_recovery_time > 0) ||
-		(flags == (CHECKPOINT_REQUESTED | CHECKPOINT_FORCE) && board_has_forced()))
+	if ((unhurried == CHECKPOINT_REQUESTED && max_recovery_time > 0) ||
+		(unhurried == (CHECKPOINT_REQUESTED | CHECKPOINT_FORCE) && board_has_forced()))
 		return CAUSE_RECOVERY_TIME;
 	if (flags & (CHECKPOINT_FORCE | CHECKPOINT_WAIT))
 		return "request";
@@ -207,10 +210,43 @@ steer(Pacer *pacer, bool throttled)
 	return delay;
 }
 
+/* Why the job must hand its checkpoint over to core, or NULL. */
+static const char *
+reason_to_hand_over(const Job *job)
+{
+	/* The pacer may have seen the switch off, though it is on again. */
+	if (!extension_is_enabled() || (job->pacer.stopped && !job->driver_has_stopped))
+		return FALLBACK_DISABLED;
+
+	/* A session learns of a reload from the others. */
+	if (job->driver != DRIVER_COMMAND)
+		wishes_publish_servers();
+	if (!job->request.wishes.has_own_elevator && wishes_elevator_went_off(job->settings_loaded))
+		return "\"bulk_io.elevator\" was turned off.";
+	return NULL;
+}
+
+bool
+job_may_work(Job *job)
+{
+	const char *reason;
+
+	if (job->request.wishes.settings.elevator == NULL || job->is_handed_over)
+		return false;
+	reason = reason_to_hand_over(job);
+	if (reason == NULL)
+		return true;
+
+	record_fallback(&job->record.write, reason);
+	job->is_handed_over = job->pacer.stopped = true;
+	return false;
+}
+
 static void
 ask_driver(Job *job)
 {
-	job->pacer.stopped = job->goes_on != NULL && !job->goes_on(job);
+	if (job_may_work(job))
+		job->pacer.stopped = job->driver_has_stopped = job->goes_on != NULL && !job->goes_on(job);
 }
 
 static void
@@ -309,6 +345,7 @@ job_begin(Driver driver, int64 planned, int flags, const Request *request)
 
 	job->flags = flags;
 	job->request = *request;
+	job->settings_loaded = PgReloadTime;
 	job->cached = cached_take();
 
 	progress = &job->forecast.progress;
@@ -340,7 +377,11 @@ job_begin(Driver driver, int64 planned, int flags, const Request *request)
 void
 job_watch(Job *job)
 {
-	job->forecast.progress.buffers_done = NOT_OBSERVED;
+	Progress   *progress = &job->forecast.progress;
+
+	progress->elevator = ELEVATOR_OFF;
+	progress->buffers_done = NOT_OBSERVED;
+	progress->due_at = progress->estimated_finish = 0;
 	forecast_enter(&job->forecast, PHASE_WRITING);
 }
 
@@ -418,6 +459,8 @@ job_end_writing(Job *job)
 	job->forecast.progress.limited_by = BRAKE_DISK;
 	forecast_enter(&job->forecast, PHASE_SYNCING);
 	ask_driver(job);
+	if (job->is_handed_over)
+		job_watch(job);
 }
 
 void

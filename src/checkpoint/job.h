@@ -50,6 +50,9 @@ struct Job
 
 	bool		has_written;
 	bool		has_given_up;	/* and has neither memory nor a breakdown */
+	bool		is_handed_over; /* to core, because of a setting */
+	bool		driver_has_stopped;
+	TimestampTz settings_loaded;
 	bool		is_hidden;
 	int64		cached;			/* blocks that the drain is expected to find */
 	double		yielded_in_writing;
@@ -78,6 +81,13 @@ extern Job *job_begin(Driver driver, int64 planned, int flags, const Request *re
  */
 extern void job_attempt(Job *job, void (*step) (void *arg), void *arg);
 
+/*
+ * Is there an elevator, and has neither it nor bulk_io.enabled been turned off?
+ * Once false, this stays false, the pacer is stopped and the row says why.  The
+ * driver must then leave the rest, and its pace, to core.
+ */
+extern bool job_may_work(Job *job);
+
 /* Show in bulk_io_progress that core does the writing. */
 extern void job_watch(Job *job);
 
@@ -97,8 +107,8 @@ extern void job_leave_time(Job *job);
  * Order and write up to "capacity" of the buffers that the scan finds, using
  * "entries" as work space.  "from" and "to" are the shares of the whole
  * writing, from 0 to 1, at which this pass begins and ends.  It sleeps as the
- * pacer requires, returns early if goes_on() says so, and leaves no write in
- * flight.
+ * pacer requires, returns early if goes_on() or job_may_work() says so, and
+ * leaves no write in flight.
  */
 extern void job_write(Job *job, PoolScan *scan, BulkIOEntry *entries, int capacity, double from, double to);
 extern void job_end_writing(Job *job);

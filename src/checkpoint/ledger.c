@@ -32,6 +32,9 @@
  */
 #define SETTLING_MS 200
 
+/* Core writes a few buffers of every checkpoint, and those need no reason. */
+#define FEW_BUFFERS 32
+
 typedef struct Seat
 {
 	int			holder;			/* a pid, or 0 */
@@ -52,6 +55,9 @@ typedef struct SharedLedger
 	Latch	   *workers_latch;
 	Seat		command;
 	int			commands;		/* with or without the seat */
+
+	/* Unless invalid, the next after this is an interrupted command's. */
+	XLogRecPtr	interrupted;
 
 	Start		last_start;
 	XLogRecPtr	completed;		/* the latest that has a row, or is getting it */
@@ -98,7 +104,8 @@ ledger_checkpoint_is_running(void)
 
 /*
  * Note that this checkpoint has completed, and work out how much WAL it
- * covered.  The caller holds the mutex.
+ * covered and whether an interrupted command asked for it.  The caller holds
+ * the mutex.
  */
 static void
 enter(Outcome *outcome)
@@ -107,6 +114,11 @@ enter(Outcome *outcome)
 	bool		follows = !XLogRecPtrIsInvalid(shared->completed) && redo > shared->completed;
 
 	outcome->wal_bytes = follows ? (int64) (redo - shared->completed) : NOT_OBSERVED;
+	if (!XLogRecPtrIsInvalid(shared->interrupted) && redo > shared->interrupted && !CHECKPOINT_IS_OFFLINE(outcome->start.flags))
+	{
+		outcome->is_statement = outcome->was_interrupted = true;
+		shared->interrupted = InvalidXLogRecPtr;
+	}
 	shared->completed = Max(shared->completed, redo);
 	shared->synced_until = Max(shared->synced_until, outcome->start.at);
 }
@@ -124,6 +136,23 @@ fill_in(CheckpointRecord *record, const Outcome *outcome)
 	record->wal_bytes = outcome->wal_bytes;
 }
 
+/* Why core wrote all of a checkpoint for which an elevator was chosen. */
+static const char *
+why_core_wrote(const Outcome *outcome)
+{
+	int			flags = outcome->start.flags;
+
+	if (outcome->was_interrupted)
+		return "The CHECKPOINT command was interrupted.";
+	if (outcome->is_statement && !outcome->restartpoint)
+		return "The CHECKPOINT command went straight to core, as another was running.";
+	if ((flags & CHECKPOINT_IMMEDIATE) || CHECKPOINT_IS_OFFLINE(flags))
+		return "Without core-hook.patch, core writes an immediate checkpoint itself.";
+	if (!ledger_has_worker())
+		return "The checkpoint writer was not running; it needs one of \"max_worker_processes\".";
+	return "Core did not pause, as it was in a hurry or had little to write.";
+}
+
 /*
  * Make the row of a checkpoint for which no job will.  The caller must not
  * hold the mutex.
@@ -137,9 +166,8 @@ record_alone(const Outcome *outcome)
 	fill_in(&record, outcome);
 	record.write.started_at = outcome->start.at;
 	record.write.buffers_planned = outcome->buffers;
-	if (!ledger_has_worker() && settings.elevator != NULL && !(outcome->start.flags & CHECKPOINT_IMMEDIATE) &&
-		!CHECKPOINT_IS_OFFLINE(outcome->start.flags))
-		record_fallback(&record.write, "The checkpoint writer was not running; it needs one of \"max_worker_processes\".");
+	if (settings.elevator != NULL)
+		record_fallback(&record.write, extension_is_enabled() ? why_core_wrote(outcome) : FALLBACK_DISABLED);
 	interval_skip();
 	history_add_checkpoint(&record, NULL, 0);
 }
@@ -174,7 +202,7 @@ ledger_note_completion(const Outcome *logged)
 
 	SpinLockAcquire(&shared->mutex);
 	enter(&outcome);
-	outcome.is_statement = is_awaited && shared->commands > 0;
+	outcome.is_statement |= is_awaited && shared->commands > 0;
 
 	/* A standby's command starts a spread restartpoint first. */
 	if (shared->worker.claim == outcome.start.redo)
@@ -224,7 +252,8 @@ vacate(Seat *seat)
 	}
 	SpinLockRelease(&shared->mutex);
 
-	left.outcome.is_statement |= seat == &shared->command;
+	if (seat == &shared->command)
+		left.outcome.is_statement = left.outcome.was_interrupted = true;
 	if (left.has_outcome)
 		record_alone(&left.outcome);
 }
@@ -303,6 +332,20 @@ ledger_command_ends(void)
 }
 
 void
+ledger_note_interruption(bool is_standby)
+{
+	XLogRecPtr	redo = GetRedoRecPtr();
+
+	/* There may be no restartpoint to make. */
+	if (is_standby && checkpointer_wait_event() == WAIT_EVENT_CHECKPOINTER_MAIN)
+		return;
+
+	SpinLockAcquire(&shared->mutex);
+	shared->interrupted = is_standby ? shared->completed : redo;
+	SpinLockRelease(&shared->mutex);
+}
+
+void
 ledger_command_claims(void)
 {
 	XLogRecPtr	redo = GetRedoRecPtr();
@@ -360,6 +403,22 @@ worker_has_yet_to_settle(void)
 	return has;
 }
 
+/* Have the row say why core wrote much or all, unless the job has said so. */
+static void
+explain_cores_part(Job *job, const Outcome *outcome)
+{
+	WriteRecord *write = &job->record.write;
+
+	if (job->request.wishes.settings.elevator == NULL || job->is_handed_over || job->has_given_up)
+		return;
+	if (!job->has_written)
+		record_fallback(write, why_core_wrote(outcome));
+	else if (outcome->buffers > Max(write->counts.buffers / 10, FEW_BUFFERS))
+		record_fallback(write, job->driver == DRIVER_COMMAND && !outcome->restartpoint ?
+						"Core wrote the pages that clients had dirtied meanwhile." :
+						"Core overtook the extension, to keep its schedule or for an immediate request.");
+}
+
 void
 ledger_settle(Job *job)
 {
@@ -384,6 +443,7 @@ ledger_settle(Job *job)
 
 	outcome.is_statement |= job->request.is_statement;
 	fill_in(&job->record, &outcome);
+	explain_cores_part(job, &outcome);
 	if (outcome.sync_time != NOT_OBSERVED)
 		job->record.sync_time += job->drain_time;
 

@@ -27,6 +27,7 @@ typedef struct Outcome
 	/* The ledger works these out. */
 	int64		wal_bytes;
 	bool		is_statement;
+	bool		was_interrupted;	/* that statement */
 } Outcome;
 
 extern void ledger_reserve(void);
@@ -63,6 +64,12 @@ extern bool ledger_worker_claims(XLogRecPtr redo);
  */
 extern bool ledger_command_begins(void);
 extern void ledger_command_ends(void);
+
+/*
+ * An interrupted command leaves behind the next checkpoint to begin or, on a
+ * standby, the restartpoint that it has started.
+ */
+extern void ledger_note_interruption(bool is_standby);
 
 /* Claim the checkpoint that this command is about to request. */
 extern void ledger_command_claims(void);

@@ -115,7 +115,8 @@ exceed_ceilings(Timetable *timetable, const Rates *rates, const char *reason)
 			rates->max_kb > 0 && rates->max_iops > 0 ?
 			errmsg("%s is exceeding \"%s\" and \"%s\"", timetable->kind, "bulk_io.max_write_rate", "bulk_io.max_iops") :
 			errmsg("%s is exceeding \"%s\"", timetable->kind, rates->max_kb > 0 ? "bulk_io.max_write_rate" : "bulk_io.max_iops"),
-			errdetail_internal("%s", reason));
+			errdetail_internal("%s", reason),
+			errhidestmt(true), errhidecontext(true));
 }
 
 /*

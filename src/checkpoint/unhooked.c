@@ -41,7 +41,7 @@ unhooked_drain(Job *job)
 	FileList	files;
 
 	pacer_wait(&job->pacer);
-	if (job->pacer.stopped || !pacer_is_binding(&job->pacer) || !enableFsync || engine_files_are_direct())
+	if (!job_may_work(job) || job->pacer.stopped || !pacer_is_binding(&job->pacer) || !enableFsync || engine_files_are_direct())
 		return;
 
 	files = changed_files(ledger_synced_until());

@@ -130,12 +130,13 @@ watch(Job *job, bool for_nap)
  * list.  Returns after WAKING_STRETCH_MS, or once core has stopped napping.
  */
 static void
-wake_core(void)
+wake_core(Job *job)
 {
 	double		start = clock_ms();
 	double		napped = start;
 
-	while (clock_ms() - start < WAKING_STRETCH_MS && clock_ms() - napped < EAGER_POLL_MS && checkpoint_lasts())
+	while (clock_ms() - start < WAKING_STRETCH_MS && clock_ms() - napped < EAGER_POLL_MS &&
+		   checkpoint_lasts() && job_may_work(job))
 	{
 		if (core_naps())
 		{
@@ -155,7 +156,7 @@ leaves_core_nothing(void)
 /*
  * The step of job_attempt() for a spread checkpoint, which core must have
  * finished marking.  Writes the marked buffers, and then drains and wakes core
- * by turns until the checkpoint ends.
+ * by turns until the checkpoint ends or is handed over.
  */
 static void
 lead(void *arg)
@@ -174,10 +175,10 @@ lead(void *arg)
 	if (!job->pacer.stopped && !leaves_core_nothing())
 		flush_for_checkpoint(&job->pacer, &job->pipeline.settings, DIRTY_MARKED);
 
-	while (watch(job, true))
+	while (job_may_work(job) && watch(job, true))
 	{
 		unhooked_drain(job);
-		wake_core();
+		wake_core(job);
 	}
 }
 
@@ -214,7 +215,7 @@ follow(const CoreCounts *before)
 		job->record.write.started_at = job->forecast.progress.started_at = start.at;
 
 	job_watch(job);
-	if (request.wishes.settings.elevator != NULL && watch(job, true))
+	if (job_may_work(job) && watch(job, true) && job_may_work(job))
 		job_attempt(job, lead, job);
 	(void) watch(job, false);
 

@@ -249,7 +249,8 @@ rest(const Sweep *sweep, bool hand_moved)
 
 /*
  * Clean under the current settings until a reload is pending, which the caller
- * must then process.  Allocates in the current memory context.
+ * must then process, or the extension is turned off.  Allocates in the current
+ * memory context.
  */
 static void
 clean_until_reload(void)
@@ -277,7 +278,7 @@ clean_until_reload(void)
 	(void) bgwriter_writes();
 	pg_atomic_write_membarrier_u32(&shared->active, true);
 
-	while (!ConfigReloadPending)
+	while (!ConfigReloadPending && extension_is_enabled())
 	{
 		int			missing;
 
@@ -323,7 +324,7 @@ bulk_io_cleaner_main(Datum arg)
 		MemoryContextSwitchTo(memory);
 		budget_publish_ceilings();
 		wishes_publish_servers();
-		if (cleaner_enabled)
+		if (cleaner_enabled && extension_is_enabled())
 			clean_until_reload();
 		else
 		{

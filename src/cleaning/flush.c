@@ -12,7 +12,8 @@
  * after a shortage of memory or descriptors we simply step aside.
  *
  * bulk_io_flush() follows the session's ceilings and yields to clients.
- * Nobody writes after it, so a shortage is an error like any other.
+ * Nobody writes after it, so a shortage is an error like any other, and so is
+ * being turned off.
  *
  * Without the core patch, a checkpoint's job makes further rounds over pages
  * that changed while it wrote.  These borrow the job's pacer.
@@ -88,7 +89,7 @@ write_pieces(Pipeline *pipeline, PoolScan *scan, bool core_follows)
 	BulkIOEntry *entries = palloc_array(BulkIOEntry, capacity);
 
 	pipeline_begin(pipeline, options);
-	while (scan->next < scan->end)
+	while (scan->next < scan->end && !pipeline->pacer->stopped)
 	{
 		int			count = pipeline_plan(pipeline, scan, entries, capacity);
 
@@ -125,7 +126,8 @@ write_scan(Pipeline *pipeline, PoolScan *scan, bool core_follows)
 	PG_END_TRY();
 }
 
-static void
+/* Returns false if bulk_io.enabled has stopped the flush. */
+static bool
 write_in_session(FlushRecord *flush, Pipeline *pipeline, PoolScan *scan, bool core_follows)
 {
 	Pacer		pacer = {.source = &session_source,.pressure = PRESSURE_HURRIED};
@@ -141,6 +143,9 @@ write_in_session(FlushRecord *flush, Pipeline *pipeline, PoolScan *scan, bool co
 	write_scan(pipeline, scan, core_follows);
 	pacer_end(&pacer, &flush->waits);
 	pipeline->pacer = NULL;
+	if (pacer.stopped)
+		record_fallback(&flush->write, FALLBACK_DISABLED);
+	return !pacer.stopped;
 }
 
 void
@@ -193,7 +198,8 @@ write_ahead_of_core(void *arg)
 		record_fallback(&flush->record.write, "The relation is too small to gain from asynchronous writes.");
 	}
 
-	write_in_session(&flush->record, &flush->pipeline, &scan, true);
+	if (!write_in_session(&flush->record, &flush->pipeline, &scan, true))
+		flush->record.write.buffers_left_to_core = NOT_OBSERVED;
 	if (buffers != NULL)
 		pfree(buffers);
 	pfree(locators);
@@ -204,9 +210,11 @@ flush_for_core(SMgrRelation *relations, int count)
 {
 	CoresFlush	flush = {relations, count, {.settings = settings,.record = &flush.record.write}};
 	WriteRecord *record = &flush.record.write;
-	bool		is_left_to_core = settings.elevator == NULL;
+	bool		is_left_to_core = settings.elevator == NULL || !extension_is_enabled();
 
 	begin(&flush.record, "core", &locator_of_smgr(relations[0]), count);
+	if (is_left_to_core && settings.elevator != NULL)
+		record_fallback(record, FALLBACK_DISABLED);
 	(void) shortage_take();
 	if (!is_left_to_core && !shortage_attempt(write_ahead_of_core, &flush))
 	{
@@ -221,13 +229,27 @@ flush_for_core(SMgrRelation *relations, int count)
 	history_add_flush(&flush.record, false);
 }
 
+static void
+refuse_flush(int64 written)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot flush while \"%s\" is off", "bulk_io.enabled"),
+			written > 0 ? errdetail_plural("The flush was stopped after %" PRId64 " buffer.",
+										   "The flush was stopped after %" PRId64 " buffers.", written, written) : 0,
+			errhint("Use CHECKPOINT to have the server write its dirty buffers."));
+}
+
 int64
 flush_on_demand(RelFileLocator *locators, int count)
 {
 	FlushRecord record;
 	Pipeline	pipeline = {.settings = settings,.record = &record.write};
 	PoolScan	scan = scan_pool(DIRTY_ANY);
+	bool		is_complete;
 
+	if (!extension_is_enabled())
+		refuse_flush(0);
 	begin(&record, "manual", locators, count);
 	if (locators != NULL)
 		scan_restrict(&scan, locators, count);
@@ -236,8 +258,10 @@ flush_on_demand(RelFileLocator *locators, int count)
 		pipeline.settings.elevator = DEFAULT_ELEVATOR;
 		record_fallback(&record.write, "Core has no flush to leave the writing to.");
 	}
-	write_in_session(&record, &pipeline, &scan, false);
+	is_complete = write_in_session(&record, &pipeline, &scan, false);
 	record.write.finished_at = GetCurrentTimestamp();
 	history_add_flush(&record, core_problem() != NULL);
+	if (!is_complete)
+		refuse_flush(record.write.counts.buffers);
 	return record.write.counts.buffers;
 }

@@ -19,7 +19,8 @@ extern void flush_for_core(SMgrRelation *relations, int count);
 
 /*
  * bulk_io_flush(), of the whole pool if "locators" is NULL.  Reorders the
- * array.  Returns the number of buffers written.
+ * array.  Returns the number of buffers written.  It is an error if
+ * bulk_io.enabled is off, or goes off meanwhile.
  */
 extern int64 flush_on_demand(RelFileLocator *locators, int count);
 

@@ -88,7 +88,7 @@ ring_write_behind(Buffer victim, BufferAccessStrategy strategy)
 	BulkIOEntry entries[MAX_RUN_BLOCKS];
 	int			count;
 
-	if (!write_behind || settings.elevator == NULL || has_given_up)
+	if (!write_behind || settings.elevator == NULL || !extension_is_enabled() || has_given_up)
 		return;
 
 	count = gather(victim - 1, entries, pipeline_max_run(&settings, NULL, options.max_pins));

@@ -46,7 +46,7 @@ adviser_before_read(const ReadBuffersOperation *operation, BlockNumber first, in
 	Read		read;
 	Advice		advice;
 
-	if (readahead_policy == READAHEAD_OS || adviser_problem() != NULL)
+	if (readahead_policy == READAHEAD_OS || !extension_is_enabled() || adviser_problem() != NULL)
 		return;
 
 	source = files_read_source(operation);

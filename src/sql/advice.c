@@ -174,6 +174,7 @@ find_backends_writing(Rows *rows, const Recent *recent)
 	return emit_finding(rows, "backends do the writing",
 						psprintf("Queries wrote %" PRId64 " pages themselves, to make room in shared_buffers. Checkpoints wrote %" PRId64 ".",
 								 by_backends, by_checkpoints),
+						cleaner_enabled && !extension_is_enabled() ? "Set bulk_io.enabled = on, since the cleaner does not run while it is off." :
 						cleaner_enabled ? "Raise shared_buffers, since the cleaner has not kept up." :
 						"Set bulk_io.cleaner = on, or raise shared_buffers.");
 }
@@ -223,6 +224,7 @@ find_disk_at_limit(Rows *rows, const Recent *recent)
 		appendStringInfo(&evidence, " At worst a commit took %.1f ms on average, against %.1f ms before.",
 						 worst->commit_latency_during, worst->commit_latency_before);
 	return emit_finding(rows, "the disk is at its limit", evidence.data,
+						!extension_is_enabled() ? "Set bulk_io.enabled = on, since checkpoints do not give way while it is off." :
 						!settings.yield ? "Set bulk_io.yield = on." :
 						settings.elevator == NULL ? "Reset bulk_io.elevator, since checkpoints do not give way while it is off." :
 						"Raise checkpoint_timeout and max_wal_size, so that checkpoints have longer. If that is not enough, get a faster disk.");

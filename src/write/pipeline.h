@@ -11,6 +11,9 @@
 #include "write/scan.h"
 #include "write/writer.h"
 
+/* The fallback of work that bulk_io.enabled has stopped or prevented. */
+#define FALLBACK_DISABLED "\"bulk_io.enabled\" was off."
+
 typedef struct Pipeline
 {
 	Settings	settings;		/* but the pacer's rates apply */

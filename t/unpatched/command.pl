@@ -59,21 +59,43 @@ $node->dirty('t');
 like(($node->psql('rented', "SET statement_timeout = '30s'; CHECKPOINT"))[2],
 	qr/\A[^\n]*WARNING: .* this database's value(?!.*ERROR)/s, "but not one that a database's owner has stored");
 
-# A slow command holds nobody up, and its end leaves nothing behind.
-for my $ending (qw(cancel terminate))
+sub begin_slow_command
 {
 	$node->dirty('t');
 	my $slow = $node->begin("SET bulk_io.max_write_rate = '16kB'; CHECKPOINT");
 	$node->wait_until("limited_by = 'ceiling' AND requested_by = $slow->{pid} FROM bulk_io_progress");
-	like($node->messages("SET bulk_io.elevator = 'fifo'; CHECKPOINT"), qr/did not follow.*Another CHECKPOINT/s,
-		"$ending: a second command goes straight to core, and says so");
-	is($node->last_checkpoint->{cause}, 'manual', "$ending: it has a row");
-	$node->sql("SELECT pg_${ending}_backend($slow->{pid})");
+	return $slow;
+}
+
+# A slow command holds nobody up.  It ends once core has written its pages.
+my $slow = begin_slow_command();
+my $last = $node->last_checkpoint->{id};
+like($node->messages("SET bulk_io.elevator = 'fifo'; CHECKPOINT"), qr/did not follow.*Another CHECKPOINT/s,
+	'a second command goes straight to core, and says so');
+$node->finish($slow);
+$node->wait_until("count(*) = 2 FROM bulk_io_checkpoints WHERE id > $last");
+$row = $node->row("SELECT * FROM bulk_io_checkpoints WHERE id > $last AND elevator = 'off'");
+like("@$row{qw(cause fallback)}", qr/^manual .*another was running/, 'its row says why core wrote');
+
+# As in stock, a command's end does not end its checkpoint.
+for my $ending (qw(cancel terminate))
+{
+	$slow = begin_slow_command();
+	$row = $node->checkpoint_after("SELECT pg_${ending}_backend($slow->{pid})");
+	like("@$row{qw(cause fallback)}", qr/^manual .*interrupted/, "$ending: the checkpoint takes place");
+	cmp_ok($row->{buffers_left_to_core}, '>', 400, "$ending: which core writes");
 	$node->finish($slow);
 	$node->wait_until('NOT EXISTS (TABLE bulk_io_progress)');
 	$node->dirty('t');
 	cmp_ok($node->checkpoint->{buffers_written}, '>=', 512, "$ending: the next command writes again");
 }
+
+$node->dirty('t');
+my $redo = $node->sql('SELECT redo_lsn FROM pg_control_checkpoint()');
+like($node->messages("SET bulk_io.max_write_rate = '16kB'; SET statement_timeout = '1s'; CHECKPOINT"), qr/statement timeout/, 'a command times out');
+$node->wait_until("redo_lsn > '$redo' FROM pg_control_checkpoint()");
+$node->wait_until("fallback ~ 'interrupted' FROM bulk_io_checkpoints ORDER BY id DESC LIMIT 1");
+cmp_ok($node->sql('SELECT dirty_buffers FROM bulk_io_backlog'), '<', 100, 'and its checkpoint goes on');
 
 my $images = 'SELECT wal_fpi FROM pg_stat_wal';
 my @seen = split /\n/, $node->sql("BEGIN; $images; \\! psql -Xqc 'UPDATE t SET n = 0' \"" . $node->connstr('postgres') . "\"\nCHECKPOINT; $images");
@@ -81,9 +103,11 @@ is($seen[1], $seen[0], "a transaction's snapshot of the statistics lasts through
 
 $row = $node->checkpoint_after('CREATE DATABASE other STRATEGY file_copy');
 is("@$row{qw(cause buffers_written)}", 'request 0', 'a checkpoint that core requests gets a row');
+like($row->{fallback}, qr/core writes an immediate checkpoint/, 'which says why core wrote');
 $node->restart;
 $row = $node->last_checkpoint;
 is("@$row{qw(kind cause)}", 'shutdown shutdown', 'and so does the last');
+like($row->{fallback}, qr/core writes an immediate checkpoint/, 'with the same reason');
 is($node->sql('SELECT checkpoints FROM bulk_io_totals'), scalar(() = $node->log_content =~ /checkpoint complete/g),
 	'the totals count each checkpoint once');
 

@@ -33,6 +33,17 @@ $row = $standby->checkpoint(elevator => 'sorted');
 is("@$row{qw(kind cause elevator)}", 'restartpoint manual sorted', "CHECKPOINT follows the session's settings");
 cmp_ok($row->{buffers_written}, '>', 450, 'and writes');
 
+# At its own pace, core would nap for 50 s over these.
+replay_a_checkpoint();
+my $slow = $standby->begin("SET bulk_io.max_write_rate = '16kB'; CHECKPOINT");
+$standby->wait_until("limited_by = 'ceiling' AND requested_by = $slow->{pid} FROM bulk_io_progress");
+$standby->reconfigure('bulk_io.max_write_rate' => '16kB');
+$row = $standby->checkpoint_after("SELECT pg_cancel_backend($slow->{pid})");
+$standby->finish($slow);
+cmp_ok($row->{buffers_left_to_core}, '>', 400, 'core finishes the restartpoint of a cancelled command');
+like("@$row{qw(cause fallback)}", qr/^manual ./, 'whose row says why');
+$standby->reconfigure('bulk_io.max_write_rate' => 0);
+
 $primary->dirty('t');
 $primary->wait_for_replay_catchup($standby);
 is($standby->checkpoint->{id}, $row->{id}, 'with no new checkpoint replayed, it gets no row');
@@ -54,7 +65,7 @@ cmp_ok(
 	'the minimum recovery point covers them');
 $standby->crash;
 $primary->wait_for_replay_catchup($standby);
-is($standby->sql('SELECT min(n), max(n) FROM t'), '6|6', 'a crash loses nothing');
+is($standby->sql('SELECT min(n), max(n) FROM t'), '7|7', 'a crash loses nothing');
 
 $standby->worker_pid;
 replay_a_checkpoint();
@@ -65,6 +76,6 @@ $standby->promote;
 $standby->dirty('t');
 $standby->wait_until("kind = 'checkpoint' FROM bulk_io_checkpoints ORDER BY id DESC LIMIT 1");
 $standby->crash;
-is($standby->sql('SELECT min(n), max(n) FROM t'), '8|8', 'nor does a promotion in mid-restartpoint');
+is($standby->sql('SELECT min(n), max(n) FROM t'), '9|9', 'nor does a promotion in mid-restartpoint');
 
 done_testing();

@@ -61,6 +61,9 @@ $node->dirty('t', "ctid < '(200,0)'");
 my $row = $node->checkpoint_after("SELECT pg_backup_start('spread', false)");
 is($row->{cause}, 'request', "a backup's checkpoint");
 written_ok($row, 200, 'is written too');
+$node->dirty('t');
+$row = $node->checkpoint_after("SELECT pg_backup_start('fast', true)");
+like("@$row{qw(elevator fallback)}", qr/^off .*core writes an immediate checkpoint/, "a fast backup's row says why core wrote");
 
 # Here core's schedule sets the pace, and WAL moves it on.
 $node->reconfigure('bulk_io.min_write_rate' => 0, max_wal_size => '640MB');
@@ -133,6 +136,20 @@ for my $signal (qw(STOP TERM))
 	cmp_ok($row->{buffers_left_to_core}, '>=', 10, "core finishes after a SIG$signal to the worker");
 	like($row->{ceiling_exceeded}, qr/no ceiling/, 'and the row says that the ceiling did not hold') if $signal eq 'STOP';
 }
+
+$node->restart_with('bulk_io.max_write_rate' => 0, 'bulk_io.min_write_rate' => '16kB');
+$node->worker_pid;
+$node->dirty('t');
+$node->sql('SELECT time_out()');
+$node->wait_until("limited_by = 'schedule' FROM bulk_io_progress");
+kill 'STOP', $worker = $node->worker_pid;
+$id = $node->last_checkpoint->{id};
+$node->sql("SELECT pg_backup_start('fast', true)");
+kill 'CONT', $worker;
+$node->wait_until("count(*) = 2 FROM bulk_io_checkpoints WHERE id > $id");
+like($node->sql("SELECT fallback FROM bulk_io_checkpoints WHERE id > $id AND cause = 'time'"),
+	qr/Core overtook/, 'a row says why core wrote most of a spread checkpoint');
+is($node->sql("SELECT count(*) FROM bulk_io_checkpoints WHERE elevator = 'off' AND fallback IS NULL"), 0, 'and none lacks a reason');
 
 $node->restart_with(max_worker_processes => 0);
 like($node->status('checkpoints'), qr/^f\|.*max_worker_processes/, 'the status tells of a missing worker');
