@@ -35,13 +35,17 @@ groups:
         annotations:
           summary: Checkpoints keep exceeding a ceiling. The column ceiling_exceeded says why.
 
+      # An episode may begin and end between two scrapes, or go on for hours.
       - alert: BulkIODeadlineAtRisk
-        expr: sql_bulk_io_deadline{col="at_risk"} == 1
-        for: 5m
+        expr: >
+          max without (col) (
+            increase(sql_bulk_io_deadline{col="times_at_risk"}[15m]) > 0
+            or min_over_time(sql_bulk_io_deadline{col="at_risk"}[5m]) == 1
+          )
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.setting }} is not being kept. bulk_io_deadlines says why."
+          summary: "{{ $labels.setting }} is not being kept, or lately was not. The server's log says why."
 
       - alert: BulkIOClientsSlowed
         expr: >

@@ -4,6 +4,7 @@ use warnings FATAL => 'all';
 
 use Cwd qw(abs_path);
 use JSON::PP qw(encode_json);
+use List::Util qw(uniq);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -19,7 +20,8 @@ my %healthy = (
 	'last_hour{col="ceilings_exceeded"}' => '1+0x20',
 	'last_hour{col="commit_latency_before"}' => '2+0x20',
 	'last_hour{col="commit_latency_during"}' => '15+0x20',
-	'deadline{col="at_risk"}' => '0 1 1 0+0x17',
+	'deadline{col="at_risk"}' => '0+0x18 1 1',
+	'deadline{col="times_at_risk"}' => '3+0x20',
 	'feature{col="has_problem"}' => '0+0x20');
 my @cases = (
 	[ 'a healthy server', undef ],
@@ -30,6 +32,7 @@ my @cases = (
 	[ 'a failure', 'BulkIOCheckpointFailed', 'totals{col="failed_checkpoints"}' => '4+0x10 5+0x9' ],
 	[ 'a low ceiling', 'BulkIOCeilingExceeded', 'last_hour{col="ceilings_exceeded"}' => '6+0x20' ],
 	[ 'a limit at risk', 'BulkIODeadlineAtRisk', 'deadline{col="at_risk"}' => '1+0x20' ],
+	[ 'an episode between two scrapes', 'BulkIODeadlineAtRisk', 'deadline{col="times_at_risk"}' => '3+0x10 4+0x9' ],
 	[ 'slow commits', 'BulkIOClientsSlowed', 'last_hour{col="commit_latency_during"}' => '80+0x20' ],
 	[ 'a missing worker', 'BulkIOFeatureFailing', 'feature{col="has_problem"}' => '1+0x20' ]);
 
@@ -55,6 +58,6 @@ for my $case (@cases)
 	append_to_file("$folder/$name.yml", encode_json({ rule_files => [$rules], tests => [$test] }));
 	command_ok([ $ENV{BULK_IO_PROMTOOL}, qw(test rules), "$folder/$name.yml" ], "$name: " . ($alert // 'no alert'));
 }
-is_deeply([ sort map { $_->[1] // () } @cases ], [ sort(slurp_file($rules) =~ /alert: (\w+)/g) ], 'each alert has its case');
+is_deeply([ uniq sort map { $_->[1] // () } @cases ], [ sort(slurp_file($rules) =~ /alert: (\w+)/g) ], 'each alert has its case');
 
 done_testing();
