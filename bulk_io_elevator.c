@@ -30,6 +30,7 @@
 #include "cleaning/ring.h"
 #include "deadline/board.h"
 #include "deadline/census.h"
+#include "deadline/costly.h"
 #include "deadline/costs.h"
 #include "deadline/replay.h"
 #include "engine/aio_queue.h"
@@ -64,6 +65,7 @@ reserve_all(void)
 	census_reserve();
 	cleaner_reserve();
 	clients_reserve();
+	costly_reserve();
 	costs_reserve();
 	history_reserve();
 	interval_reserve();
@@ -179,6 +181,7 @@ _PG_init(void)
 	settings_define();
 	tiny_values_install_hook();
 	clients_install_hooks();
+	costly_install_hooks();
 	replay_install_hooks();
 	cleaner_register();
 

@@ -24,6 +24,7 @@ STOP_LOAD = ("--skip-some-updates", "--client=16", "--rate=700")
 TUNINGS = ("small WAL", "smaller WAL")
 STOP_WAL = ("96MB", "32MB")
 RECOVERY_LIMIT = 4
+COSTLY_LIMIT = 3
 # No load here comes near it.
 FAR_LIMIT = "1h"
 PROMOTED_PAGES = 8000
@@ -230,6 +231,64 @@ def recovery(kind: WalKind, bench: Bench) -> None:
     _report_price(bench, worst, "no limit")
 
 
+def _one_by_one(commands: str, number: int) -> list[str]:
+    """The commands, for each number in place of "#"."""
+    return [command for n in range(number) for command in commands.replace("#", str(n)).split(";")]
+
+
+@dataclass(frozen=True)
+class CostlyKind:
+    """What to do for each of so many objects: before a checkpoint, and then before the crash."""
+
+    number: int
+    before: str
+    commands: str
+
+
+COSTLY_KINDS = {
+    "dropped tables": CostlyKind(1500, "CREATE TABLE t# (n int)", "DROP TABLE t#"),
+    "truncated tables": CostlyKind(1500, "CREATE TABLE t# (n int)", "TRUNCATE t#"),
+    "created databases": CostlyKind(20, "", "CREATE DATABASE d#"),
+}
+
+
+def _crash_after(cluster: Cluster, kind: CostlyKind, number: int) -> Sample:
+    estimate = "SELECT estimated_recovery_time / 1000 FROM bulk_io_backlog"
+    cluster.sql.run(";".join(_one_by_one(kind.before, number)))
+    cluster.sql.run("CHECKPOINT")
+    os.sync()
+    for command in _one_by_one(kind.commands, number):
+        cluster.sql.run(command)
+    sample = {"estimate": cluster.sql.value(estimate)} if cluster.has_extension else {}
+    cluster.stop("immediate")
+    return {"recovery": cluster.timed_start(), **sample}
+
+
+def costly_recovery(bench: Bench) -> None:
+    """Each crash has a new cluster, so nothing has been learnt.  The data is on the machine's own disk."""
+    settings: Settings = {"shared_buffers": bench.pick("8GB", "128MB")}
+    limited = bench.ours({**settings, "bulk_io.max_recovery_time": f"{COSTLY_LIMIT}s"})
+    moments = random.Random(1)
+
+    def crash(kind: CostlyKind, share: float, chosen: Settings) -> Sample:
+        cluster = bench.cluster(chosen)
+        sample = _crash_after(cluster, kind, round(kind.number * share / bench.pick(1, 10)))
+        cluster.stop("immediate")
+        return sample
+
+    for name, kind in COSTLY_KINDS.items():
+        whole = {"stock": settings, "no limit": bench.ours(settings)}
+        trials = bench.alternate(1, each(whole, partial(crash, kind, 1)))
+        trials |= bench.alternate(
+            3, {"ours": lambda kind=kind: crash(kind, moments.uniform(0.5, 1), limited)}
+        )
+        trials["ours"] = [max(trials["ours"], key=lambda row: row["recovery"])]
+        bench.report(
+            trials, "recovery", (f"{name}: longest recovery", "s"), Target("value", "≤", 1.1 * COSTLY_LIMIT)
+        )
+        bench.report(trials, "estimate", (f"{name}: estimate", "s"), sides=("", "no limit"))
+
+
 def promotion(bench: Bench) -> None:
     settings: Settings = {"shared_buffers": "512MB", "checkpoint_timeout": "60s"}
     rig = Rig(bench, COMMON, settings, size=2 * GIB)
@@ -279,6 +338,13 @@ WORKLOADS = (
             unpatched=True,
         )
         for name, kind in WAL_KINDS.items()
+    ),
+    Workload(
+        "recovery-costly",
+        costly_recovery,
+        170,
+        f"crashes after drops and new databases, with 8 GB of buffers and a limit of {COSTLY_LIMIT} s",
+        unpatched=True,
     ),
     Workload("promotion", promotion, 90, "from a promotion until pg_rewind could run", unpatched=True),
 )

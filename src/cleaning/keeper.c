@@ -15,7 +15,8 @@
  * slowest disk would keep the limits.
  *
  * To core this is one more background writer.  It yields to clients, at most as a
- * hurried checkpoint does, but the limits win over the ceilings.
+ * hurried checkpoint does, but the limits win over the ceilings.  While
+ * bulk_io.enabled is off it only estimates.
  */
 #include "postgres.h"
 
@@ -167,6 +168,7 @@ drain_batch(double worth)
 
 	memset(&drain, 0, sizeof(drain));
 	drain.pacer = &pacer;
+	drain.plausible = (int64) census_read().cached_pages;
 	drain_enough = worth;
 	begin_batch();
 	drain_files(&drain, files.tags, files.count);
@@ -311,7 +313,7 @@ bulk_io_keeper_main(Datum arg)
 	{
 		MemoryContextSwitchTo(memory);
 		do_chores();
-		if (!shorten_shutdown() && !probe(DEADLINE_SHUTDOWN) && !probe(DEADLINE_RECOVERY))
+		if (!extension_is_enabled() || !(shorten_shutdown() || probe(DEADLINE_SHUTDOWN) || probe(DEADLINE_RECOVERY)))
 			sleep_on_latch(Max(lookout.next_look - clock_ms() + 1, 10), wait_event_for(WAIT_KEEPER_MAIN));
 		if (ConfigReloadPending)
 			reload();

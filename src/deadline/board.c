@@ -121,9 +121,17 @@ board_problem(Deadline deadline)
 {
 	Standing	standing = board_standing(deadline);
 
-	if (!board_has_keeper())
+	return board_problem_in(deadline, &standing);
+}
+
+const char *
+board_problem_in(Deadline deadline, const Standing *standing)
+{
+	if (standing->estimate > deadline_limit(deadline))
+		return psprintf("The estimate is %.1f s.  %s", standing->estimate / 1000, standing->obstacle);
+	if (standing->estimate == 0 && !board_has_keeper())
 		return "Its worker is not running; see the server log, and leave it one of max_worker_processes.";
-	return standing.risk[0] != '\0' ? pstrdup(standing.risk) : NULL;
+	return NULL;
 }
 
 void

@@ -17,7 +17,7 @@ typedef struct Standing
 {
 	double		estimate;
 	double		finish_by;		/* as rules_finish_by() says */
-	char		risk[256];		/* why it is not being kept; empty if it is */
+	char		obstacle[256];	/* why the estimate would be over the limit */
 } Standing;
 
 /* What a limit has caused: alarms, buffers written and checkpoints. */
@@ -45,7 +45,7 @@ extern bool board_has_keeper(void);
 
 /*
  * Note, or ask, whether the keeper has ever requested a checkpoint with
- * CHECKPOINT_FORCE alone.  Until it has, such a request can only be a
+ * CHECKPOINT_FORCE.  Until it has, such a request can only be a
  * promotion's.
  */
 extern void board_note_force(void);
@@ -54,8 +54,13 @@ extern bool board_has_forced(void);
 extern void board_post(Deadline deadline, const Standing *standing);
 extern Standing board_standing(Deadline deadline);
 
-/* Why a limit that is set is not being kept, in the current memory context; or NULL. */
+/*
+ * Why a limit that is set is not being kept, in the current memory context; or
+ * NULL.  It is not kept while there is no keeper, or the estimate is over it.
+ * The second form judges a standing that the caller has read.
+ */
 extern const char *board_problem(Deadline deadline);
+extern const char *board_problem_in(Deadline deadline, const Standing *standing);
 
 extern void board_count_alarm(Deadline deadline);
 extern void board_charge(Deadline deadline, int64 buffers, int checkpoints);

@@ -110,7 +110,8 @@ save(const Costs *costs)
 	if (fd < 0 || write(fd, &saved, sizeof(saved)) != sizeof(saved))
 		ereport(LOG,
 				errcode_for_file_access(),
-				errmsg("could not write file \"%s\": %m", FILE_NAME));
+				errmsg("could not write file \"%s\": %m", FILE_NAME),
+				errhidestmt(true), errhidecontext(true));
 	if (fd >= 0)
 		CloseTransientFile(fd);
 }

@@ -9,6 +9,7 @@
  * that the kernel's cache.  It replays the WAL.  Then, except on a standby, it makes
  * a checkpoint of all the pages that it has touched.  Each real recovery corrects
  * the three apart, by comparing their times with the model's for the same WAL.
+ * What is dropped, created or copied has its own costs, which are not learnt.
  */
 #include "postgres.h"
 
@@ -17,6 +18,7 @@
 #include "access/xlog.h"
 #include "common/file_utils.h"
 #include "deadline/census.h"
+#include "deadline/costly.h"
 #include "deadline/costs.h"
 #include "deadline/estimate.h"
 #include "deadline/replay.h"
@@ -29,6 +31,9 @@
 #define REQUESTS_PER_FILE 2
 #define REQUESTS_PER_SEGMENT 6
 #define SYNCS_PER_SEGMENT 3
+
+/* Replaying the creation or truncation of a file. */
+#define FILE_RECORD_MS 0.1
 
 /* Beside the relations' files. */
 #define OTHER_FILES 64
@@ -45,6 +50,12 @@ static double
 time_to_recycle(const Costs *costs, double segments)
 {
 	return segments * (REQUESTS_PER_SEGMENT * costs->disk.of[DISK_REQUESTS] + SYNCS_PER_SEGMENT * costs->file_sync);
+}
+
+static double
+time_to_sync(const Costs *costs, double changed_files)
+{
+	return enableFsync ? changed_files * (REQUESTS_PER_FILE * costs->disk.of[DISK_REQUESTS] + costs->file_sync) : 0;
 }
 
 static Estimate
@@ -66,8 +77,7 @@ estimate_shutdown(const Backlog *backlog)
 	if (enableFsync)
 	{
 		estimate.files = census.changed;
-		estimate.fixed += census.changed * (REQUESTS_PER_FILE * costs.disk.of[DISK_REQUESTS] + costs.file_sync) +
-			time_to_recycle(&costs, wal_to_replay() / wal_segment_size);
+		estimate.fixed += time_to_sync(&costs, census.changed) + time_to_recycle(&costs, wal_to_replay() / wal_segment_size);
 	}
 	terms_add(&estimate.disk_work, &backlog->work, 1);
 	estimate.total = estimate.fixed + model_time(&costs.disk, &estimate.disk_work);
@@ -106,16 +116,17 @@ learn_sync(Costs *costs, const CrashRecovery *crash, int files)
 
 /* The factor is for the model's own errors, and must not take in those of an unmeasured disk. */
 static void
-learn_closing(Costs *costs, const CrashRecovery *crash)
+learn_closing(Costs *costs, const CrashRecovery *crash, int changed_files)
 {
-	double		time = crash->closing_time - BASE_MS / 2.0 - time_to_recycle(costs, crash->segments);
+	double		for_files = time_to_sync(costs, Max(changed_files, crash->work.file_records));
+	double		time = crash->closing_time - BASE_MS / 2.0 - time_to_recycle(costs, crash->segments) - for_files;
 	double		predicted = model_time(&costs->disk, &crash->work.closing) * costs->closing_factor;
 
 	/*
-	 * Where the model expects next to nothing, the time is for something
-	 * else.
+	 * Where the model expects next to nothing, or less than for the files,
+	 * the time is for something else.
 	 */
-	if (predicted < HALF_WEIGHT_MS)
+	if (predicted < Max(HALF_WEIGHT_MS, for_files))
 		return;
 	time = Max(time, crash->closing_time / 4);
 	costs->has_timed_closing = true;
@@ -134,7 +145,10 @@ learn_from_crash(const CrashRecovery *crash)
 
 	if (predicted >= HALF_WEIGHT_MS / 4.0)
 		model_learn(&costs.replay, &crash->work.replay, crash->replay_time, weight_of(crash->replay_time, predicted));
-	learn_closing(&costs, crash);
+	learn_closing(&costs, crash, census.changed);
+
+	/* A dropped relation keeps a file until the next checkpoint. */
+	census.files += (int) crash->dropped;
 	learn_sync(&costs, crash, files_synced_at_start(&census));
 	costs_end_change(&costs);
 }
@@ -181,7 +195,15 @@ Estimate
 estimate_recovery(void)
 {
 	RecoveryWork work = wal_sample();
+	CostlyWork	costly = costly_work();
 	Census		census = census_read();
+	bool		is_primary = !RecoveryInProgress();
+
+	/*
+	 * On a primary, these files stay until the next checkpoint, but no
+	 * longer.
+	 */
+	int			dropped = is_primary ? (int) Min(costly.dropped, census.changed) : 0;
 	Estimate	estimate;
 	Costs		costs;
 
@@ -189,14 +211,29 @@ estimate_recovery(void)
 	costs = costs_read();
 	estimate = begin_with_cache(&costs, &census);
 	estimate.files = files_synced_at_start(&census);
+	estimate.costly = costly.time + work.file_records * FILE_RECORD_MS;
+	if (estimate.files > 0)
+	{
+		estimate.files -= dropped;
+		estimate.costly += dropped * costs.file_sync;
+	}
 	estimate.fixed += estimate.files * costs.file_sync;
 	estimate.total = estimate.fixed + estimate.cached + model_time(&costs.replay, &work.replay);
 
-	if (!RecoveryInProgress())
+	if (is_primary)
 	{
+		/*
+		 * The closing checkpoint syncs each file that replay has changed. The
+		 * census also has those that the last checkpoint wrote, for which
+		 * there may be no record.
+		 */
+		double		pages = work.closing.of[DISK_REQUESTS] + work.closing.of[DISK_FURTHER_PAGES];
+
+		estimate.costly += time_to_sync(&costs, Min(census.changed - dropped, work.file_records + pages));
 		terms_add(&estimate.disk_work, &work.closing, 1);
 		estimate.total += model_time(&costs.disk, &work.closing) * costs.closing_factor +
 			time_to_recycle(&costs, wal_to_replay() / wal_segment_size);
 	}
+	estimate.total += estimate.costly;
 	return estimate;
 }

@@ -12,6 +12,7 @@ typedef struct Estimate
 	double		total;
 	double		fixed;			/* the part that no writing would shorten */
 	double		cached;			/* the part for the kernel's cache */
+	double		costly;			/* the part for whole files and databases */
 	int			files;			/* that are synced, and so part of "fixed" */
 	Terms		disk_work;		/* all that the disk's speed bears on */
 } Estimate;

@@ -3,12 +3,13 @@
  *	  The keeper's look at both limits.
  *
  * Each look renews the estimate of every limit that is set, and posts it on
- * the board with the reason for any alarm.  For the limit on recovery it also
+ * the board with what stands in the limit's way.  For the limit on recovery it also
  * requests a checkpoint when one is due.  The thresholds are in rules.c, and
  * the writing that shortens a shutdown is in cleaning/keeper.c.
  *
  * A checkpoint is first requested without flags, which core may skip.  If none
- * has begun by the time the rules ask again, a primary forces one.
+ * has begun by the time the rules ask again, a primary forces one.  None is
+ * requested while bulk_io.enabled is off.
  */
 #include "postgres.h"
 
@@ -28,61 +29,62 @@
 
 static const char *const events[DEADLINES] = {"a fast shutdown", "a recovery from a crash"};
 
-/* Put the likely reason why the estimate is over its limit into "text". */
-static void
-explain(Deadline deadline, const Estimate *estimate, char *text, size_t size)
+/* The likely reason why the estimate is over its limit, or would be. */
+static const char *
+obstacle_to(Deadline deadline, const Estimate *estimate)
 {
-	size_t		used = snprintf(text, size, "The estimate is %.1f s.  ", estimate->total / 1000);
-	const char *cause;
-
+	if (!extension_is_enabled())
+		return "With \"bulk_io.enabled\" off, nothing is done to keep the limit.";
 	if (!rules_leave_room(deadline_limit(deadline), estimate->fixed))
-	{
-		snprintf(text +used, size - used,
-				 deadline == DEADLINE_RECOVERY ?
-				 "Syncing the %d files of the data directory alone takes %.1f s; set \"recovery_init_sync_method\" to \"syncfs\"." :
-				 "Syncing %d changed files and recycling WAL alone take %.1f s.",
-				 estimate->files, estimate->fixed / 1000);
-		return;
-	}
-
+		return psprintf(deadline == DEADLINE_RECOVERY ?
+						"Syncing the %d files of the data directory alone takes %.1f s; set \"recovery_init_sync_method\" to \"syncfs\"." :
+						"Syncing %d changed files and recycling WAL alone take %.1f s.",
+						estimate->files, estimate->fixed / 1000);
 	if (deadline == DEADLINE_SHUTDOWN)
-		cause = "Pages have been dirtied faster than the disk can write them.";
-	else if (settings.elevator == NULL)
-		cause = "With \"bulk_io.elevator\" off, checkpoints keep to the server's own schedule.";
-	else if (RecoveryInProgress())
-		cause = "A standby can make no restartpoint before its primary makes a checkpoint; set the limit there too.";
-	else
-		cause = "WAL has been written faster than checkpoints can make it obsolete.";
-	strlcpy(text +used, cause, size - used);
+		return "Pages have been dirtied faster than the disk can write them.";
+
+	return psprintf("%s%s", estimate->costly < (estimate->total - estimate->fixed) / 2 ? "" :
+					psprintf("Of that, %.1f s are for tables and databases that were dropped, truncated, created or changed.  ",
+							 estimate->costly / 1000),
+					RecoveryInProgress() ?
+					"A standby can make no restartpoint before its primary makes a checkpoint; set the limit there too." :
+					"WAL has been written faster than checkpoints can make it obsolete.");
 }
 
-/*
- * Post the limit's standing.  An alarm is counted and logged only when it is
- * raised, and keeps its last reason until it ends.
- */
+/* Post the limit's standing.  An alarm is counted and logged only when it is raised. */
 static void
 judge(Lookout *lookout, Deadline deadline, double now)
 {
 	const Estimate *estimate = &lookout->estimates[deadline];
-	Risk	   *risk = &lookout->risks[deadline];
 	double		limit = deadline_limit(deadline);
-	Standing	standing = board_standing(deadline);
-	bool		is_news = rules_judge_risk(risk, now, estimate->total > limit);
+	Standing	standing = {estimate->total, rules_finish_by(limit, estimate->fixed)};
 
-	standing.estimate = estimate->total;
-	standing.finish_by = rules_finish_by(limit, estimate->fixed);
-	if (!risk->is_raised)
-		standing.risk[0] = '\0';
-	else if (estimate->total > limit)
-		explain(deadline, estimate, standing.risk, sizeof(standing.risk));
+	strlcpy(standing.obstacle, obstacle_to(deadline, estimate), sizeof(standing.obstacle));
 	board_post(deadline, &standing);
 
-	if (!is_news)
+	if (!rules_judge_risk(&lookout->risks[deadline], now, estimate->total > limit))
 		return;
 	board_count_alarm(deadline);
 	ereport(LOG,
 			errmsg("%s would take longer than \"%s\"", events[deadline], deadline_setting(deadline)),
-			errdetail_internal("%s", standing.risk));
+			errdetail_internal("%s", board_problem_in(deadline, &standing)));
+}
+
+static void
+request_checkpoint(Lookout *lookout, int flags)
+{
+	/* Core's own line has no word for this cause. */
+	if (log_checkpoints && !lookout->has_asked)
+		ereport(LOG,
+				errmsg("requesting a %s to keep \"%s\"", RecoveryInProgress() ? "restartpoint" : "checkpoint",
+					   deadline_setting(DEADLINE_RECOVERY)),
+				errdetail("A recovery from a crash would take %.1f s, and the limit is %.1f s.",
+						  lookout->estimates[DEADLINE_RECOVERY].total / 1000, max_recovery_time / 1000.0));
+
+	if (flags & CHECKPOINT_FORCE)
+		board_note_force();
+	RequestCheckpoint(flags);
+	lookout->has_asked = true;
 }
 
 /* Renew the estimate of a recovery, and request a checkpoint if one is due. */
@@ -92,7 +94,10 @@ watch_recovery(Lookout *lookout, double now)
 	Estimate   *estimate = &lookout->estimates[DEADLINE_RECOVERY];
 	XLogRecPtr	redo;
 	TimeLineID	timeline;
+	double		limit = deadline_limit(DEADLINE_RECOVERY);
+	int			flags = 0;
 	bool		is_running;
+	bool		is_wanted;
 
 	/*
 	 * In this order, or the estimate might be from before a checkpoint that
@@ -108,21 +113,32 @@ watch_recovery(Lookout *lookout, double now)
 	lookout->redo = redo;
 
 	lookout->has_asked &= lookout->cadence.began == 0;
-	if (!rules_want_checkpoint(&lookout->cadence, now, is_running, deadline_limit(DEADLINE_RECOVERY), estimate->fixed, estimate->total))
+	is_wanted = rules_want_checkpoint(&lookout->cadence, now, is_running, limit, estimate->fixed, estimate->total);
+	if (!extension_is_enabled())
+	{
+		lookout->has_asked = false;
 		return;
+	}
 
 	/*
 	 * Core skips it if nothing is new since the last one ended, however much
 	 * was while that ran.
 	 */
 	if (lookout->has_asked && !RecoveryInProgress())
+		flags |= CHECKPOINT_FORCE;
+
+	/*
+	 * With no elevator, only this flag takes a checkpoint off core's
+	 * schedule. It does so for one that is running too.
+	 */
+	if (settings.elevator == NULL)
 	{
-		board_note_force();
-		RequestCheckpoint(CHECKPOINT_FORCE);
+		flags |= CHECKPOINT_IMMEDIATE;
+		is_wanted |= checkpointer_wait_event() == WAIT_EVENT_CHECKPOINT_WRITE_DELAY &&
+			rules_checkpoint_is_due(limit, estimate->fixed, estimate->total);
 	}
-	else
-		RequestCheckpoint(0);
-	lookout->has_asked = true;
+	if (is_wanted)
+		request_checkpoint(lookout, flags);
 }
 
 void

@@ -8,7 +8,8 @@
  * sample of the WAL in seventeen, and passes every record on unchanged.
  *
  * After a crash, the three parts of the recovery are timed whole.  A standby
- * mostly waits for WAL, so there the sampled records are timed one by one.
+ * mostly waits for WAL, so there the sampled records are timed one by one.  In
+ * both cases every costly record is timed apart, and is no part of the samples.
  *
  * An error here would keep the server from starting.  So nothing allocates or does
  * I/O, and the figures wait in shared memory for another process to learn from.
@@ -20,6 +21,8 @@
 #include "access/xlogrecovery.h"
 #include "base/clock.h"
 #include "base/reserve.h"
+#include "deadline/costly.h"
+#include "deadline/prefetch.h"
 #include "deadline/replay.h"
 #include "deadline/wal_sample.h"
 #include "executor/instrument.h"
@@ -30,7 +33,7 @@
 /* A prime, so that the samples fall on every part of a segment. */
 #define SAMPLE_EVERY 17
 
-/* A longer one has waited for a conflicting query, or copied a database. */
+/* A longer one has waited for a conflicting query. */
 #define LONGEST_RECORD_MS 100
 
 #define ENOUGH_STREAMED_MS 20
@@ -53,6 +56,8 @@ static Tally tally;
 static CrashRecovery crash;
 static uint64 all_bytes;
 static double part_began;
+static double costly_time;
+static int64 file_records;
 
 static emit_log_hook_type next_log_hook;
 
@@ -93,6 +98,18 @@ redo_and_time(XLogReaderState *reader)
 	SpinLockRelease(&shared->mutex);
 }
 
+static void
+redo_costly(XLogReaderState *reader)
+{
+	double		time = clock_ms();
+
+	cores_redo[XLogRecGetRmid(reader)] (reader);
+	time = clock_ms() - time;
+	costly_time += time;
+	file_records += XLogRecGetRmid(reader) == RM_SMGR_ID;
+	crash.dropped += costly_note_replayed(reader, time);
+}
+
 /* Stands in for the redo routine of every built-in resource manager. */
 static void
 on_redo(XLogReaderState *reader)
@@ -100,6 +117,12 @@ on_redo(XLogReaderState *reader)
 	static uint64 sample;
 	uint64		place = reader->ReadRecPtr / SAMPLE_BYTES;
 
+	prefetch_note_record();
+	if (record_is_costly(reader))
+	{
+		redo_costly(reader);
+		return;
+	}
 	all_bytes += XLogRecGetTotalLen(reader);
 	if (place % SAMPLE_EVERY == 0)
 	{
@@ -167,9 +190,10 @@ after_replay(void)
 {
 	if (ArchiveRecoveryRequested || !IsUnderPostmaster)
 		return;
-	crash.replay_time = end_part();
+	crash.replay_time = end_part() - costly_time;
 	crash.segments = (double) all_bytes / wal_segment_size;
 	crash.work = tally_work(&tally, (double) all_bytes / (double) Max(tally.bytes, 1), NBuffers, fullPageWrites);
+	crash.work.file_records = (double) file_records;
 	before_shmem_exit(on_startup_exit, 0);
 }
 

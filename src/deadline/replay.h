@@ -12,8 +12,9 @@ typedef struct CrashRecovery
 {
 	RecoveryWork work;
 	double		segments;
+	int64		dropped;		/* relations */
 	double		sync_time;		/* from the start until replay began */
-	double		replay_time;
+	double		replay_time;	/* but for costly records */
 	double		closing_time;
 } CrashRecovery;
 

@@ -9,9 +9,9 @@
  *
  * Only a completed checkpoint shortens a recovery, and the estimate goes on
  * rising while one runs.  So a checkpoint starts when half the room is used,
- * and is spread to end at four fifths.  A rest always follows.  If checkpoints
- * keep ending with half the room used again, the load is too much for the
- * limit, and the rests grow.
+ * and is spread to end at four fifths.  A rest always follows, but is cut short
+ * if the limit needs that.  If checkpoints keep ending with half the room used
+ * again, the load is too much for the limit, and the rests grow.
  *
  * An alarm is raised once the estimate has spent PATIENCE_MS over the limit,
  * in one stretch or several.  It ends after ALL_CLEAR_MS without a breach.
@@ -26,12 +26,14 @@
 /* Shares of the room.  What is left over is for the estimates' errors. */
 #define WRITE_ABOVE 0.8
 #define START_AT 0.5
+#define END_REST_AT 0.6
 #define FINISH_BY 0.8
 
 /* Of the limit. */
 #define LEAST_ROOM 0.25
 
 #define SHORTEST_REST_MS 2000
+#define SHORTEST_CUT_REST_MS 250
 #define LONGEST_BACK_OFF_MS 60000
 
 /* A standby can do nothing until its primary has made a checkpoint. */
@@ -66,6 +68,12 @@ rules_finish_by(double limit, double fixed)
 	return level(limit, fixed, FINISH_BY);
 }
 
+bool
+rules_checkpoint_is_due(double limit, double fixed, double estimate)
+{
+	return estimate >= level(limit, fixed, START_AT);
+}
+
 /*
  * How long to rest after a checkpoint that ran for "took".  From the second
  * futile one in a row, the rest backs off exponentially.
@@ -83,7 +91,7 @@ rest_after(double took, double limit, int futile)
 bool
 rules_want_checkpoint(Cadence *cadence, double now, bool is_running, double limit, double fixed, double estimate)
 {
-	bool		is_due = estimate >= level(limit, fixed, START_AT);
+	bool		is_due = rules_checkpoint_is_due(limit, fixed, estimate);
 
 	if (is_running)
 	{
@@ -95,12 +103,14 @@ rules_want_checkpoint(Cadence *cadence, double now, bool is_running, double limi
 	{
 		cadence->futile = is_due || !rules_leave_room(limit, fixed) ? Min(cadence->futile + 1, 16) : 0;
 		cadence->may_ask_at = now + rest_after(now - cadence->began, limit, cadence->futile);
+		cadence->may_hurry_at = cadence->futile < 2 && rules_leave_room(limit, fixed) ?
+			now + Max((now - cadence->began) / 2, SHORTEST_CUT_REST_MS) : cadence->may_ask_at;
 		cadence->began = 0;
 	}
 
-	if (!is_due || now < cadence->may_ask_at)
+	if (!is_due || now < (estimate >= level(limit, fixed, END_REST_AT) ? cadence->may_hurry_at : cadence->may_ask_at))
 		return false;
-	cadence->may_ask_at = now + ASK_AGAIN_MS;
+	cadence->may_ask_at = cadence->may_hurry_at = now + ASK_AGAIN_MS;
 	return true;
 }
 

@@ -19,6 +19,7 @@ typedef struct Cadence
 {
 	double		began;			/* the running checkpoint; 0 if there is none */
 	double		may_ask_at;
+	double		may_hurry_at;	/* the same, with the limit near */
 	int			futile;			/* checkpoints in a row that left too much */
 } Cadence;
 
@@ -33,6 +34,9 @@ extern double rules_write_above(double limit, double fixed);
 
 /* The estimate of a recovery by which a running checkpoint should end. */
 extern double rules_finish_by(double limit, double fixed);
+
+/* Does the estimate of a recovery call for a checkpoint, rests apart? */
+extern bool rules_checkpoint_is_due(double limit, double fixed, double estimate);
 
 /*
  * True if a checkpoint is to be asked for now.  Call it at every look, since

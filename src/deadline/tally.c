@@ -108,6 +108,7 @@ tally_work(const Tally *tally, double scale, int pool_size, bool has_images)
 	work.replay.of[REPLAY_RECORDS] = (double) tally->records * scale;
 	work.replay.of[REPLAY_KILOBYTES] = (double) tally->bytes * scale / 1024;
 	work.replay.of[REPLAY_READS] = all_changes * (1 - pool_size / Max(revisited, pool_size));
+	work.file_records = (double) tally->file_records * scale;
 	work.spilled = 1 - pool_size / Max(all_pages, pool_size);
 	return work;
 }

@@ -34,6 +34,7 @@ typedef struct Tally
 {
 	int64		records;
 	int64		bytes;
+	int64		file_records;	/* that create or truncate a file */
 	ForkTally	forks[TALLY_FORKS];
 	uint32		recent[TALLY_RECENT];	/* hashes of this sample's pages */
 } Tally;
@@ -42,6 +43,7 @@ typedef struct RecoveryWork
 {
 	Terms		replay;
 	Terms		closing;		/* the disk's, in the checkpoint at the end */
+	double		file_records;
 	double		spilled;		/* the share of those pages that the pool
 								 * cannot hold */
 } RecoveryWork;

@@ -49,6 +49,7 @@ wal_tally_record(Tally *tally, XLogReaderState *reader)
 {
 	tally->records++;
 	tally->bytes += XLogRecGetTotalLen(reader);
+	tally->file_records += XLogRecGetRmid(reader) == RM_SMGR_ID;
 
 	for (int id = 0; id <= XLogRecMaxBlockId(reader); id++)
 	{
@@ -195,6 +196,7 @@ wal_sample(void)
 	}
 	terms_add(&work.replay, &found.replay, growth);
 	terms_add(&work.closing, &found.closing, growth);
+	work.file_records = found.file_records * growth;
 	work.spilled = found.spilled;
 	return work;
 }

@@ -62,6 +62,21 @@ pool_name_dirty(int id, PageName *name)
 }
 
 int
+pool_count_pages(const RelFileLocator *locator, int buffers)
+{
+	int			count = 0;
+
+	for (int id = 0; id < buffers; id++)
+	{
+		PageName	name = name_of_tag(&GetBufferDescriptor(id)->tag);
+
+		if (RelFileLocatorEquals(name.locator, *locator))
+			count++;
+	}
+	return count;
+}
+
+int
 pool_look_up(const PageName *name)
 {
 	BufferTag	tag = tag_of_name(name);

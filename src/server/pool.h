@@ -45,6 +45,12 @@ extern PageName pool_peek_name(int id);
 extern bool pool_name_dirty(int id, PageName *name);
 
 /*
+ * How many of the first buffers hold this relation's pages.  Takes no lock, and
+ * searches as core does for a relation that it drops.
+ */
+extern int	pool_count_pages(const RelFileLocator *locator, int buffers);
+
+/*
  * The buffer that holds this page; -1 if none, or if asking would mean a wait.
  */
 extern int	pool_look_up(const PageName *name);

@@ -19,13 +19,13 @@ bulk_io_deadlines(PG_FUNCTION_ARGS)
 	for (Deadline deadline = 0; deadline < DEADLINES; deadline++)
 	{
 		bool		is_set = deadline_limit(deadline) > 0;
-		double		estimate = board_standing(deadline).estimate;
-		const char *problem = is_set ? board_problem(deadline) : NULL;
+		Standing	standing = board_standing(deadline);
+		const char *problem = is_set ? board_problem_in(deadline, &standing) : NULL;
 		Price		price = board_price(deadline);
 
 		put_text(&rows, deadline_setting(deadline));
 		put_double(&rows, is_set ? deadline_limit(deadline) : NOT_OBSERVED);
-		put_double(&rows, is_set && estimate > 0 ? estimate : NOT_OBSERVED);
+		put_double(&rows, is_set && standing.estimate > 0 ? standing.estimate : NOT_OBSERVED);
 		put_bool(&rows, problem != NULL);
 		put_text(&rows, problem);
 		put_bigint(&rows, price.alarms);

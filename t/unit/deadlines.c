@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+#include "deadline/lsn_totals.h"
 #include "deadline/rules.h"
 #include "deadline/tally.h"
 #include "property.h"
@@ -131,6 +132,56 @@ check_cadence(void)
 		}
 	}
 	REQUIRE(checkpoints > 1);
+}
+
+/*
+ * Drops add a second or two to the estimate in each second, and their
+ * checkpoints are quick.  No rest may then break a limit of a few seconds.
+ */
+void
+check_short_limit(void)
+{
+	double		limit = random_between(30, 60) * 100;
+	double		fixed = limit * random_between(0, 20) / 100;
+	double		load = random_between(50, 200) / 100.0;
+	Cadence		cadence = {0};
+	double		old = 0;
+	double		recent = 0;
+
+	for (int now = LOOK_MS; now < 40 * limit; now += LOOK_MS)
+	{
+		recent += load * LOOK_MS;
+		REQUIRE(fixed + old + recent <= limit);
+		if (fixed + old + recent >= rules_finish_by(limit, fixed))
+			old = 0;
+		if (rules_want_checkpoint(&cadence, now, old > 0, limit, fixed, fixed + old + recent))
+		{
+			old = recent;
+			recent = 0;
+		}
+	}
+}
+
+/* Addition i has the LSN 10 * i.  None after an LSN is missed, and few before it count. */
+void
+check_lsn_totals(void)
+{
+	static LsnTotals totals;
+	const Terms one = {{1, 2}};
+	int			count = random_between(0, 1 << random_between(1, 15));
+
+	memset(&totals, 0, sizeof(totals));
+	for (int i = 1; i <= count; i++)
+		lsn_totals_add(&totals, 10 * (XLogRecPtr) i, &one);
+
+	for (int query = 0; query < 10; query++)
+	{
+		int			later = random_between(0, count >> query);
+		Terms		after = lsn_totals_after(&totals, 10 * (count - later) + random_between(0, 9));
+
+		REQUIRE(after.of[0] >= later && after.of[0] <= later + later / 31.0);
+		REQUIRE(after.of[1] == 2 * after.of[0]);
+	}
 }
 
 /* An estimate that swings about the limit raises one alarm, and a brief excess none. */

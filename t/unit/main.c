@@ -23,6 +23,8 @@ static const struct
 	{"tally", check_tally},
 	{"cadence", check_cadence},
 	{"risk", check_risk},
+	{"short_limit", check_short_limit},
+	{"lsn_totals", check_lsn_totals},
 	{"law_hurried", check_law_hurried},
 	{"law_large_folios", check_law_large_folios},
 	{"law_pressure", check_law_pressure},

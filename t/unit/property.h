@@ -25,6 +25,8 @@ extern void check_model(void);
 extern void check_tally(void);
 extern void check_cadence(void);
 extern void check_risk(void);
+extern void check_short_limit(void);
+extern void check_lsn_totals(void);
 extern void check_law_hurried(void);
 extern void check_law_large_folios(void);
 extern void check_law_pressure(void);

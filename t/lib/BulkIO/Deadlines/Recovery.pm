@@ -72,6 +72,8 @@ sub _check_limit
 	$node->configure('bulk_io.max_write_rate' => '8kB', LIMIT, '1500ms');
 	my $row = $node->checkpoint_after('SELECT pg_reload_conf()');
 	is($row->{cause}, 'recovery_time', 'the limit starts a checkpoint');
+	ok($node->log_contains(qr/requesting a checkpoint to keep "bulk_io.max_recovery_time"\n.*would take [\d.]+ s, and the limit is 1.5 s/),
+		'and the log says why');
 	like($row->{ceiling_exceeded}, qr/max_recovery_time/, 'which overrules the ceiling');
 	cmp_ok(_estimate($node), '<', 1500, 'and brings the estimate down');
 	is($node->sql("SELECT checkpoints, buffers_written > 1000 FROM bulk_io_deadlines WHERE setting ~ 'recovery'"),
@@ -88,6 +90,54 @@ sub _check_limit
 	is($node->checkpoint_after('SELECT pg_reload_conf()')->{cause}, 'recovery_time', 'an idle server gets its checkpoint too');
 	$node->heal;
 	$node->reconfigure(LIMIT, 0);
+	return;
+}
+
+sub _standing
+{
+	my ($node) = @_;
+	return $node->row("SELECT * FROM bulk_io_deadlines WHERE setting = '" . LIMIT . "'");
+}
+
+sub _check_switch
+{
+	my ($node) = @_;
+
+	$node->disturb(write => 'delay', ms => 2, file => 'base/*', process => 'keeper');
+	$node->reconfigure('bulk_io.enabled' => 'off');
+	_scatter($node);
+	$node->dirty('t') until _estimate($node) > 1500;
+	$node->sql('SELECT bulk_io_reset()');
+	my $redo = $node->sql('SELECT redo_lsn FROM pg_control_checkpoint()');
+	my $offset = -s $node->logfile;
+	$node->reconfigure(LIMIT, '1s');
+
+	$node->wait_until('bool_or(estimated_time > 0) FROM bulk_io_deadlines');
+	my $row = _standing($node);
+	ok($row->{estimated_time} > 1000 && $row->{at_risk}, 'switched off, the keeper estimates, and at_risk agrees at once');
+	like($row->{detail}, qr/"bulk_io.enabled" off/, 'the switch is the cause');
+	$node->wait_until('bool_or(times_at_risk > 0) FROM bulk_io_deadlines');
+	ok(!$node->log_contains(qr/checkpoint starting|requesting a/, $offset), 'no checkpoint is requested');
+	is(_standing($node)->{buffers_written}, 0, 'and the disk is not probed');
+
+	# Core would spread these checkpoints over most of an hour.
+	$node->reconfigure('bulk_io.enabled' => 'on', 'bulk_io.elevator' => 'off');
+	$node->wait_until("redo_lsn > '$redo' FROM pg_control_checkpoint()");
+	$node->wait_until('bool_or(estimated_time < time_limit) FROM bulk_io_deadlines');
+	ok(!_standing($node)->{at_risk}, 'with no elevator the limit is kept, and at_risk agrees at once');
+
+	$node->reconfigure(LIMIT, 0);
+	$node->wait_until("count(*) = 0 FROM pg_stat_activity WHERE backend_type ~ 'keeper'");
+	_scatter($node);
+	$node->sql('SELECT time_out()');
+	$node->wait_at('CheckpointWriteDelay');
+	$redo = $node->sql('SELECT redo_lsn FROM pg_control_checkpoint()');
+	$node->dirty('t') until _estimate($node) > 1000;
+	$node->reconfigure(LIMIT, '1s');
+	$node->wait_until("redo_lsn > '$redo' FROM pg_control_checkpoint()");
+	pass("also if one of core's checkpoints is running");
+	$node->heal;
+	$node->reconfigure(LIMIT, 0, 'bulk_io.elevator' => $node->sql("SELECT boot_val FROM pg_settings WHERE name = 'bulk_io.elevator'"));
 	return;
 }
 
@@ -165,6 +215,7 @@ sub run
 	$node->create_timer;
 	_check_estimate($node);
 	_check_limit($node);
+	_check_switch($node);
 	_check_start_up_sync($node);
 	_check_damage($node);
 	_check_standby($node, %server);

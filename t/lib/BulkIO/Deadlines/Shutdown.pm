@@ -128,6 +128,74 @@ sub _check_alarm
 	return;
 }
 
+sub _check_switch
+{
+	my ($node) = @_;
+
+	# The keeper would need half a minute for these.
+	$node->disturb(write => 'delay', ms => 20, file => 'base/*', process => 'keeper');
+	$node->dirty($_) for qw(older newer);
+	$node->reconfigure('bulk_io.elevator' => 'off', LIMIT, '1s');
+	$node->wait_for('the keeper writes with no elevator', sub { $node->calls('write') > 0 });
+
+	$node->reconfigure('bulk_io.enabled' => 'off');
+	$node->wait_until(q{bool_or(detail ~ '"bulk_io.enabled" off') FROM bulk_io_deadlines});
+	$node->wait_until("wait_event IN ('BulkIODeadlineKeeperMain', 'Extension') FROM pg_stat_activity WHERE backend_type ~ 'keeper'");
+	my $writes = $node->calls('write');
+	my $estimate = _standing($node)->{estimated_time};
+	$node->sql('SELECT pg_sleep(1)');
+	is(scalar $node->calls('write'), $writes, 'switched off, the keeper writes nothing');
+	$node->sql('CHECKPOINT');
+	$node->wait_until("estimated_time < $estimate / 2 FROM bulk_io_deadlines LIMIT 1");
+	pass('but goes on estimating');
+
+	$node->dirty('older');
+	$node->reconfigure('bulk_io.enabled' => 'on');
+	$node->wait_for('the keeper writes again', sub { $node->calls('write') > $writes });
+	$node->heal;
+	$node->reconfigure(LIMIT, 0, 'bulk_io.elevator' => $node->sql("SELECT boot_val FROM pg_settings WHERE name = 'bulk_io.elevator'"));
+	return;
+}
+
+# Does the standby prefetch any pages for these commands?
+sub _prefetches
+{
+	my ($node, $standby, $sql) = @_;
+	my $before = $standby->sql('SELECT prefetch FROM pg_stat_recovery_prefetch');
+
+	$node->sql($sql);
+	$node->wait_for_replay_catchup($standby);
+	return $standby->sql('SELECT prefetch FROM pg_stat_recovery_prefetch') - $before > 10;
+}
+
+sub _check_prefetch
+{
+	my ($node, %server) = @_;
+	my $standby = $node->launch_standby('prefetching_standby', %server, class => 'BulkIO::ShimCluster',
+		settings => { shared_buffers => '20MB', LIMIT, 0 });
+
+	# Each page is changed twice in a row, with an image first.  Together the tables exceed the pool.
+	my $twice = q{DO $$ DECLARE c CURSOR FOR SELECT FROM older FOR UPDATE;
+		BEGIN FOR r IN c LOOP UPDATE older SET n = n + 1 WHERE CURRENT OF c; END LOOP; END $$;};
+	my $needless = 'CHECKPOINT;' . $twice . ($twice =~ s/older/newer/gr);
+
+	ok(_prefetches($node, $standby, $needless), 'core prefetches pages whose images it is about to replay');
+
+	$standby->disturb(write => 'delay', ms => 20, file => 'base/*', process => 'keeper');
+	$standby->reconfigure(LIMIT, '1s');
+	$standby->wait_until('bool_or(at_risk AND estimated_time > 0) FROM bulk_io_deadlines');
+	$node->wait_for('prefetching ends', sub { !_prefetches($node, $standby, $needless) });
+	pass('but not near the limit');
+	ok(_prefetches($node, $standby, 'UPDATE older SET n = n + 1'), 'unless replay has pages to read');
+
+	$node->wait_for('prefetching ends', sub { !_prefetches($node, $standby, $needless) });
+	$standby->reconfigure('bulk_io.enabled' => 'off');
+	$node->wait_for('prefetching resumes', sub { _prefetches($node, $standby, $needless) });
+	pass('or the extension is switched off');
+	$standby->stop('immediate');
+	return;
+}
+
 sub _check_standby
 {
 	my ($node, %server) = @_;
@@ -193,7 +261,9 @@ sub run
 	_check_backlog($node);
 	_check_commands($node);
 	_check_alarm($node);
+	_check_switch($node);
 	_check_standby($node, %server);
+	_check_prefetch($node, %server);
 	_check_cache($node);
 	_check_no_slot($node, %server);
 	$node->stop;

@@ -1,0 +1,386 @@
+/*
+ * costly.c
+ *	  Counting the WAL records that take far longer to replay than their size says.
+ *
+ * To replay a commit or an abort that drops relations, core searches the whole
+ * pool for their pages.  That covers DROP, TRUNCATE and every rewrite of a table
+ * or an index.  A dropped database costs the same search, and one that was
+ * copied file by file is copied again.
+ *
+ * A few such records can outweigh all the rest, and samples of the WAL would
+ * miss them.  So they are counted one by one: on a primary by the sessions that
+ * make them, and on a standby as they are replayed.  Core can do without the
+ * search if it happens to know the size of every fork, which we cannot foresee,
+ * so the count errs on the safe side.
+ *
+ * Records that create or truncate one file matter only by the thousand, and are
+ * left to the samples.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
+#include "base/clock.h"
+#include "base/reserve.h"
+#include "catalog/storage.h"
+#include "commands/dbcommands_xlog.h"
+#include "commands/defrem.h"
+#include "deadline/costly.h"
+#include "deadline/lsn_totals.h"
+#include "server/pool.h"
+#include "storage/ipc.h"
+#include "storage/spin.h"
+#include "tcop/utility.h"
+
+/*
+ * Core compares each buffer with each relation, or above so many does a binary
+ * search, whose steps cost more.
+ */
+#define MOST_COMPARED 20
+#define COMPARISONS_PER_STEP 3
+#define COMPARISON_MS 1e-6
+
+/* Looking for a relation's forks, and removing them. */
+#define DROP_MS 0.1
+
+#define TIME_SCAN_EVERY_MS 10000
+
+/* Their headers take 128 MB, which is beyond most processors' caches. */
+#define MOST_TIMED_BUFFERS (2 * 1024 * 1024)
+
+typedef enum CostlyTerm
+{
+	COSTLY_SCANS,
+	COSTLY_COMPARISONS,			/* for each buffer, beyond a scan's first */
+	COSTLY_RELATIONS,
+	COSTLY_MILLISECONDS,
+} CostlyTerm;
+
+typedef struct SharedCostly
+{
+	LWLock	   *lock;			/* for the totals */
+	LsnTotals	totals;
+	slock_t		mutex;			/* for the rest */
+	Terms		prepared;		/* what prepared transactions have yet to drop */
+	int			copies;			/* commands that are copying a database */
+	double		copies_began;
+} SharedCostly;
+
+static SharedCostly *shared;
+static ProcessUtility_hook_type next_utility_hook;
+
+static const Terms one_scan = {{[COSTLY_SCANS] = 1}};
+
+void
+costly_reserve(void)
+{
+	LWLock	   *lock = reserve_lock("BulkIOCostlyRecords");
+
+	shared = reserve_memory("bulk_io costly records", sizeof(SharedCostly));
+	if (shared == NULL)
+		return;
+	shared->lock = lock;
+	SpinLockInit(&shared->mutex);
+}
+
+static void
+add(XLogRecPtr lsn, Terms amounts)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	lsn_totals_add(&shared->totals, lsn, &amounts);
+	LWLockRelease(shared->lock);
+}
+
+static Terms
+dropping(int relations)
+{
+	Terms		amounts = one_scan;
+
+	amounts.of[COSTLY_COMPARISONS] = relations <= MOST_COMPARED ? relations - 1 : COMPARISONS_PER_STEP * log2(relations);
+	amounts.of[COSTLY_RELATIONS] = relations;
+	return amounts;
+}
+
+static int
+relations_dropped_by(XLogReaderState *reader)
+{
+	uint8		info = XLogRecGetInfo(reader);
+	uint8		operation = info & XLOG_XACT_OPMASK;
+
+	if (XLogRecGetRmid(reader) != RM_XACT_ID || !(info & XLOG_XACT_HAS_INFO))
+		return 0;
+	if (operation == XLOG_XACT_COMMIT || operation == XLOG_XACT_COMMIT_PREPARED)
+	{
+		xl_xact_parsed_commit commit;
+
+		ParseCommitRecord(info, (xl_xact_commit *) XLogRecGetData(reader), &commit);
+		return commit.nrels;
+	}
+	if (operation == XLOG_XACT_ABORT || operation == XLOG_XACT_ABORT_PREPARED)
+	{
+		xl_xact_parsed_abort rollback;
+
+		ParseAbortRecord(info, (xl_xact_abort *) XLogRecGetData(reader), &rollback);
+		return rollback.nrels;
+	}
+	return 0;
+}
+
+bool
+record_is_costly(XLogReaderState *reader)
+{
+	RmgrId		id = XLogRecGetRmid(reader);
+
+	return id == RM_SMGR_ID || id == RM_DBASE_ID || id == RM_TBLSPC_ID || id == RM_RELMAP_ID || relations_dropped_by(reader) > 0;
+}
+
+/*
+ * A drop is not counted by its time, which may include a wait for conflicting
+ * queries, and lack a scan that a new startup process would need.
+ */
+int
+costly_note_replayed(XLogReaderState *reader, double time)
+{
+	int			relations = relations_dropped_by(reader);
+	Terms		as_timed = {{[COSTLY_MILLISECONDS] = time}};
+
+	if (relations > 0)
+		add(reader->EndRecPtr, dropping(relations));
+	else if (XLogRecGetRmid(reader) == RM_DBASE_ID)
+		add(reader->EndRecPtr, (XLogRecGetInfo(reader) & ~XLR_INFO_MASK) == XLOG_DBASE_DROP ? one_scan : as_timed);
+	return relations;
+}
+
+/* As core asks for its own record of the commit or abort. */
+static int
+pending_drops(bool at_commit)
+{
+	RelFileLocator *locators;
+	int			count = smgrGetPendingDeletes(at_commit, &locators);
+
+	if (count > 0)
+		pfree(locators);
+	return count;
+}
+
+static void
+count_pending_drops(bool at_commit)
+{
+	int			relations = pending_drops(at_commit);
+
+	if (relations > 0)
+		add(GetXLogInsertRecPtr(), dropping(relations));
+}
+
+/*
+ * A prepared transaction drops its relations when it ends, which may be after
+ * a checkpoint.  We cannot tell then what it held.  So what either outcome
+ * would drop is set aside now, and each one that ends takes a share of that.
+ */
+static void
+count_prepared_drops(void)
+{
+	int			at_commit = pending_drops(true);
+	int			at_abort = pending_drops(false);
+	Terms		amounts;
+
+	if (at_commit + at_abort == 0)
+		return;
+	amounts = dropping(Max(at_commit, at_abort));
+	SpinLockAcquire(&shared->mutex);
+	terms_add(&shared->prepared, &amounts, 1);
+	SpinLockRelease(&shared->mutex);
+}
+
+static void
+count_end_of_prepared(void)
+{
+	Terms		share = {0};
+
+	SpinLockAcquire(&shared->mutex);
+	if (shared->prepared.of[COSTLY_SCANS] >= 0.5)
+		terms_add(&share, &shared->prepared, 1 / shared->prepared.of[COSTLY_SCANS]);
+	terms_add(&shared->prepared, &share, -1);
+	SpinLockRelease(&shared->mutex);
+	if (share.of[COSTLY_SCANS] > 0)
+		add(GetXLogInsertRecPtr(), share);
+}
+
+/* A commit is counted beforehand, as an error after its record would be a PANIC. */
+static void
+on_transaction(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_ABORT)
+		count_pending_drops(event == XACT_EVENT_PRE_COMMIT);
+	else if (event == XACT_EVENT_PRE_PREPARE)
+		count_prepared_drops();
+}
+
+static void
+on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		count_pending_drops(false);
+}
+
+/* Is the option there, and has it this value, if one is given? */
+static bool
+has_option(const List *options, const char *name, const char *value)
+{
+	ListCell   *cell;
+
+	foreach(cell, options)
+	{
+		DefElem    *option = lfirst_node(DefElem, cell);
+
+		if (strcmp(option->defname, name) == 0 && option->arg != NULL)
+			return value == NULL || pg_strcasecmp(defGetString(option), value) == 0;
+	}
+	return false;
+}
+
+static bool
+copies_database(const Node *command)
+{
+	if (IsA(command, CreatedbStmt))
+		return has_option(((const CreatedbStmt *) command)->options, "strategy", "file_copy");
+	return IsA(command, AlterDatabaseStmt) && has_option(((const AlterDatabaseStmt *) command)->options, "tablespace", NULL);
+}
+
+static bool
+ends_prepared(const Node *command)
+{
+	const TransactionStmt *statement = (const TransactionStmt *) command;
+
+	return IsA(command, TransactionStmt) &&
+		(statement->kind == TRANS_STMT_COMMIT_PREPARED || statement->kind == TRANS_STMT_ROLLBACK_PREPARED);
+}
+
+/*
+ * A copy ends with a checkpoint, so a crash repeats it only while its command
+ * runs.  That would take no longer than the command has so far.
+ */
+static void
+begin_copy(void)
+{
+	double		now = clock_ms();
+
+	SpinLockAcquire(&shared->mutex);
+	if (shared->copies++ == 0)
+		shared->copies_began = now;
+	SpinLockRelease(&shared->mutex);
+}
+
+static void
+end_copy(int code, Datum arg)
+{
+	SpinLockAcquire(&shared->mutex);
+	shared->copies--;
+	SpinLockRelease(&shared->mutex);
+}
+
+static void
+on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+		   ProcessUtilityContext context, ParamListInfo params,
+		   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
+{
+	ProcessUtility_hook_type next = next_utility_hook ? next_utility_hook : standard_ProcessUtility;
+	const Node *command = statement->utilityStmt;
+
+	if (copies_database(command))
+	{
+		begin_copy();
+		PG_ENSURE_ERROR_CLEANUP(end_copy, 0);
+		{
+			next(statement, text, read_only_tree, context, params, environment, dest, completion);
+		}
+		PG_END_ENSURE_ERROR_CLEANUP(end_copy, 0);
+		end_copy(0, 0);
+	}
+	else
+	{
+		bool		drops_database = IsA(command, DropdbStmt);
+		bool		is_end = ends_prepared(command);
+
+		next(statement, text, read_only_tree, context, params, environment, dest, completion);
+		if (drops_database)
+			add(GetXLogInsertRecPtr(), one_scan);
+		if (is_end)
+			count_end_of_prepared();
+	}
+}
+
+void
+costly_install_hooks(void)
+{
+	RegisterXactCallback(on_transaction, NULL);
+	RegisterSubXactCallback(on_subtransaction, NULL);
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = on_utility;
+}
+
+static double
+time_one_scan(void)
+{
+	int			buffers = Min(NBuffers, MOST_TIMED_BUFFERS);
+	const RelFileLocator none = {.relNumber = 1};
+	double		start = clock_ms();
+
+	/* Or an optimizer that sees both files would leave the scan out. */
+	volatile int found = pool_count_pages(&none, buffers);
+
+	(void) found;
+	return (clock_ms() - start) * NBuffers / buffers;
+}
+
+/*
+ * The median of three, since a process's first scan also maps the memory, and
+ * any may be preempted.
+ */
+static double
+time_of_scan(void)
+{
+	static double time;
+	static double timed_at;
+
+	if (timed_at == 0 || clock_ms() - timed_at >= TIME_SCAN_EVERY_MS)
+	{
+		double		first = time_one_scan();
+		double		second = time_one_scan();
+		double		third = time_one_scan();
+
+		time = Max(Min(first, second), Min(Max(first, second), third));
+		timed_at = clock_ms();
+	}
+	return time;
+}
+
+CostlyWork
+costly_work(void)
+{
+	Terms		costs = {{[COSTLY_COMPARISONS] = COMPARISON_MS * NBuffers,[COSTLY_RELATIONS] = DROP_MS,[COSTLY_MILLISECONDS] = 1}};
+	double		now = clock_ms();
+	double		copying;
+	XLogRecPtr	redo;
+	TimeLineID	timeline;
+	Terms		amounts;
+	CostlyWork	work;
+
+	GetOldestRestartPoint(&redo, &timeline);
+	LWLockAcquire(shared->lock, LW_SHARED);
+	amounts = lsn_totals_after(&shared->totals, redo);
+	LWLockRelease(shared->lock);
+
+	SpinLockAcquire(&shared->mutex);
+	copying = shared->copies > 0 ? Max(now - shared->copies_began, 0) : 0;
+	SpinLockRelease(&shared->mutex);
+
+	if (amounts.of[COSTLY_SCANS] > 0)
+		costs.of[COSTLY_SCANS] = time_of_scan();
+	work.time = model_time(&costs, &amounts) + copying;
+	work.dropped = amounts.of[COSTLY_RELATIONS];
+	return work;
+}

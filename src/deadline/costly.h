@@ -1,0 +1,35 @@
+/*
+ * costly.h
+ *	  Counting the WAL records that take far longer to replay than their size says.
+ */
+#ifndef BULK_IO_COSTLY_H
+#define BULK_IO_COSTLY_H
+
+#include "access/xlogreader.h"
+
+/* What such records would add to a recovery now. */
+typedef struct CostlyWork
+{
+	double		time;
+	double		dropped;		/* relations */
+} CostlyWork;
+
+extern void costly_install_hooks(void);
+extern void costly_reserve(void);
+
+/*
+ * These two are for the startup process, and allocate nothing.  The first says
+ * whether a record scans the pool or works on whole files, so that its time
+ * tells nothing of other records.  The second counts one such record, which has
+ * been replayed in so long, and returns how many relations it dropped.
+ */
+extern bool record_is_costly(XLogReaderState *reader);
+extern int	costly_note_replayed(XLogReaderState *reader, double time);
+
+/*
+ * Those since the last completed checkpoint began.  If there are any, this may
+ * time a few scans of the pool.
+ */
+extern CostlyWork costly_work(void);
+
+#endif							/* BULK_IO_COSTLY_H */
