@@ -82,7 +82,9 @@ sub learn_costs
 	$old->stop;
 	copy('t/data/costs-format-1.costs', $file) or die "could not copy: $!";
 	$old->start;
-	$old->dirty('t');
+
+	# A recovery samples its WAL, and learns nothing from a short one.
+	$old->create_paged_table('filler', 10000);
 	$old->crash;
 	$old->sql('TABLE bulk_io_backlog');
 	unlike($old->log_content, qr/ignoring/, 'the release reads the sample of costs');
