@@ -301,7 +301,8 @@ is_wanted(const Drain *drain, double deadline)
 /*
  * Walk each of at most BATCH_FILES files once, stopping early at the deadline
  * or when the pacer stops or no longer binds.  The files are counted first, so
- * that progress can be given as a share.  Returns how many blocks were sent.
+ * that progress can be given as a share.  Waits for all that it has sent, and
+ * returns how many blocks that was.
  */
 static int64
 pass(Drain *drain, const FileTag *tags, int count, double deadline)
@@ -337,14 +338,15 @@ pass(Drain *drain, const FileTag *tags, int count, double deadline)
 		}
 	}
 
+	/* The next pass's probes would take what is in flight for dirty. */
+	pacer_finish_all(drain->pacer);
 	return drain->blocks - before;
 }
 
 /*
- * Make passes over the files, and then wait for all that was sent.  The first
- * pass has no deadline.  Each later one may take only as long as the one
- * before, and is the last if it uses over three quarters of what it is
- * allowed.
+ * Make passes over the files.  The first has no deadline.  Each later one may
+ * take only as long as the one before, and is the last if it uses over three
+ * quarters of what it is allowed.
  */
 static void
 drain_batch(Drain *drain, const FileTag *tags, int count)
@@ -370,7 +372,6 @@ drain_batch(Drain *drain, const FileTag *tags, int count)
 		if (drain->pacer->pressure >= PRESSURE_HURRIED)
 			allowed = Min(allowed, first_end + HURRIED_EXTRA_SHARE * (first_end - first_start) - end);
 	}
-	pacer_finish_all(drain->pacer);
 }
 
 void
