@@ -17,7 +17,10 @@
 #include "postgres.h"
 
 #include <fcntl.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
 #include <linux/magic.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -41,7 +44,10 @@
  */
 #define PROBE_BLOCKS 4096
 
-/* A writer's lock on the file fails a probe, too.  We outwait it this long. */
+/*
+ * A writer's lock on the file fails a probe, too.  We outwait it this long.  A
+ * writer that the kernel throttles can hold it for longer.
+ */
 #define LOCKED_FOR_MS 250
 #define LOCKED_PAUSE_USECS 50
 
@@ -178,7 +184,11 @@ try_probes_in(const char *directory)
 const char *
 page_cache_probe_problem(void)
 {
-	if (probe_problem == NULL && try_probes_in("global") == false)
+	static int	works = -1;
+
+	if (probe_problem == NULL && works < 0)
+		works = try_probes_in("global");
+	if (works == false)
 		return "Probing the cache instead needs Linux 5.13, and direct reads on ext4 or XFS.";
 	return probe_problem;
 }
@@ -224,18 +234,32 @@ begin_search(const Segment *segment, int exact)
 }
 
 /*
+ * Bring the block's extent into memory.  A probe that had to do so would wait
+ * for the disk with writers locked out, on ext4, or fail as if it had found a
+ * dirty page, on XFS.
+ */
+static void
+load_extent(int fd, int block)
+{
+	struct fiemap map = {.fm_start = (uint64) block * BLCKSZ,.fm_length = BLCKSZ};
+
+	(void) ioctl(fd, FS_IOC_FIEMAP, &map);
+}
+
+/*
  * Is any of these blocks dirty or being written?  A probe beyond the end of the
- * segment can fail only for a writer's lock, and so tells that case apart.  If
- * the lock does not come free, the blocks pass for clean.
+ * segment can fail only for a writer's lock, and so tells that case apart.
  */
 static bool
 has_unwritten(Search *search, int first, int count)
 {
-	while (!search->has_failed && search->lock_patience > 0)
+	while (!search->has_failed)
 	{
-		int			result = probe(search->fd, first, count);
+		int			result;
 		double		paused;
 
+		load_extent(search->fd, first);
+		result = probe(search->fd, first, count);
 		if (result != EAGAIN || probe(search->fd, RELSEG_SIZE, 1) != EAGAIN)
 		{
 			search->has_failed = result != 0 && result != EAGAIN;
@@ -244,6 +268,7 @@ has_unwritten(Search *search, int first, int count)
 		paused = clock_ms();
 		pg_usleep(LOCKED_PAUSE_USECS);
 		search->lock_patience -= clock_ms() - paused;
+		search->has_failed = search->lock_patience <= 0;
 	}
 	return false;
 }

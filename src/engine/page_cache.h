@@ -2,8 +2,8 @@
  * page_cache.h
  *	  Asking the kernel which blocks of a file it has yet to write.
  *
- * No function here waits for the disk, takes a writeback error away from an
- * fsync, or raises an error.
+ * No function here waits for writeback, takes its error away from an fsync, or
+ * raises an error.  Without cachestat(), they may wait for a file's metadata.
  */
 #ifndef BULK_IO_PAGE_CACHE_H
 #define BULK_IO_PAGE_CACHE_H

@@ -66,7 +66,10 @@ segment_open(Segment *segment, const FileTag *tag, int access)
 {
 	segment->tag = tag;
 	segment->access = access;
-	return shortage_attempt(open_segment, segment) && segment->fd >= 0;
+	if (shortage_attempt(open_segment, segment))
+		return segment->fd >= 0;
+	errno = EMFILE;
+	return false;
 }
 
 int

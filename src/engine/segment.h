@@ -37,9 +37,9 @@ extern SegmentPath segment_path(const FileTag *tag);
 /*
  * Get a descriptor for the file, either by borrowing the storage manager's or
  * by opening it with "access"; with O_DIRECT, always the latter.  Returns false
- * if the file cannot be opened, as when it has been dropped or descriptors have
- * run out.  Until segment_close(), the caller must keep *tag valid, open no
- * other file through fd.c and process no interrupts.
+ * with errno set if the file cannot be opened, as when it has been dropped or
+ * descriptors have run out.  Until segment_close(), the caller must keep *tag
+ * valid, open no other file through fd.c and process no interrupts.
  */
 extern bool segment_open(Segment *segment, const FileTag *tag, int access);
 

@@ -280,15 +280,25 @@ wait_in_kernel(const Range *range, uint32 wait_event)
 	close_file(&segment, error);
 }
 
-/* Put a question of page_cache.h to the file, unless it cannot be opened. */
+/*
+ * The answer for a file that has just failed to open with page_cache_access():
+ * -1 if it is there but may not be probed.
+ */
 static int
-ask(int (*question) (const Segment *, const Range *), const Range *range, int if_unopened)
+answer_unopened(int if_gone)
+{
+	return errno == EINVAL || errno == EPERM ? -1 : if_gone;
+}
+
+/* Put a question of page_cache.h to the file. */
+static int
+ask(int (*question) (const Segment *, const Range *), const Range *range, int if_gone)
 {
 	Segment		segment;
 	int			answer;
 
 	if (!open_file(&segment, &range->tag, page_cache_access()))
-		return if_unopened;
+		return answer_unopened(if_gone);
 	answer = question(&segment, range);
 	close_file(&segment, 0);
 	return answer;
@@ -452,7 +462,7 @@ writeback_count_dirty(const Range *range, int exact)
 	int			dirty;
 
 	if (!open_file(&segment, &range->tag, page_cache_access()))
-		return 0;
+		return answer_unopened(0);
 	dirty = page_cache_count_dirty(&segment, range, exact);
 	close_file(&segment, 0);
 	return dirty;

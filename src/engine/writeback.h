@@ -64,8 +64,8 @@ extern void writeback_confirm_sync(const FileTag *tag);
 extern int	writeback_file_blocks(const FileTag *tag);
 
 /*
- * As their namesakes in page_cache.h.  A file that cannot be opened has no
- * dirty blocks.
+ * As their namesakes in page_cache.h.  A file that has gone has no dirty
+ * blocks.
  */
 extern int	writeback_count_dirty(const Range *range, int exact);
 extern int	writeback_count_leading_clean(const Range *range);

@@ -10,8 +10,8 @@ extern bool checkpoint_delay_is_heeded(void);
 
 /*
  * No checkpoint that syncs a file after the first call completes before the
- * second.  For sessions and workers, in a transaction or not.  The caller must
- * make the second call after an error, too.
+ * second.  For sessions and workers, in a transaction or not.  The first may
+ * sleep briefly.  The caller must make the second call after an error, too.
  */
 extern void checkpoint_delay_begin(void);
 extern void checkpoint_delay_end(void);

@@ -205,7 +205,7 @@ without_limit(Deadline deadline)
 {
 	if (deadline_limit(deadline) == 0)
 		return optional(psprintf("No limit is set.  Set %s to a time if you need one.", deadline_setting(deadline)));
-	return problem(board_problem(deadline));
+	return board_problem(deadline) != NULL ? problem(board_problem(deadline)) : while_disabled();
 }
 
 static Absence

@@ -27,7 +27,7 @@
 #include "base/clock.h"
 #include "engine/page_cache.h"
 #include "engine/writeback.h"
-#include "pgstat.h"
+#include "server/counters.h"
 #include "storage/bufmgr.h"
 #include "write/drain.h"
 
@@ -44,6 +44,12 @@
 
 /* The kernel writes whole folios, and none crosses a multiple of this. */
 #define FOLIO_BLOCKS (2 * 1024 * 1024 / BLCKSZ)
+
+/*
+ * Probing for a folio empties the queue.  After one that was not there, so
+ * many pieces go without.
+ */
+#define PIECES_WITHOUT_FOLIO 16
 
 /* So many adjacent dirty blocks may be one folio. */
 #define SUSPECT_BLOCKS 4
@@ -132,9 +138,10 @@ count_rest_of_folio(const Range *beyond)
  * gone with the range before it?  That has just been started.
  */
 static int
-count_gone_along(Pacer *pacer, const Range *beyond, int dirty)
+count_gone_along(Drain *drain, const Range *beyond, int dirty)
 {
 	Range		last = {beyond->tag, beyond->first - 1, 1};
+	int			along;
 
 	if (page_cache_cachestat_problem() == NULL)
 	{
@@ -147,8 +154,11 @@ count_gone_along(Pacer *pacer, const Range *beyond, int dirty)
 	 * To a probe, they look dirty until they have been written.  A folio that
 	 * is dirty again so soon is not worth a write for each of its pieces.
 	 */
-	pacer_finish_all(pacer);
-	return writeback_count_dirty(&last, 1) > 0 ? beyond->count : writeback_count_leading_clean(beyond);
+	pacer_finish_all(drain->pacer);
+	along = writeback_count_dirty(&last, 1) > 0 ? beyond->count : writeback_count_leading_clean(beyond);
+	if (along == 0)
+		drain->unprobed_pieces = PIECES_WITHOUT_FOLIO;
+	return along;
 }
 
 /*
@@ -162,7 +172,7 @@ send_counted(Drain *drain, Range *range, int dirty)
 	Pacer	   *pacer = drain->pacer;
 	int			end = range->first + range->count;
 	Range		beyond = {range->tag, end, (int) TYPEALIGN(FOLIO_BLOCKS, end) - end};
-	int			dirty_beyond = count_rest_of_folio(&beyond);
+	int			dirty_beyond = drain->unprobed_pieces > 0 ? 0 : count_rest_of_folio(&beyond);
 	int			requests = likely_requests(dirty, range->count);
 	instr_time	io_start = pgstat_prepare_io_time(track_io_timing);
 	double		units = law_units(requests, (double) dirty * BLCKSZ);
@@ -170,12 +180,13 @@ send_counted(Drain *drain, Range *range, int dirty)
 
 	if (!pacer_start_writeback(pacer, range))
 		return false;
-	pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_WRITEBACK, io_start, dirty, 0);
+	counters_add_writeback(io_start, dirty);
 	writeback_track(range, units);
 	pacer_note_sent(pacer, units, 0);
 
 	/* What follows in the same folio goes too, and must be paid for. */
-	along = dirty_beyond > 0 ? count_gone_along(pacer, &beyond, dirty_beyond) : 0;
+	drain->unprobed_pieces = Max(drain->unprobed_pieces - 1, 0);
+	along = dirty_beyond > 0 ? count_gone_along(drain, &beyond, dirty_beyond) : 0;
 	if (along > 0)
 	{
 		beyond.count = along;
@@ -183,7 +194,7 @@ send_counted(Drain *drain, Range *range, int dirty)
 		along = Min(along, dirty_beyond);
 		dirty += along;
 		units = law_units(requests, (double) dirty * BLCKSZ) - units;
-		pgstat_count_io_op_time(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_WRITEBACK, pgstat_prepare_io_time(track_io_timing), along, 0);
+		counters_add_writeback(pgstat_prepare_io_time(track_io_timing), along);
 		writeback_track(&beyond, units);
 		pacer_note_sent(pacer, units, 0);
 	}

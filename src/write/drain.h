@@ -22,6 +22,7 @@ typedef struct Drain
 	int64		blocks;			/* sent so far */
 	int64		requests;		/* that they are likely to have taken */
 	bool		is_blind;		/* the kernel would not count some */
+	int			unprobed_pieces;	/* to send before looking for a folio */
 	int64		files_visited;
 } Drain;
 

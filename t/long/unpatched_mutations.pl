@@ -51,6 +51,10 @@ my %mutants = (
 		'src/server/checkpoint_delay.c', 'MY_LXID = GetNextLocalTransactionId();', '(void) 0;',
 		'unpatched/faults 17', 'no checkpoint completes during such a wait of a worker'
 	],
+	'a session that starves the checkpointer' => [
+		'src/server/checkpoint_delay.c', 'pg_usleep(GAP_MS * 1000L);', '',
+		'unpatched/faults 16', 'completes between the waits'
+	],
 	'a wait in the kernel on a standby' => [
 		'src/engine/writeback.c', 'if (!checkpoint_delay_is_heeded())', 'if (false)',
 		'unpatched/page_cache 16', 'a standby leaves errors to the fsync'
