@@ -3,6 +3,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::Cluster;
+use BulkIO::ShimCluster;
 use JSON::PP qw(decode_json);
 use List::Util qw(sum);
 use PostgreSQL::Test::Utils;
@@ -243,5 +244,22 @@ if ($major < 17)
 	is($moved->{buffers_clean}, $primary->sql('SELECT pages_written FROM bulk_io_cleaner'), 'with all of its pages');
 	about_ok(sum(@$moved{qw(buffers buffers_clean buffers_backend)}), PAGES, 'and pg_stat_bgwriter has each page once');
 }
+$primary->stop;
+
+# As in stock, a failed checkpoint's writes are in the counters, and in no line.
+my $failing = BulkIO::ShimCluster->launch('failing', stock => 1, settings => { fsync => 'on', data_sync_retry => 'on' });
+$failing->create_paged_table('t', PAGES);
+$failing->dirty('t');
+$failing->{file} = $failing->sql("CHECKPOINT; SELECT pg_relation_filepath('t')");
+$failing->dirty('t');
+($moved, @lines) = measure(
+	$failing,
+	sub {
+		$failing->disturb(fsync => 'EIO', count => 1);
+		like($failing->messages('CHECKPOINT'), qr/checkpoint request failed/, 'a checkpoint fails');
+		$failing->sql('CHECKPOINT');
+	});
+counted_ok($moved, 'failed');
+about_ok($lines[0]{buffers}, 0, "failed: the next checkpoint's line has none of them");
 
 done_testing();
