@@ -218,5 +218,5 @@ def no_harm(bench: Bench) -> None:
 
 WORKLOADS = (
     Workload("no-harm", no_harm, 150, "cases that must cost no more than stock"),
-    Workload("sparse", sparse, 30, "a checkpoint of few changes to large files"),
+    Workload("sparse", sparse, 30, "a checkpoint of few changes to large files", unpatched=True),
 )
