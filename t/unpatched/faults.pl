@@ -67,21 +67,25 @@ $node->finish($session);
 # A page changes after its copy was taken, and a checkpoint marks it before the write ends.
 SKIP:
 {
-	skip 'core keeps the page locked while it writes', 1 if $node->major < 17;
+	skip 'core keeps the page locked while it writes', 2 if $node->major < 17;
 	$node->reconfigure('bulk_io.elevator' => 'off');
-	$node->dirty('t', "ctid < '(3,0)'");
+	$node->dirty('t', "ctid < '(20,0)'");
 	$node->disturb(write => 'delay', ms => 60_000, count => 1, process => 'CHECKPOINT');
 	$session = $node->begin("SET bulk_io.elevator = 'sorted'; CHECKPOINT");
 	$node->wait_for('the write has begun', sub { scalar $node->calls('write') });
-	$node->sql("UPDATE t SET n = n - 1 WHERE ctid < '(3,0)'");
+	$node->sql("UPDATE t SET n = n - 1 WHERE ctid < '(20,0)'");
 	$node->dirty('early');
 	$node->sql('SELECT time_out()');
 	$node->wait_at('CheckpointWriteDelay');
 
 	# The signal ends the delay.  Core is then still napping over "early".
-	$node->checkpoint_after("SELECT pg_cancel_backend($session->{pid})");
+	my $id = $node->checkpoint_after("SELECT pg_cancel_backend($session->{pid})")->{id};
 	$node->finish($session);
-	survives_ok("a checkpoint's mark outlives an older write");
+
+	# The cancelled command's own checkpoint follows, and would write what the first had missed.
+	$node->wait_until("max(id) > $id FROM bulk_io_checkpoints");
+	cmp_ok($node->last_checkpoint->{buffers_left_to_core}, '<', 10, "a checkpoint's mark outlives an older write");
+	survives_ok("a checkpoint's mark outlives an older write, and so does the change");
 	$node->reconfigure('bulk_io.elevator' => 'tablespace_rr');
 }
 
