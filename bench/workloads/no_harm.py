@@ -197,7 +197,9 @@ def sparse(bench: Bench) -> None:
             cluster.sql.run(f"CREATE TABLE {name} AS SELECT 1 AS n")
         cluster.sql.run("CHECKPOINT")
         for name in names:
-            os.truncate(cluster.data / cluster.sql.value(f"SELECT pg_relation_filepath('{name}')"), 1024 * MIB)
+            os.truncate(
+                cluster.data / cluster.sql.value(f"SELECT pg_relation_filepath('{name}')"), 1024 * MIB
+            )
 
     def measure(cluster: Cluster) -> Sample:
         with pgbench.running(cluster, "--skip-some-updates", "--rate=100"):

@@ -247,7 +247,10 @@ end_command(int code, Datum arg)
 	ledger_command_ends();
 
 	if (is_writing_first && is_interrupted())
+	{
+		job_record_interruption();
 		request_without_waiting();
+	}
 	is_writing_first = false;
 }
 

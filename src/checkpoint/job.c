@@ -510,8 +510,8 @@ job_finish(Job *job)
 	end(job);
 }
 
-void
-job_finish_as_flush(Job *job)
+static void
+record_as_flush(Job *job)
 {
 	FlushRecord flush = {.write = job->record.write,.relations = NOT_OBSERVED,.requester = job->record.requester};
 
@@ -522,5 +522,21 @@ job_finish_as_flush(Job *job)
 	flush.write.buffers_left_to_core = 0;
 	if (flush.write.counts.buffers > 0)
 		history_add_flush(&flush, false);
+}
+
+void
+job_finish_as_flush(Job *job)
+{
+	record_as_flush(job);
 	end(job);
+}
+
+void
+job_record_interruption(void)
+{
+	if (running == NULL || !running->has_written)
+		return;
+	if (running->forecast.progress.phase != PHASE_SYNCING)
+		pipeline_record_unfinished(&running->pipeline);
+	record_as_flush(running);
 }

@@ -132,6 +132,12 @@ extern void job_finish(Job *job);
 extern void job_finish_as_flush(Job *job);
 
 /*
+ * The same record for this process's job, if it has one, when a cancel or an
+ * exit is about to release it.
+ */
+extern void job_record_interruption(void);
+
+/*
  * For a job that has failed, and must leave bulk_io_progress before it is
  * released.
  */

@@ -121,7 +121,7 @@ exceed_ceilings(Timetable *timetable, const Rates *rates, const char *reason)
 
 /*
  * Give the pacer the settings in force now.  A checkpoint that holds up the
- * server, or whose elevator is off, has no ceiling and does not yield.
+ * server, or that is left to core, has no ceiling and does not yield.
  */
 static void
 follow_settings(Timetable *timetable, Pacer *pacer)
@@ -131,7 +131,7 @@ follow_settings(Timetable *timetable, Pacer *pacer)
 
 	pacer->rates = current.rates;
 	pacer->yields = current.yield && enableFsync;
-	if (current.elevator != NULL)
+	if (current.elevator != NULL && extension_is_enabled())
 	{
 		exceed_ceilings(timetable, &waived, "Another session is waiting for a checkpoint.");
 		if (!timetable_holds_up_server(timetable))

@@ -126,6 +126,7 @@ take(const Taken *last)
 
 	census->files = files.seen;
 	census->changed = files.count;
+	census->unlogged = files.init_forks;
 	for (int i = 0; i < files.count && is_counted && enableFsync; i++)
 	{
 		CHECK_FOR_INTERRUPTS();

@@ -12,6 +12,7 @@ typedef struct Census
 {
 	int			files;
 	int			changed;		/* of those, the ones that need an fsync */
+	int			unlogged;		/* relations */
 	double		cached_pages;
 	double		cached_runs;
 } Census;

@@ -4,14 +4,15 @@
  *
  * To replay a commit or an abort that drops relations, core searches the whole
  * pool for their pages.  That covers DROP, TRUNCATE and every rewrite of a table
- * or an index.  A dropped database costs the same search, and one that was
- * copied file by file is copied again.
+ * or an index.  Their files are gone by then, so replaying any change to their
+ * last pages first fills them with zeroes.  A dropped database costs the same
+ * search, and one that was copied file by file is copied again.
  *
  * A few such records can outweigh all the rest, and samples of the WAL would
  * miss them.  So they are counted one by one: on a primary by the sessions that
  * make them, and on a standby as they are replayed.  Core can do without the
- * search if it happens to know the size of every fork, which we cannot foresee,
- * so the count errs on the safe side.
+ * search if it happens to know the size of every fork, and without the zeroes if
+ * the relation has not changed.  We foresee neither, and err on the safe side.
  *
  * Records that create or truncate one file matter only by the thousand, and are
  * left to the samples.
@@ -25,11 +26,13 @@
 #include "access/xlog_internal.h"
 #include "base/clock.h"
 #include "base/reserve.h"
+#include "base/settings.h"
 #include "catalog/storage.h"
 #include "commands/dbcommands_xlog.h"
 #include "commands/defrem.h"
 #include "deadline/costly.h"
 #include "deadline/lsn_totals.h"
+#include "engine/segment.h"
 #include "server/pool.h"
 #include "storage/ipc.h"
 #include "storage/spin.h"
@@ -45,6 +48,9 @@
 
 /* Looking for a relation's forks, and removing them. */
 #define DROP_MS 0.1
+
+/* Replay extends a file one block at a time. */
+#define EXTEND_MS 0.003
 
 #define TIME_SCAN_EVERY_MS 10000
 
@@ -66,8 +72,15 @@ typedef struct SharedCostly
 	slock_t		mutex;			/* for the rest */
 	Terms		prepared;		/* what prepared transactions have yet to drop */
 	int			copies;			/* commands that are copying a database */
-	double		copies_began;
+	XLogRecPtr	copies_redo;	/* as the first of those began */
+	double		copies_began;	/* to copy; or 0 */
 } SharedCostly;
+
+typedef struct Drops
+{
+	int			count;
+	RelFileLocator *locators;
+} Drops;
 
 static SharedCostly *shared;
 static ProcessUtility_hook_type next_utility_hook;
@@ -94,39 +107,49 @@ add(XLogRecPtr lsn, Terms amounts)
 	LWLockRelease(shared->lock);
 }
 
+/* The files must still be there.  Only a limit is worth a look at their sizes. */
 static Terms
-dropping(int relations)
+dropping(Drops drops)
 {
-	Terms		amounts = one_scan;
+	Terms		amounts = {0};
 
-	amounts.of[COSTLY_COMPARISONS] = relations <= MOST_COMPARED ? relations - 1 : COMPARISONS_PER_STEP * log2(relations);
-	amounts.of[COSTLY_RELATIONS] = relations;
+	if (drops.count == 0)
+		return amounts;
+	amounts.of[COSTLY_SCANS] = 1;
+	amounts.of[COSTLY_COMPARISONS] = drops.count <= MOST_COMPARED ? drops.count - 1 : COMPARISONS_PER_STEP * log2(drops.count);
+	amounts.of[COSTLY_RELATIONS] = drops.count;
+	for (int i = 0; i < drops.count && max_recovery_time > 0; i++)
+		amounts.of[COSTLY_MILLISECONDS] += EXTEND_MS * (double) segment_count_blocks(drops.locators[i]);
 	return amounts;
 }
 
-static int
-relations_dropped_by(XLogReaderState *reader)
+/* The result points into the record. */
+static Drops
+dropped_by(XLogReaderState *reader)
 {
 	uint8		info = XLogRecGetInfo(reader);
 	uint8		operation = info & XLOG_XACT_OPMASK;
+	Drops		drops = {0};
 
 	if (XLogRecGetRmid(reader) != RM_XACT_ID || !(info & XLOG_XACT_HAS_INFO))
-		return 0;
+		return drops;
 	if (operation == XLOG_XACT_COMMIT || operation == XLOG_XACT_COMMIT_PREPARED)
 	{
 		xl_xact_parsed_commit commit;
 
 		ParseCommitRecord(info, (xl_xact_commit *) XLogRecGetData(reader), &commit);
-		return commit.nrels;
+		drops.count = commit.nrels;
+		drops.locators = commit.xlocators;
 	}
-	if (operation == XLOG_XACT_ABORT || operation == XLOG_XACT_ABORT_PREPARED)
+	else if (operation == XLOG_XACT_ABORT || operation == XLOG_XACT_ABORT_PREPARED)
 	{
 		xl_xact_parsed_abort rollback;
 
 		ParseAbortRecord(info, (xl_xact_abort *) XLogRecGetData(reader), &rollback);
-		return rollback.nrels;
+		drops.count = rollback.nrels;
+		drops.locators = rollback.xlocators;
 	}
-	return 0;
+	return drops;
 }
 
 bool
@@ -134,7 +157,7 @@ record_is_costly(XLogReaderState *reader)
 {
 	RmgrId		id = XLogRecGetRmid(reader);
 
-	return id == RM_SMGR_ID || id == RM_DBASE_ID || id == RM_TBLSPC_ID || id == RM_RELMAP_ID || relations_dropped_by(reader) > 0;
+	return id == RM_SMGR_ID || id == RM_DBASE_ID || id == RM_TBLSPC_ID || id == RM_RELMAP_ID || dropped_by(reader).count > 0;
 }
 
 /*
@@ -142,54 +165,64 @@ record_is_costly(XLogReaderState *reader)
  * queries, and lack a scan that a new startup process would need.
  */
 int
-costly_note_replayed(XLogReaderState *reader, double time)
+costly_before_replay(XLogReaderState *reader)
 {
-	int			relations = relations_dropped_by(reader);
+	Drops		drops = dropped_by(reader);
+
+	if (drops.count > 0)
+		add(reader->EndRecPtr, dropping(drops));
+	return drops.count;
+}
+
+void
+costly_after_replay(XLogReaderState *reader, double time)
+{
 	Terms		as_timed = {{[COSTLY_MILLISECONDS] = time}};
 
-	if (relations > 0)
-		add(reader->EndRecPtr, dropping(relations));
-	else if (XLogRecGetRmid(reader) == RM_DBASE_ID)
+	if (XLogRecGetRmid(reader) == RM_DBASE_ID)
 		add(reader->EndRecPtr, (XLogRecGetInfo(reader) & ~XLR_INFO_MASK) == XLOG_DBASE_DROP ? one_scan : as_timed);
-	return relations;
 }
 
 /* As core asks for its own record of the commit or abort. */
-static int
+static Terms
 pending_drops(bool at_commit)
 {
-	RelFileLocator *locators;
-	int			count = smgrGetPendingDeletes(at_commit, &locators);
+	Drops		drops;
+	Terms		amounts;
 
-	if (count > 0)
-		pfree(locators);
-	return count;
+	drops.count = smgrGetPendingDeletes(at_commit, &drops.locators);
+	amounts = dropping(drops);
+	if (drops.count > 0)
+		pfree(drops.locators);
+	return amounts;
 }
 
 static void
 count_pending_drops(bool at_commit)
 {
-	int			relations = pending_drops(at_commit);
+	Terms		amounts = pending_drops(at_commit);
 
-	if (relations > 0)
-		add(GetXLogInsertRecPtr(), dropping(relations));
+	if (amounts.of[COSTLY_SCANS] > 0)
+		add(GetXLogInsertRecPtr(), amounts);
 }
 
 /*
  * A prepared transaction drops its relations when it ends, which may be after
  * a checkpoint.  We cannot tell then what it held.  So what either outcome
  * would drop is set aside now, and each one that ends takes a share of that.
+ * Others that end first may take it too early, which max_prepared_transactions
+ * keeps to few.
  */
 static void
 count_prepared_drops(void)
 {
-	int			at_commit = pending_drops(true);
-	int			at_abort = pending_drops(false);
-	Terms		amounts;
+	Terms		amounts = pending_drops(true);
+	Terms		at_abort = pending_drops(false);
 
-	if (at_commit + at_abort == 0)
+	for (int i = 0; i < MAX_TERMS; i++)
+		amounts.of[i] = Max(amounts.of[i], at_abort.of[i]);
+	if (amounts.of[COSTLY_SCANS] == 0)
 		return;
-	amounts = dropping(Max(at_commit, at_abort));
 	SpinLockAcquire(&shared->mutex);
 	terms_add(&shared->prepared, &amounts, 1);
 	SpinLockRelease(&shared->mutex);
@@ -260,17 +293,21 @@ ends_prepared(const Node *command)
 }
 
 /*
- * A copy ends with a checkpoint, so a crash repeats it only while its command
- * runs.  That would take no longer than the command has so far.
+ * A copy lies between two checkpoints of its own.  A crash during the second
+ * repeats it, which takes about as long as has passed since the first.  Before
+ * that, the command may only be waiting for other sessions.
  */
 static void
 begin_copy(void)
 {
-	double		now = clock_ms();
+	XLogRecPtr	redo = GetRedoRecPtr();
 
 	SpinLockAcquire(&shared->mutex);
 	if (shared->copies++ == 0)
-		shared->copies_began = now;
+	{
+		shared->copies_redo = redo;
+		shared->copies_began = 0;
+	}
 	SpinLockRelease(&shared->mutex);
 }
 
@@ -363,7 +400,6 @@ costly_work(void)
 {
 	Terms		costs = {{[COSTLY_COMPARISONS] = COMPARISON_MS * NBuffers,[COSTLY_RELATIONS] = DROP_MS,[COSTLY_MILLISECONDS] = 1}};
 	double		now = clock_ms();
-	double		copying;
 	XLogRecPtr	redo;
 	TimeLineID	timeline;
 	Terms		amounts;
@@ -375,12 +411,14 @@ costly_work(void)
 	LWLockRelease(shared->lock);
 
 	SpinLockAcquire(&shared->mutex);
-	copying = shared->copies > 0 ? Max(now - shared->copies_began, 0) : 0;
+	if (shared->copies > 0 && shared->copies_began == 0 && redo > shared->copies_redo)
+		shared->copies_began = now;
+	work.copying = shared->copies > 0 && shared->copies_began > 0 ? Max(now - shared->copies_began, 0) : 0;
 	SpinLockRelease(&shared->mutex);
 
 	if (amounts.of[COSTLY_SCANS] > 0)
 		costs.of[COSTLY_SCANS] = time_of_scan();
-	work.time = model_time(&costs, &amounts) + copying;
+	work.time = model_time(&costs, &amounts) + work.copying;
 	work.dropped = amounts.of[COSTLY_RELATIONS];
 	return work;
 }

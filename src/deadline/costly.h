@@ -11,6 +11,7 @@
 typedef struct CostlyWork
 {
 	double		time;
+	double		copying;		/* the part that no checkpoint would shorten */
 	double		dropped;		/* relations */
 } CostlyWork;
 
@@ -18,13 +19,14 @@ extern void costly_install_hooks(void);
 extern void costly_reserve(void);
 
 /*
- * These two are for the startup process, and allocate nothing.  The first says
- * whether a record scans the pool or works on whole files, so that its time
- * tells nothing of other records.  The second counts one such record, which has
- * been replayed in so long, and returns how many relations it dropped.
+ * These are for the startup process.  The first says whether a record scans the
+ * pool or works on whole files, so that its time tells nothing of other records.
+ * The others count one such record; the second returns how many relations it
+ * will drop.
  */
 extern bool record_is_costly(XLogReaderState *reader);
-extern int	costly_note_replayed(XLogReaderState *reader, double time);
+extern int	costly_before_replay(XLogReaderState *reader);
+extern void costly_after_replay(XLogReaderState *reader, double time);
 
 /*
  * Those since the last completed checkpoint began.  If there are any, this may

@@ -58,6 +58,13 @@ time_to_sync(const Costs *costs, double changed_files)
 	return enableFsync ? changed_files * (REQUESTS_PER_FILE * costs->disk.of[DISK_REQUESTS] + costs->file_sync) : 0;
 }
 
+/* A recovery removes each unlogged relation's files, and copies and syncs an empty one. */
+static double
+time_to_reset(const Costs *costs, int unlogged)
+{
+	return unlogged * (2 * FILE_RECORD_MS + (enableFsync ? costs->file_sync : 0));
+}
+
 static Estimate
 begin_with_cache(const Costs *costs, const Census *census)
 {
@@ -116,9 +123,9 @@ learn_sync(Costs *costs, const CrashRecovery *crash, int files)
 
 /* The factor is for the model's own errors, and must not take in those of an unmeasured disk. */
 static void
-learn_closing(Costs *costs, const CrashRecovery *crash, int changed_files)
+learn_closing(Costs *costs, const CrashRecovery *crash, const Census *census)
 {
-	double		for_files = time_to_sync(costs, Max(changed_files, crash->work.file_records));
+	double		for_files = time_to_sync(costs, Max(census->changed, crash->work.file_records)) + time_to_reset(costs, census->unlogged);
 	double		time = crash->closing_time - BASE_MS / 2.0 - time_to_recycle(costs, crash->segments) - for_files;
 	double		predicted = model_time(&costs->disk, &crash->work.closing) * costs->closing_factor;
 
@@ -145,7 +152,7 @@ learn_from_crash(const CrashRecovery *crash)
 
 	if (predicted >= HALF_WEIGHT_MS / 4.0)
 		model_learn(&costs.replay, &crash->work.replay, crash->replay_time, weight_of(crash->replay_time, predicted));
-	learn_closing(&costs, crash, census.changed);
+	learn_closing(&costs, crash, &census);
 
 	/* A dropped relation keeps a file until the next checkpoint. */
 	census.files += (int) crash->dropped;
@@ -217,7 +224,9 @@ estimate_recovery(void)
 		estimate.files -= dropped;
 		estimate.costly += dropped * costs.file_sync;
 	}
-	estimate.fixed += estimate.files * costs.file_sync;
+	estimate.copying = costly.copying;
+	estimate.unlogged = is_primary ? time_to_reset(&costs, census.unlogged) : 0;
+	estimate.fixed += estimate.files * costs.file_sync + estimate.unlogged;
 	estimate.total = estimate.fixed + estimate.cached + model_time(&costs.replay, &work.replay);
 
 	if (is_primary)

@@ -13,6 +13,9 @@ typedef struct Estimate
 	double		fixed;			/* the part that no writing would shorten */
 	double		cached;			/* the part for the kernel's cache */
 	double		costly;			/* the part for whole files and databases */
+	double		copying;		/* of "costly", for a running copy of a
+								 * database */
+	double		unlogged;		/* of "fixed", for emptying unlogged relations */
 	int			files;			/* that are synced, and so part of "fixed" */
 	Terms		disk_work;		/* all that the disk's speed bears on */
 } Estimate;

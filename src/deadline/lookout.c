@@ -35,6 +35,8 @@ obstacle_to(Deadline deadline, const Estimate *estimate)
 {
 	if (!extension_is_enabled())
 		return "With \"bulk_io.enabled\" off, nothing is done to keep the limit.";
+	if (!rules_leave_room(deadline_limit(deadline), estimate->fixed) && estimate->unlogged > estimate->fixed / 2)
+		return psprintf("Emptying the unlogged tables and indexes alone takes %.1f s.", estimate->unlogged / 1000);
 	if (!rules_leave_room(deadline_limit(deadline), estimate->fixed))
 		return psprintf(deadline == DEADLINE_RECOVERY ?
 						"Syncing the %d files of the data directory alone takes %.1f s; set \"recovery_init_sync_method\" to \"syncfs\"." :
@@ -113,7 +115,7 @@ watch_recovery(Lookout *lookout, double now)
 	lookout->redo = redo;
 
 	lookout->has_asked &= lookout->cadence.began == 0;
-	is_wanted = rules_want_checkpoint(&lookout->cadence, now, is_running, limit, estimate->fixed, estimate->total);
+	is_wanted = rules_want_checkpoint(&lookout->cadence, now, is_running, limit, estimate->fixed, estimate->total - estimate->copying);
 	if (!extension_is_enabled())
 	{
 		lookout->has_asked = false;
@@ -135,7 +137,7 @@ watch_recovery(Lookout *lookout, double now)
 	{
 		flags |= CHECKPOINT_IMMEDIATE;
 		is_wanted |= checkpointer_wait_event() == WAIT_EVENT_CHECKPOINT_WRITE_DELAY &&
-			rules_checkpoint_is_due(limit, estimate->fixed, estimate->total);
+			rules_checkpoint_is_due(limit, estimate->fixed, estimate->total - estimate->copying);
 	}
 	if (is_wanted)
 		request_checkpoint(lookout, flags);

@@ -11,8 +11,9 @@
  * mostly waits for WAL, so there the sampled records are timed one by one.  In
  * both cases every costly record is timed apart, and is no part of the samples.
  *
- * An error here would keep the server from starting.  So nothing allocates or does
- * I/O, and the figures wait in shared memory for another process to learn from.
+ * An error here would keep the server from starting.  So nothing does more than
+ * look at a file's size, and the figures wait in shared memory for another process
+ * to learn from.
  */
 #include "postgres.h"
 
@@ -103,11 +104,12 @@ redo_costly(XLogReaderState *reader)
 {
 	double		time = clock_ms();
 
+	crash.dropped += costly_before_replay(reader);
 	cores_redo[XLogRecGetRmid(reader)] (reader);
 	time = clock_ms() - time;
 	costly_time += time;
 	file_records += XLogRecGetRmid(reader) == RM_SMGR_ID;
-	crash.dropped += costly_note_replayed(reader, time);
+	costly_after_replay(reader, time);
 }
 
 /* Stands in for the redo routine of every built-in resource manager. */

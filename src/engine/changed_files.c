@@ -68,6 +68,7 @@ visit_file(Search *search, const char *path, RelFileLocator place, const char *s
 	found->seen++;
 	if (*suffix == '_')
 		suffix += 1 + forkname_chars(suffix + 1, &fork);
+	found->init_forks += fork == INIT_FORKNUM;
 	if (*suffix == '.')
 		segment = (BlockNumber) strtoul(suffix + 1, NULL, 10);
 

@@ -13,6 +13,7 @@ typedef struct FileList
 	int			count;
 	int			capacity;
 	int			seen;			/* changed or not */
+	int			init_forks;		/* among those; an unlogged relation has one */
 } FileList;
 
 /*

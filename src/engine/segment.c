@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/shortage.h"
 #include "engine/segment.h"
@@ -36,6 +37,21 @@ segment_path(const FileTag *tag)
 	else
 		snprintf(path.str, sizeof(path.str), "%s." UINT64_FORMAT, fork.str, (uint64) tag->segno);
 	return path;
+}
+
+int64
+segment_count_blocks(RelFileLocator locator)
+{
+	FileTag		tag = segment_tag(locator, MAIN_FORKNUM, 0);
+	int64		blocks = 0;
+	struct stat status;
+
+	while (blocks == (int64) tag.segno * RELSEG_SIZE && fstatat(AT_FDCWD, segment_path(&tag).str, &status, AT_STATX_DONT_SYNC) == 0)
+	{
+		blocks += status.st_size / BLCKSZ;
+		tag.segno++;
+	}
+	return blocks;
 }
 
 /*

@@ -34,6 +34,9 @@ extern FileTag segment_tag(RelFileLocator locator, ForkNumber fork, BlockNumber 
 
 extern SegmentPath segment_path(const FileTag *tag);
 
+/* The length of a relation's main fork, or 0.  This opens no file. */
+extern int64 segment_count_blocks(RelFileLocator locator);
+
 /*
  * Get a descriptor for the file, either by borrowing the storage manager's or
  * by opening it with "access"; with O_DIRECT, always the latter.  Returns false

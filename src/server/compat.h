@@ -37,6 +37,7 @@ typedef RelFileNode RelFileLocator;
 #define dbOid dbNode
 #define relNumber relNode
 #define rlocator rnode
+#define xlocators xnodes
 #define rd_locator rd_node
 #define RelFileLocatorEquals RelFileNodeEquals
 #define RelidByRelfilenumber RelidByRelfilenode

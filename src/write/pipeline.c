@@ -185,17 +185,23 @@ record_writes(const Pipeline *pipeline)
 }
 
 void
-pipeline_give_up(Pipeline *pipeline)
+pipeline_record_unfinished(Pipeline *pipeline)
 {
 	WriteRecord *record = pipeline->record;
 
-	writer_give_up();
-	writeback_forget();
 	record->sort_time = record->write_time = record->sleep_time = NOT_OBSERVED;
 	if (pipeline->order.counts.buffers > 0)
 		record_writes(pipeline);
 	else
 		record->engine[0] = '\0';
+}
+
+void
+pipeline_give_up(Pipeline *pipeline)
+{
+	writer_give_up();
+	writeback_forget();
+	pipeline_record_unfinished(pipeline);
 }
 
 void

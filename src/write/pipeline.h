@@ -62,6 +62,9 @@ extern void pipeline_end(Pipeline *pipeline);
  */
 extern void pipeline_give_up(Pipeline *pipeline);
 
+/* Only fill in the record, for a pipeline that an error is ending. */
+extern void pipeline_record_unfinished(Pipeline *pipeline);
+
 /* The longest write under these settings and, unless NULL, ceilings. */
 extern int	pipeline_max_run(const Settings *chosen, const Rates *rates, int max_pins);
 

@@ -39,4 +39,9 @@ for my $switch (qw(off on))
 	like($node->last_flush->{fallback}, qr/"bulk_io.enabled" was off/, 'whose row says why') unless $works;
 }
 
+$node->reconfigure('bulk_io.enabled' => 'off', 'bulk_io.max_write_rate' => '1MB');
+my $offset = -s $node->logfile;
+$node->stop;
+ok(!$node->log_contains(qr/is exceeding/, $offset), 'a ceiling that is not in force is not said to be exceeded');
+
 done_testing();

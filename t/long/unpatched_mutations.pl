@@ -71,6 +71,14 @@ my %mutants = (
 		'src/write/drain.c', 'RELSEG_SIZE, blind_stride}', 'RELSEG_SIZE, Min(blind_stride, MAX_RUN_BLOCKS)}',
 		'unpatched/page_cache 18', 'no probes: sparse files take few steps'
 	],
+	'a drop that costs nothing for its size' => [
+		'src/deadline/costly.c', '#define EXTEND_MS 0.003', '#define EXTEND_MS 0',
+		'unpatched/recovery_files 17', 'counts by its size'
+	],
+	'a copy that counts while it waits' => [
+		'src/deadline/costly.c', ' && redo > shared->copies_redo', '',
+		'unpatched/recovery_files 17', 'a copy that has not begun'
+	],
 	'a system call that was not tried' => [
 		'src/base/system_calls.c', 'else if (!WIFEXITED(status))', 'else if (!WIFEXITED(status)) return NULL; else if (false)',
 		'unpatched/confinement 15', 'kill: '

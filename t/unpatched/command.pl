@@ -85,6 +85,8 @@ for my $ending (qw(cancel terminate))
 	like("@$row{qw(cause fallback)}", qr/^manual .*interrupted/, "$ending: the checkpoint takes place");
 	cmp_ok($row->{buffers_left_to_core}, '>', 400, "$ending: which core writes");
 	$node->finish($slow);
+	is($node->sql("SELECT cause, buffers_written > 0 FROM bulk_io_flushes WHERE requested_by = $slow->{pid}"),
+		'checkpoint|t', "$ending: what the command wrote is recorded");
 	$node->wait_until('NOT EXISTS (TABLE bulk_io_progress)');
 	$node->dirty('t');
 	cmp_ok($node->checkpoint->{buffers_written}, '>=', 512, "$ending: the next command writes again");
