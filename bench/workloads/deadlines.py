@@ -243,22 +243,33 @@ class CostlyKind:
     number: int
     before: str
     commands: str
+    on_standby: bool = False
 
 
 COSTLY_KINDS = {
     "dropped tables": CostlyKind(1500, "CREATE TABLE t# (n int)", "DROP TABLE t#"),
     "truncated tables": CostlyKind(1500, "CREATE TABLE t# (n int)", "TRUNCATE t#"),
     "created databases": CostlyKind(20, "", "CREATE DATABASE d#"),
+    "a standby's dropped tables": CostlyKind(800, "CREATE TABLE t# (n int)", "DROP TABLE t#", True),
+    "a standby's copied and dropped databases": CostlyKind(
+        60, "", "CREATE DATABASE d# STRATEGY file_copy;DROP DATABASE d#", True
+    ),
 }
 
 
-def _crash_after(cluster: Cluster, kind: CostlyKind, number: int) -> Sample:
+def _crash_after(primary: Cluster, cluster: Cluster, kind: CostlyKind, number: int) -> Sample:
+    """Crash `cluster`, which is the primary or its standby."""
     estimate = "SELECT estimated_recovery_time / 1000 FROM bulk_io_backlog"
-    cluster.sql.run(";".join(_one_by_one(kind.before, number)))
-    cluster.sql.run("CHECKPOINT")
+    primary.sql.run(";".join(_one_by_one(kind.before, number)))
+    primary.sql.run("CHECKPOINT")
+    if cluster is not primary:
+        cluster.follow(primary)
+        cluster.start(primary.settings)
     os.sync()
     for command in _one_by_one(kind.commands, number):
-        cluster.sql.run(command)
+        primary.sql.run(command)
+    if cluster is not primary:
+        cluster.catch_up(primary)
     sample = {"estimate": cluster.sql.value(estimate)} if cluster.has_extension else {}
     cluster.stop("immediate")
     return {"recovery": cluster.timed_start(), **sample}
@@ -271,9 +282,11 @@ def costly_recovery(bench: Bench) -> None:
     moments = random.Random(1)
 
     def crash(kind: CostlyKind, share: float, chosen: Settings) -> Sample:
-        cluster = bench.cluster(chosen)
-        sample = _crash_after(cluster, kind, round(kind.number * share / bench.pick(1, 10)))
+        primary = bench.cluster(chosen)
+        cluster = bench.cluster({}) if kind.on_standby else primary
+        sample = _crash_after(primary, cluster, kind, round(kind.number * share / bench.pick(1, 10)))
         cluster.stop("immediate")
+        primary.stop("immediate")
         return sample
 
     for name, kind in COSTLY_KINDS.items():
@@ -342,7 +355,7 @@ WORKLOADS = (
     Workload(
         "recovery-costly",
         costly_recovery,
-        170,
+        420,
         f"crashes after drops and new databases, with 8 GB of buffers and a limit of {COSTLY_LIMIT} s",
         unpatched=True,
     ),
