@@ -250,7 +250,7 @@ COSTLY_KINDS = {
     "dropped tables": CostlyKind(1500, "CREATE TABLE t# (n int)", "DROP TABLE t#"),
     "truncated tables": CostlyKind(1500, "CREATE TABLE t# (n int)", "TRUNCATE t#"),
     "created databases": CostlyKind(20, "", "CREATE DATABASE d#"),
-    "a standby's dropped tables": CostlyKind(800, "CREATE TABLE t# (n int)", "DROP TABLE t#", True),
+    "a standby's created and dropped tables": CostlyKind(800, "", "CREATE TABLE t# ();DROP TABLE t#", True),
     "a standby's copied and dropped databases": CostlyKind(
         60, "", "CREATE DATABASE d# STRATEGY file_copy;DROP DATABASE d#", True
     ),

@@ -8,12 +8,11 @@ use warnings FATAL => 'all';
 use BulkIO::ShimCluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
-use Time::HiRes qw(time);
 
 use constant { TABLES => 100, LIMIT => 'bulk_io.max_recovery_time' };
 
-# No processor reads the 16 MB of headers of a 2 GB pool in less.
-use constant SCAN_MS => 0.1;
+# No processor reads the 32 MB of headers of a 4 GB pool in less.
+use constant SCAN_MS => 0.25;
 
 # What is estimated for a dropped relation, its scan apart.
 use constant DROP_MS => 0.1;
@@ -77,10 +76,19 @@ sub _check_drops
 		my ($name, $preparation, $commands) = @$case;
 
 		$node->sql($preparation);
-		my @growth = _growth($node, $standby, $commands);
-		cmp_ok(shift @growth, '>', TABLES * (SCAN_MS + DROP_MS), "$name counts on the $_") for qw(primary standby);
+		my ($on_primary, $on_standby) = _growth($node, $standby, $commands);
+		cmp_ok($on_primary, '>', TABLES * (SCAN_MS + DROP_MS), "$name counts");
+		if ($commands =~ /CREATE|TRUNCATE/)
+		{
+			cmp_ok($on_standby, '>', TABLES * (SCAN_MS + DROP_MS), 'on the standby too');
+		}
+		else
+		{
+			cmp_ok($on_standby, '<', $on_primary / 2, 'but less on the standby, whose files are gone');
+		}
 	}
 
+	_growth($node, $standby, _for_each("BEGIN; CREATE TABLE t# (); PREPARE TRANSACTION '#'; ROLLBACK PREPARED '#'"));
 	my @with_drops = map { _estimate($_) } $node, $standby;
 	_checkpoint($node, $standby);
 	cmp_ok(_estimate($_), '<', shift(@with_drops) - TABLES * SCAN_MS, 'a checkpoint takes them off the ' . $_->name) for $node, $standby;
@@ -149,7 +157,7 @@ sub _cost_of_updates
 	return _estimate($node) - $idle;
 }
 
-# However slow the machine, the updates took no longer than the rest of the recovery.
+# However slow the machine, the updates took no longer than the rest of replay and the closing checkpoint.
 sub _check_learning
 {
 	my ($node) = @_;
@@ -163,10 +171,10 @@ sub _check_learning
 	# Replay syncs this file, once the start-up has.
 	$node->configure(fsync => 'on');
 	$node->disturb(fsync => 'delay', ms => $delay, skip => 1, count => 1, file => 'base/42425/PG_VERSION', process => 'startup');
-	my $start = time;
 	$node->start;
-	my $rest = 1000 * (time - $start) - $delay;
-	cmp_ok($rest, '>', 0, 'one record has held up a recovery');
+	my ($replay, $closing) = slurp_file($node->logfile) =~ /redo done .*? elapsed: ([\d.]+) s.*? total=([\d.]+) s/s;
+	cmp_ok(1000 * $replay, '>=', $delay, 'one record has held up a recovery');
+	my $rest = 1000 * ($replay + $closing) - $delay;
 	$node->reconfigure(fsync => 'off');
 	cmp_ok(_cost_of_updates($node), '<', $before + 1.5 * $rest, 'and the others are not blamed');
 	return;
@@ -181,7 +189,7 @@ sub run
 		init => [ allows_streaming => 1 ],
 		settings => {
 			log_statement => 'none',
-			shared_buffers => '2GB',
+			shared_buffers => '4GB',
 			max_prepared_transactions => TABLES
 		});
 	my $standby = $node->launch_standby('dropping_standby', %server, class => 'BulkIO::ShimCluster');

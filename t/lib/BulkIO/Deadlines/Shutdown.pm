@@ -137,6 +137,7 @@ sub _check_switch
 	$node->dirty($_) for qw(older newer);
 	$node->reconfigure('bulk_io.elevator' => 'off', LIMIT, '1s');
 	$node->wait_for('the keeper writes with no elevator', sub { $node->calls('write') > 0 });
+	$node->wait_until('bool_or(estimated_time > 5 * time_limit) FROM bulk_io_deadlines');
 
 	$node->reconfigure('bulk_io.enabled' => 'off');
 	$node->wait_until(q{bool_or(detail ~ '"bulk_io.enabled" off') FROM bulk_io_deadlines});
