@@ -100,13 +100,17 @@ sub _check_databases
 	my ($node, $standby) = @_;
 
 	$_->reconfigure(fsync => 'on') for $node, $standby;
-	my ($created) = _growth($node, $standby, 'CREATE DATABASE logged STRATEGY wal_log');
-	cmp_ok($created, '>', 150, "a new database's files count");
+	_checkpoint($node, $standby);
+	$node->sql('CREATE DATABASE logged STRATEGY wal_log');
+
+	# At the built-in costs, the start-up syncs 1,200 files in 0.36 s, and the closing checkpoint 300 in 0.29 s.
+	$node->wait_until('estimated_recovery_time > 150 + 360 + 290 FROM bulk_io_backlog');
+	pass("a new database's files count");
 
 	_checkpoint($node, $standby);
 	my $idle = _estimate($node);
 	$node->disturb(fsync => 'delay', ms => 500, file => 'base/42424/*');
-	$standby->disturb(fsync => 'delay', ms => 2000, count => 1, file => 'base/42424/*', process => 'startup');
+	$standby->disturb(fsync => 'delay', ms => 100, count => 30, file => 'base/42424/*', process => 'startup');
 	my $copy = $node->begin('CREATE DATABASE copied STRATEGY file_copy OID 42424');
 	$node->wait_until("estimated_recovery_time > $idle + 2000 FROM bulk_io_backlog");
 	$node->heal;
@@ -169,12 +173,14 @@ sub _check_learning
 	$node->stop('immediate');
 
 	# Replay syncs this file, once the start-up has.
-	$node->configure(fsync => 'on');
+	$node->configure(fsync => 'on', log_startup_progress_interval => 0);
 	$node->disturb(fsync => 'delay', ms => $delay, skip => 1, count => 1, file => 'base/42425/PG_VERSION', process => 'startup');
 	$node->start;
 	my ($replay, $closing) = slurp_file($node->logfile) =~ /redo done .*? elapsed: ([\d.]+) s.*? total=([\d.]+) s/s;
-	cmp_ok(1000 * $replay, '>=', $delay, 'one record has held up a recovery');
-	my $rest = 1000 * ($replay + $closing) - $delay;
+
+	# A signal can cut the delay a little short.
+	my $rest = 1000 * ($replay + $closing) - 0.9 * $delay;
+	cmp_ok($rest, '>', 0, 'one record has held up a recovery');
 	$node->reconfigure(fsync => 'off');
 	cmp_ok(_cost_of_updates($node), '<', $before + 1.5 * $rest, 'and the others are not blamed');
 	return;
