@@ -289,12 +289,13 @@ def costly_recovery(bench: Bench) -> None:
         primary.stop("immediate")
         return sample
 
+    def crash_at_random(kind: CostlyKind) -> Sample:
+        return crash(kind, moments.uniform(0.5, 1), limited)
+
     for name, kind in COSTLY_KINDS.items():
         whole = {"stock": settings, "no limit": bench.ours(settings)}
         trials = bench.alternate(1, each(whole, partial(crash, kind, 1)))
-        trials |= bench.alternate(
-            3, {"ours": lambda kind=kind: crash(kind, moments.uniform(0.5, 1), limited)}
-        )
+        trials |= bench.alternate(3, {"ours": partial(crash_at_random, kind)})
         trials["ours"] = [max(trials["ours"], key=lambda row: row["recovery"])]
         bench.report(
             trials, "recovery", (f"{name}: longest recovery", "s"), Target("value", "≤", 1.1 * COSTLY_LIMIT)

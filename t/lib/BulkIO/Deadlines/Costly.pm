@@ -78,14 +78,7 @@ sub _check_drops
 		$node->sql($preparation);
 		my ($on_primary, $on_standby) = _growth($node, $standby, $commands);
 		cmp_ok($on_primary, '>', TABLES * (SCAN_MS + DROP_MS), "$name counts");
-		if ($commands =~ /CREATE|TRUNCATE/)
-		{
-			cmp_ok($on_standby, '>', TABLES * (SCAN_MS + DROP_MS), 'on the standby too');
-		}
-		else
-		{
-			cmp_ok($on_standby, '<', $on_primary / 2, 'but less on the standby, whose files are gone');
-		}
+		cmp_ok($on_standby, '>', TABLES * (SCAN_MS + DROP_MS), 'on the standby too');
 	}
 
 	_growth($node, $standby, _for_each("BEGIN; CREATE TABLE t# (); PREPARE TRANSACTION '#'; ROLLBACK PREPARED '#'"));
