@@ -88,7 +88,6 @@ TABLES = {
             Row("the time that the scattered `CHECKPOINT` takes", "volume-3000", "scattered: checkpoint"),
             Row("the time that the one after a load takes", "volume-3000", "after a load: checkpoint"),
             Row("p99 during that one, on an unpatched 15", "volume-3000@15", "after a load: p99"),
-            Row("a busy standby's stop, with a limit of 3 s", "standby-stop", "fast stop of a standby"),
             Row("p99 of an overworked client, with the limit on recovery", "recovery-random", "p99"),
         ],
         detailed=False,
@@ -111,7 +110,6 @@ TABLES = {
         [
             Row("patched 18: the stop", "stop", "fast stop"),
             Row("patched 18: p99 before it", "stop", "p99"),
-            Row("a standby on patched 18: the stop", "standby-stop", "fast stop of a standby"),
         ],
     ),
     "recovery": Table(

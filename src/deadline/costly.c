@@ -28,7 +28,6 @@
 #include "base/reserve.h"
 #include "base/settings.h"
 #include "catalog/storage.h"
-#include "commands/dbcommands_xlog.h"
 #include "commands/defrem.h"
 #include "deadline/costly.h"
 #include "deadline/lsn_totals.h"
@@ -161,8 +160,8 @@ record_is_costly(XLogReaderState *reader)
 }
 
 /*
- * A drop is not counted by its time, which may include a wait for conflicting
- * queries, and lack a scan that a new startup process would need.
+ * A relation's drop is not counted by its time, which may lack a scan that a
+ * new startup process would need.
  */
 int
 costly_before_replay(XLogReaderState *reader)
@@ -180,7 +179,7 @@ costly_after_replay(XLogReaderState *reader, double time)
 	Terms		as_timed = {{[COSTLY_MILLISECONDS] = time}};
 
 	if (XLogRecGetRmid(reader) == RM_DBASE_ID)
-		add(reader->EndRecPtr, (XLogRecGetInfo(reader) & ~XLR_INFO_MASK) == XLOG_DBASE_DROP ? one_scan : as_timed);
+		add(reader->EndRecPtr, as_timed);
 }
 
 /* As core asks for its own record of the commit or abort. */
