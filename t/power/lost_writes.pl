@@ -49,7 +49,9 @@ for my $node ($standby, $primary)
 		BulkIO::Disk::command('unplug');
 		$node->psql('postgres', "SET bulk_io.max_write_rate = '1GB'; SELECT bulk_io_flush('t')");
 		BulkIO::Disk::command('plug');
-		$node->psql('postgres', 'CHECKPOINT');
+
+		# The server may be gone already, and psql with it before it has read its input.
+		system_log('psql', '-Xc', 'CHECKPOINT', $node->connstr('postgres'));
 		ok($node->log_contains(qr/PANIC: +could not (fsync|write back) file/, $offset), "$name: the lost write stops the server")
 		  or die 'the server carried on';
 
