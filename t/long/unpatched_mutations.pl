@@ -81,7 +81,7 @@ my %mutants = (
 	],
 	'a system call that was not tried' => [
 		'src/base/system_calls.c', 'else if (!WIFEXITED(status))', 'else if (!WIFEXITED(status)) return NULL; else if (false)',
-		'unpatched/confinement 15', 'kill: '
+		'unpatched/confinement 15', 'kill: the server stays up'
 	]);
 
 run_mutants(%mutants);

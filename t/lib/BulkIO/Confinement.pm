@@ -53,7 +53,7 @@ sub _exercise_extension
 {
 	my ($node, $name) = @_;
 
-	_exercise($node, $name);
+	ok(eval { _exercise($node, $name); 1 }, "$name: the server stays up") or die $@;
 	$node->wait_until('bool_and(estimated_time IS NOT NULL) FROM bulk_io_deadlines');
 	$node->dirty('t');
 	is($node->messages("SET bulk_io.max_iops = 100000; SELECT bulk_io_flush(); TABLE bulk_io_backlog; SELECT bulk_io_advice()"),
