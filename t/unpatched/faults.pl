@@ -188,7 +188,9 @@ change();
 $node->disturb(writeback_wait => 'delay', ms => 500, process => 'SELECT');
 $session = $node->begin("SET bulk_io.yield = off; SET bulk_io.max_iops = 1000000; SET bulk_io.combine_limit = 1; SELECT bulk_io_flush('t')");
 $node->wait_for('the flush waits', sub { scalar $node->calls('writeback_wait') });
-$node->sql('SET bulk_io.elevator = off; CHECKPOINT');
+
+# One could slip through by luck.
+$node->sql('SET bulk_io.elevator = off;' . 'CHECKPOINT;' x 8);
 is($node->sql("SELECT state FROM pg_stat_activity WHERE pid = $session->{pid}"), 'active', 'a checkpoint completes between the waits of a flush');
 $node->heal;
 $node->finish($session);
