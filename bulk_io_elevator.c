@@ -21,15 +21,15 @@
 #include "checkpoint/command.h"
 #include "checkpoint/core_log.h"
 #include "checkpoint/hooked.h"
-#include "checkpoint/ledger.h"
+#include "checkpoint/tracker.h"
 #include "checkpoint/request.h"
 #include "checkpoint/stagger.h"
 #include "checkpoint/worker.h"
 #include "cleaning/cleaner.h"
 #include "cleaning/flush.h"
 #include "cleaning/ring.h"
-#include "deadline/board.h"
-#include "deadline/census.h"
+#include "deadline/state.h"
+#include "deadline/cache_scan.h"
 #include "deadline/costly.h"
 #include "deadline/costs.h"
 #include "deadline/replay.h"
@@ -59,10 +59,10 @@ reserve_all(void)
 {
 	activity_reserve();
 	aio_queue_reserve();
-	board_reserve();
+	deadline_reserve();
 	budget_reserve();
 	cached_reserve();
-	census_reserve();
+	cache_scan_reserve();
 	cleaner_reserve();
 	clients_reserve();
 	costly_reserve();
@@ -73,12 +73,12 @@ reserve_all(void)
 	replay_reserve();
 	request_reserve();
 	settings_reserve();
-	wishes_reserve();
+	options_reserve();
 	writeback_reserve();
 	if (core_problem() == NULL)
 		checkpoint_reserve();
 	else
-		ledger_reserve();
+		tracker_reserve();
 }
 
 static void

@@ -55,7 +55,7 @@ look_up_all(void)
 		LOOK_UP(victim_hook, bulk_io_victim_hook) &&
 		LOOK_UP(read_hook, bulk_io_read_hook) &&
 		LOOK_UP(checkpoint_is_ahead, CheckpointIsAhead) &&
-		LOOK_UP(checkpoint_do_chores, CheckpointDoChores);
+		LOOK_UP(checkpoint_process_interrupts, CheckpointDoChores);
 }
 
 static const char *

@@ -32,7 +32,7 @@ typedef struct CoreApi
 	void		(**victim_hook) (Buffer victim, bool dirty, BufferAccessStrategy strategy, bool from_ring);
 	void		(**read_hook) (const ReadBuffersOperation *operation, BlockNumber first, int count);
 	bool		(*checkpoint_is_ahead) (int flags, double progress);
-	bool		(*checkpoint_do_chores) (int flags);
+	bool		(*checkpoint_process_interrupts) (int flags);
 
 	/* Only if core_stagger_problem() is NULL. */
 	bool		(**stagger_hook) (int flags, const char *obstacle);

@@ -27,7 +27,7 @@
 #include "base/waits.h"
 #include "catalog/pg_authid.h"
 #include "checkpoint/command.h"
-#include "checkpoint/ledger.h"
+#include "checkpoint/tracker.h"
 #include "checkpoint/unhooked.h"
 #include "cleaning/flush.h"
 #include "pace/cached.h"
@@ -71,7 +71,7 @@ count_time(void)
 	Ahead		ahead = {.ms = (int64) (clock_ms() - timed_until)};
 
 	timed_until += (double) ahead.ms;
-	if (ledger_checkpoint_is_running())
+	if (tracker_checkpoint_is_running())
 		return;
 	activity_count_ahead(ahead);
 	counters_add_write_time(ahead.ms);
@@ -121,7 +121,7 @@ write_until_little_is_left(void *arg)
 	int			rounds = 0;
 
 	checked_at = 0;
-	timed_until = job->timetable.started;
+	timed_until = job->schedule.started;
 	job->goes_on = goes_on;
 	unhooked_write(job, DIRTY_LOGGED, entries, 0);
 
@@ -136,7 +136,7 @@ write_until_little_is_left(void *arg)
 		unhooked_drain(job);
 		before = backlog(DIRTY_LOGGED);
 		if (!has_halved || before <= FEW_BUFFERS || !pacer_is_binding(&job->pacer) || ++rounds == MAX_ROUNDS ||
-			job->timetable.dues.for_command >= 1 || !job_may_work(job))
+			job->schedule.required.for_command >= 1 || !job_may_work(job))
 			break;
 		flush_for_checkpoint(&job->pacer, &job->pipeline.settings, DIRTY_LOGGED);
 	}
@@ -178,14 +178,14 @@ write_restartpoint(void *arg)
 }
 
 /*
- * Do the session's part of the checkpoint.  The caller must hold the ledger's
+ * Do the session's part of the checkpoint.  The caller must hold the tracker's
  * seat for commands.  The job that is returned has claimed core's checkpoint;
- * the caller must run that, and then call ledger_settle().
+ * the caller must run that, and then call tracker_settle().
  */
 static Job *
-write_first(const Wishes *wishes)
+write_first(const CheckpointOptions *options)
 {
-	Request		request = {.is_statement = true,.pid = MyProcPid,.requester = requester_self(),.wishes = *wishes};
+	Request		request = {.is_statement = true,.pid = MyProcPid,.requester = requester_self(),.options = *options};
 	Job		   *job = job_begin(DRIVER_COMMAND, backlog(DIRTY_LOGGED), CHECKPOINT_IMMEDIATE | CHECKPOINT_WAIT, &request);
 
 	job_watch(job);
@@ -193,7 +193,7 @@ write_first(const Wishes *wishes)
 	counters_set_role(WRITES_FOR_CHECKPOINTER);
 	if (RecoveryInProgress())
 	{
-		ledger_command_claims();
+		tracker_command_claims();
 		if (job_may_work(job))
 			job_attempt(job, write_restartpoint, job);
 	}
@@ -201,7 +201,7 @@ write_first(const Wishes *wishes)
 	{
 		if (job_may_work(job))
 			job_attempt(job, write_until_little_is_left, job);
-		ledger_command_claims();
+		tracker_command_claims();
 	}
 	counters_set_role(WRITES_FOR_ITSELF);
 	is_writing_first = false;
@@ -232,7 +232,7 @@ request_without_waiting(void)
 {
 	bool		is_standby = RecoveryInProgress();
 
-	ledger_note_interruption(is_standby);
+	tracker_note_interruption(is_standby);
 	RequestCheckpoint(CHECKPOINT_IMMEDIATE | (is_standby ? 0 : CHECKPOINT_FORCE));
 }
 
@@ -244,7 +244,7 @@ end_command(int code, Datum arg)
 
 	/* The next to get the seat also gets its row of progress. */
 	job_hide_progress();
-	ledger_command_ends();
+	tracker_command_ends();
 
 	if (is_writing_first && is_interrupted())
 	{
@@ -260,8 +260,8 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
 {
 	ProcessUtility_hook_type next = next_hook ? next_hook : standard_ProcessUtility;
-	Wishes		wishes;
-	bool		is_seated;
+	CheckpointOptions		options;
+	bool		is_owner;
 
 	/* Core refuses those who lack the privilege, in its own words. */
 	if (!IsA(statement->utilityStmt, CheckPointStmt) || !IsUnderPostmaster ||
@@ -271,20 +271,20 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		return;
 	}
 
-	wishes_of_session(&wishes);
-	is_seated = ledger_command_begins();
+	options_of_session(&options);
+	is_owner = tracker_command_begins();
 	PG_ENSURE_ERROR_CLEANUP(end_command, 0);
 	{
-		Job		   *job = is_seated ? write_first(&wishes) : NULL;
+		Job		   *job = is_owner ? write_first(&options) : NULL;
 
 		next(statement, text, read_only_tree, context, params, environment, dest, completion);
 		if (job != NULL)
-			ledger_settle(job);
+			tracker_settle(job);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(end_command, 0);
 	end_command(0, 0);
 
-	if (!is_seated && wishes.has_own && extension_is_enabled())
+	if (!is_owner && options.has_own && extension_is_enabled())
 		ereport(WARNING,
 				errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("the checkpoint did not follow the \"bulk_io\" settings"),

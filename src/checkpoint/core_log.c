@@ -14,7 +14,7 @@
 #include "postgres.h"
 
 #include "checkpoint/core_log.h"
-#include "checkpoint/ledger.h"
+#include "checkpoint/tracker.h"
 #include "stats/activity.h"
 #include "storage/ipc.h"
 #include "utils/timestamp.h"
@@ -83,7 +83,7 @@ note_start(const char *message)
 			start.flags |= flag_words[i].flag;
 	}
 	last_start = start;
-	ledger_note_start(&start);
+	tracker_note_start(&start);
 }
 
 static void
@@ -102,7 +102,7 @@ note_completion(bool restartpoint)
 	/* log_checkpoints may have come on since it started. */
 	if (last_start.at == stats->ckpt_start_t)
 		outcome.start = last_start;
-	ledger_note_completion(&outcome);
+	tracker_note_completion(&outcome);
 }
 
 /* Find the next number in a line.  Returns false if there is none. */
@@ -167,7 +167,7 @@ static void
 read_line(ErrorData *line)
 {
 	if (AmCheckpointerProcess() && line->elevel == ERROR)
-		ledger_note_failure();
+		tracker_note_failure();
 	if (line->elevel != LOG || (IsUnderPostmaster && !AmCheckpointerProcess()))
 		return;
 

@@ -6,7 +6,7 @@
 #define BULK_IO_CORE_LOG_H
 
 /*
- * Call while the library is preloaded.  The ledger is then told of each start,
+ * Call while the library is preloaded.  The tracker is then told of each start,
  * completion and failure.
  */
 extern void core_log_install_hook(void);

@@ -23,13 +23,13 @@
 #define PUBLISH_INTERVAL_MS 10
 
 void
-forecast_begin(Forecast *forecast, const Timetable *timetable)
+forecast_begin(Forecast *forecast, const Schedule *schedule)
 {
 	Summary		summary = history_read_summary();
 
-	forecast->timetable = timetable;
+	forecast->schedule = schedule;
 	forecast->past_cost = cost_best(&summary);
-	forecast->logged = timetable->started;
+	forecast->logged = schedule->started;
 }
 
 static TimestampTz
@@ -42,11 +42,11 @@ void
 forecast_estimate(Forecast *forecast, const Pipeline *pipeline, double written, bool in_groups)
 {
 	Progress   *progress = &forecast->progress;
-	const Timetable *timetable = forecast->timetable;
+	const Schedule *schedule = forecast->schedule;
 	const Pacer *pacer = pipeline->pacer;
 	TimestampTz timestamp = GetCurrentTimestamp();
 	double		now = clock_ms();
-	double		elapsed = now - timetable->started;
+	double		elapsed = now - schedule->started;
 	int64		left = progress->buffers_total - progress->buffers_done;
 	WriteCost	cost = forecast->past_cost;
 	double		remaining;
@@ -64,10 +64,10 @@ forecast_estimate(Forecast *forecast, const Pipeline *pipeline, double written, 
 	}
 	remaining = cost_of_writing(&cost, &pacer->rates, (double) left);
 
-	if (!(timetable->flags & CHECKPOINT_IMMEDIATE))
+	if (!(schedule->flags & CHECKPOINT_IMMEDIATE))
 	{
-		double		allotted = timetable_allotted(timetable, now);
-		double		spread = allotted * timetable->writing_share - elapsed;
+		double		allotted = schedule_allotted(schedule, now);
+		double		spread = allotted * schedule->writing_share - elapsed;
 
 		progress->due_at = after(timestamp, allotted * written - elapsed);
 		remaining = Max(remaining, in_groups ? spread : Min(spread, time_at_floor(&pacer->rates, left)));
@@ -111,13 +111,13 @@ forecast_publish(Forecast *forecast)
 	forecast->published = now;
 
 	if (log_startup_progress_interval == 0 || now - forecast->logged < log_startup_progress_interval ||
-		!timetable_holds_up_server(forecast->timetable))
+		!schedule_holds_up_server(forecast->schedule))
 		return;
 
 	forecast->logged = now;
 	ereport(LOG,
 			errmsg("checkpoint in progress (%s), elapsed time: %.2f s, buffers done: %" PRId64 " of %" PRId64 ", files synced: %" PRId64,
-				   progress->cause, (now - forecast->timetable->started) / 1000,
+				   progress->cause, (now - forecast->schedule->started) / 1000,
 				   progress->buffers_done, progress->buffers_total, progress->files_synced),
 			errhidestmt(true), errhidecontext(true));
 }

@@ -5,20 +5,20 @@
 #ifndef BULK_IO_FORECAST_H
 #define BULK_IO_FORECAST_H
 
-#include "checkpoint/timetable.h"
+#include "checkpoint/schedule.h"
 #include "write/pipeline.h"
 
 typedef struct Forecast
 {
 	Progress	progress;		/* the caller keeps the counts */
-	const Timetable *timetable;
+	const Schedule *schedule;
 	WriteCost	past_cost;
 	double		published;
 	double		logged;
 } Forecast;
 
-/* The timetable must last until the checkpoint ends. */
-extern void forecast_begin(Forecast *forecast, const Timetable *timetable);
+/* The schedule must last until the checkpoint ends. */
+extern void forecast_begin(Forecast *forecast, const Schedule *schedule);
 
 /*
  * Update the estimate, without publishing it.  "written" is the share of the

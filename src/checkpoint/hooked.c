@@ -69,7 +69,7 @@ write_in_groups(Job *job)
 
 	for (;;)
 	{
-		stagger_raise_next(&group, job->request.wishes.settings.partitions, timetable_is_hurried(&job->timetable));
+		stagger_raise_next(&group, job->request.options.settings.partitions, schedule_is_hurried(&job->schedule));
 		job->record.stagger_groups++;
 		if (stagger_is_last(&group))
 			break;
@@ -166,7 +166,7 @@ admit_fsync(int in_flight, double waited)
 		pacer_poll(pacer);
 	if (!job_may_work(job))
 		return ADMIT_NO_MORE;
-	return (int) Min(Max(pacer->depth, may_sleep ? 1 : 0), job->request.wishes.settings.queue_depth);
+	return (int) Min(Max(pacer->depth, may_sleep ? 1 : 0), job->request.options.settings.queue_depth);
 }
 
 static void
@@ -215,8 +215,8 @@ checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
 		return;
 
 	job_drain(job, tags, count);
-	engine = engine_for_syncs(&job->request.wishes.settings);
-	batch.depth = job->request.wishes.settings.queue_depth;
+	engine = engine_for_syncs(&job->request.options.settings);
+	batch.depth = job->request.options.settings.queue_depth;
 	if (engine != NULL && job_may_work(job))
 		sync_batch(job, engine, &batch);
 }

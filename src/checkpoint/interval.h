@@ -6,7 +6,7 @@
 #define BULK_IO_INTERVAL_H
 
 #include "access/xlogdefs.h"
-#include "pace/law.h"
+#include "pace/controller.h"
 #include "stats/records.h"
 
 /* The server's counters at one moment. */

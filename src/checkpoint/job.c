@@ -4,14 +4,14 @@
  *
  * A job writes buffers, drains the kernel's cache, shows its progress and ends
  * as a row of the history.  One pacer lasts through all of that, and the job
- * is its source: the timetable says how far along it should be, and the
+ * is its source: the schedule says how far along it should be, and the
  * forecast tells people.  What starts a job, and what else belongs to the
  * checkpoint, is its driver's affair: hooked.c with the core patch, and
  * worker.c and command.c without it.
  *
  * A driver begins the job, writes in one or more passes, drains, and finishes
  * it.  Between writes the pacer calls back into this file: steer() turns the
- * work done so far into a position for the timetable, and chores() lets the
+ * work done so far into a position for the schedule, and interrupts() lets the
  * process see to its other duties and lets the driver stop the work.  A job
  * that is turned off hands the checkpoint over to core, and goes on watching.
  *
@@ -29,7 +29,7 @@
 #include "base/shortage.h"
 #include "checkpoint/job.h"
 #include "checkpoint/stagger.h"
-#include "deadline/board.h"
+#include "deadline/state.h"
 #include "pace/cached.h"
 #include "server/resources.h"
 #include "stats/history.h"
@@ -130,7 +130,7 @@ cause_of(int flags, bool is_statement)
 
 	/* Only the keeper asks with so few flags. */
 	if ((unhurried == CHECKPOINT_REQUESTED && max_recovery_time > 0) ||
-		(unhurried == (CHECKPOINT_REQUESTED | CHECKPOINT_FORCE) && board_has_forced()))
+		(unhurried == (CHECKPOINT_REQUESTED | CHECKPOINT_FORCE) && deadline_has_forced()))
 		return CAUSE_RECOVERY_TIME;
 	if (flags & (CHECKPOINT_FORCE | CHECKPOINT_WAIT))
 		return "request";
@@ -182,7 +182,7 @@ position_of(const Job *job)
 }
 
 /*
- * The pacer's "steer" callback.  Returns the sleep that the timetable asks
+ * The pacer's "steer" callback.  Returns the sleep that the schedule asks
  * for, and keeps the published progress up to date.
  */
 static double
@@ -190,7 +190,7 @@ steer(Pacer *pacer, bool throttled)
 {
 	Forecast   *forecast = &running->forecast;
 	Position	position = position_of(running);
-	double		delay = timetable_steer(&running->timetable, pacer, &position, throttled);
+	double		delay = schedule_steer(&running->schedule, pacer, &position, throttled);
 	double		now = clock_ms();
 
 	throttled &= !pacer->exceeds_ceilings;
@@ -220,8 +220,8 @@ reason_to_hand_over(const Job *job)
 
 	/* A session learns of a reload from the others. */
 	if (job->driver != DRIVER_COMMAND)
-		wishes_publish_servers();
-	if (!job->request.wishes.has_own_elevator && wishes_elevator_went_off(job->settings_loaded))
+		options_publish_servers();
+	if (!job->request.options.has_own_elevator && options_elevator_went_off(job->settings_loaded))
 		return "\"bulk_io.elevator\" was turned off.";
 	return NULL;
 }
@@ -231,7 +231,7 @@ job_may_work(Job *job)
 {
 	const char *reason;
 
-	if (job->request.wishes.settings.elevator == NULL || job->is_handed_over)
+	if (job->request.options.settings.elevator == NULL || job->is_handed_over)
 		return false;
 	reason = reason_to_hand_over(job);
 	if (reason == NULL)
@@ -250,16 +250,16 @@ ask_driver(Job *job)
 }
 
 static void
-chores(Pacer *pacer, bool slept)
+interrupts(Pacer *pacer, bool slept)
 {
 	Position	position = position_of(running);
 
 	ask_driver(running);
 	if (!running->in_fsyncs)
-		timetable_chores(&running->timetable, pacer, &position, slept);
+		schedule_interrupts(&running->schedule, pacer, &position, slept);
 }
 
-static const PacerSource job_source = {.steer = steer,.chores = chores};
+static const PacerSource job_source = {.steer = steer,.interrupts = interrupts};
 
 /*
  * The bytes of WAL from the last completed checkpoint's redo pointer to this
@@ -368,8 +368,8 @@ job_begin(Driver driver, int64 planned, int flags, const Request *request)
 	job->readings = interval_measure(&job->record);
 
 	job->pacer.source = &job_source;
-	timetable_begin(&job->timetable, &job->pacer, flags, progress->kind, &job->request);
-	forecast_begin(&job->forecast, &job->timetable);
+	schedule_begin(&job->schedule, &job->pacer, flags, progress->kind, &job->request);
+	forecast_begin(&job->forecast, &job->schedule);
 	job_attempt(job, create_memory, job);
 	return job;
 }
@@ -397,7 +397,7 @@ job_begin_writing(Job *job, Dirt dirt)
 		.flush_after = &checkpoint_flush_after,
 	};
 
-	pipeline->settings = job->request.wishes.settings;
+	pipeline->settings = job->request.options.settings;
 	pipeline->pacer = job->drain.pacer = &job->pacer;
 	pipeline->record = &job->record.write;
 	pipeline->breakdown = job->breakdown;
@@ -425,7 +425,7 @@ void
 job_leave_time(Job *job)
 {
 	if (enableFsync && (job->pacer.yields || has_ceiling(&job->pacer.rates)))
-		timetable_end_early(&job->timetable, job->record.write.buffers_planned, engine_files_are_direct() ? 0 : job->cached);
+		schedule_end_early(&job->schedule, job->record.write.buffers_planned, engine_files_are_direct() ? 0 : job->cached);
 }
 
 void
@@ -500,11 +500,11 @@ job_finish(Job *job)
 		record->write.sleep_time = pacer_sleep_time(&job->pacer);
 		if (!job->drain.is_blind)
 			pace->bytes_drained = job->drain.blocks * BLCKSZ;
-		if (job->timetable.ceiling_exceeded != NULL)
-			strlcpy(pace->ceiling_exceeded, job->timetable.ceiling_exceeded, sizeof(pace->ceiling_exceeded));
+		if (job->schedule.ceiling_exceeded != NULL)
+			strlcpy(pace->ceiling_exceeded, job->schedule.ceiling_exceeded, sizeof(pace->ceiling_exceeded));
 	}
 	if (strcmp(record->write.cause, CAUSE_RECOVERY_TIME) == 0)
-		board_charge(DEADLINE_RECOVERY, record->write.counts.buffers + Max(record->write.buffers_left_to_core, 0), 1);
+		deadline_charge(DEADLINE_RECOVERY, record->write.counts.buffers + Max(record->write.buffers_left_to_core, 0), 1);
 	record_fallback(&record->write, shortage_take());
 	history_add_checkpoint(record, job->breakdown != NULL ? breakdown_finish(job->breakdown, record) : NULL, job->yielded_in_writing);
 	end(job);

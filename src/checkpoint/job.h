@@ -38,7 +38,7 @@ struct Job
 	MemoryContext memory;
 	int			flags;
 	Request		request;
-	Timetable	timetable;
+	Schedule	schedule;
 	Forecast	forecast;
 	Pacer		pacer;
 	Pipeline	pipeline;

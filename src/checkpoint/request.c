@@ -8,11 +8,11 @@
  * the slot.  Tickets rotate, so that one left behind by a cancelled command
  * does not match the next holder's.
  *
- * Commands with equal wishes hold the slot together, and core merges their
+ * Commands with equal options hold the slot together, and core merges their
  * requests as it does in stock.  A newcomer does not join past those in the
  * queue, or they might never get their turn.
  *
- * While bulk_io.enabled is off, wishes have no effect, and every command joins.
+ * While bulk_io.enabled is off, options have no effect, and every command joins.
  *
  * A ceiling of the holder's own lasts only while nobody else waits for a
  * checkpoint.
@@ -63,7 +63,7 @@ typedef struct SharedRequests
 
 	int			holders;
 	int			ticket;			/* theirs, as a flag; or 0 */
-	Wishes		wishes;			/* theirs */
+	CheckpointOptions		options;			/* theirs */
 	double		asked_at;		/* by one whose checkpoint has yet to start;
 								 * or 0 */
 	bool		has_company;	/* a second request has waited during this
@@ -126,16 +126,16 @@ set_queued(bool queued)
 }
 
 /*
- * Take the slot if it is free, or join its holders if their wishes equal ours.
+ * Take the slot if it is free, or join its holders if their options equal ours.
  * Otherwise count this process as queued, and return false.  The caller holds
  * the mutex.
  */
 static bool
-try_slot(const Wishes *mine, double now)
+try_slot(const CheckpointOptions *mine, double now)
 {
 	bool		may_join = is_queued || shared->queued == 0;
 	bool		is_taken = shared->holders == 0 || !extension_is_enabled() ||
-		(may_join && memcmp(mine, &shared->wishes, sizeof(Wishes)) == 0);	/* NOLINT(bugprone-suspicious-memory-comparison) */
+		(may_join && memcmp(mine, &shared->options, sizeof(CheckpointOptions)) == 0);	/* NOLINT(bugprone-suspicious-memory-comparison) */
 
 	set_queued(!is_taken);
 	shared->has_company = shared->holders > 0 || shared->queued > 0;
@@ -146,7 +146,7 @@ try_slot(const Wishes *mine, double now)
 	{
 		shared->ticket = issue_ticket(&shared->statements, FIRST_STATEMENT_BIT);
 		shared->asked_at = 0;
-		memcpy(&shared->wishes, mine, sizeof(Wishes));
+		memcpy(&shared->options, mine, sizeof(CheckpointOptions));
 	}
 	*asker_of(shared->ticket) = me;
 	if (shared->asked_at == 0)
@@ -163,9 +163,9 @@ static int
 take_slot(void)
 {
 	double		now = clock_ms();
-	Wishes		mine;
+	CheckpointOptions		mine;
 
-	wishes_of_session(&mine);
+	options_of_session(&mine);
 	while (!is_holder)
 	{
 		SpinLockAcquire(&shared->mutex);
@@ -260,11 +260,11 @@ request_install_hooks(void)
 Request
 request_lookup(int flags)
 {
-	Request		request = {.wishes.settings = settings};
+	Request		request = {.options.settings = settings};
 	int			tickets = flags & TICKET_MASK(FIRST_STATEMENT_BIT);
 	double		now = clock_ms();
 
-	wishes_publish_servers();
+	options_publish_servers();
 	request.is_statement = tickets != 0;
 	if (tickets == 0)
 		tickets = flags & TICKET_MASK(FIRST_OTHER_BIT);
@@ -278,7 +278,7 @@ request_lookup(int flags)
 		shared->has_company |= (flags & TICKET_MASK(FIRST_OTHER_BIT)) != 0;
 		request.serial = shared->statements;
 		tickets = shared->ticket;
-		request.wishes = shared->wishes;
+		request.options = shared->options;
 		request.asked_at = shared->asked_at != 0 ? shared->asked_at : now;
 		shared->asked_at = 0;
 	}
@@ -299,7 +299,7 @@ own_or(int own, int servers)
 }
 
 /*
- * Is the turn at the slot from which this request took its wishes still going
+ * Is the turn at the slot from which this request took its options still going
  * on?  The caller holds the mutex.
  */
 static bool
@@ -332,8 +332,8 @@ runs_in_session(const Request *request)
 Settings
 request_current_settings(const Request *request, Rates *waived)
 {
-	const Rates *own = &request->wishes.own;
-	Settings	current = request->wishes.settings;
+	const Rates *own = &request->options.own;
+	Settings	current = request->options.settings;
 	bool		waiting;
 	bool		has_company;
 
@@ -353,7 +353,7 @@ request_current_settings(const Request *request, Rates *waived)
 		current.rates.max_kb = choose_ceiling(own->max_kb, settings.rates.max_kb, has_company, &waived->max_kb);
 		current.rates.max_iops = choose_ceiling(own->max_iops, settings.rates.max_iops, has_company, &waived->max_iops);
 	}
-	if (!waiting || !request->wishes.has_own_yield)
+	if (!waiting || !request->options.has_own_yield)
 		current.yield = settings.yield;
 	return current;
 }
@@ -368,7 +368,7 @@ is_own_ceiling(Rates own)
 static bool
 holder_keeps_own_ceiling(void)
 {
-	return !shared->has_company && is_own_ceiling(shared->wishes.own);
+	return !shared->has_company && is_own_ceiling(shared->options.own);
 }
 
 bool
@@ -377,7 +377,7 @@ request_has_own_ceiling(const Request *request)
 	bool		has;
 
 	if (runs_in_session(request))
-		return is_own_ceiling(request->wishes.own);
+		return is_own_ceiling(request->options.own);
 
 	SpinLockAcquire(&shared->mutex);
 	has = is_awaited_by_holders(request) && holder_keeps_own_ceiling();
@@ -392,7 +392,7 @@ request_waited(const Request *request, double age)
 	double		waited = 0;
 
 	if (runs_in_session(request))
-		return is_own_ceiling(request->wishes.own) ? 0 : age;
+		return is_own_ceiling(request->options.own) ? 0 : age;
 
 	SpinLockAcquire(&shared->mutex);
 	if (shared->queued > 0)

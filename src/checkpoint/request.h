@@ -5,7 +5,7 @@
 #ifndef BULK_IO_REQUEST_H
 #define BULK_IO_REQUEST_H
 
-#include "base/wishes.h"
+#include "base/checkpoint_options.h"
 #include "stats/records.h"
 
 typedef struct Request
@@ -13,9 +13,9 @@ typedef struct Request
 	bool		is_statement;	/* a CHECKPOINT command asked for it */
 	int			pid;			/* 0 if unknown */
 	Requester	requester;
-	uint64		serial;			/* 0 unless it has the wishes of the slot */
+	uint64		serial;			/* 0 unless it has the options of the slot */
 	double		asked_at;		/* with a serial: by the first of its commands */
-	Wishes		wishes;
+	CheckpointOptions		options;
 } Request;
 
 extern void request_reserve(void);

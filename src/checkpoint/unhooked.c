@@ -9,7 +9,7 @@
  */
 #include "postgres.h"
 
-#include "checkpoint/ledger.h"
+#include "checkpoint/tracker.h"
 #include "checkpoint/unhooked.h"
 #include "engine/changed_files.h"
 
@@ -44,7 +44,7 @@ unhooked_drain(Job *job)
 	if (!job_may_work(job) || job->pacer.stopped || !pacer_is_binding(&job->pacer) || !enableFsync || engine_files_are_direct())
 		return;
 
-	files = changed_files(ledger_synced_until());
+	files = changed_files(tracker_synced_until());
 	job_drain(job, files.tags, files.count);
 	pfree(files.tags);
 }

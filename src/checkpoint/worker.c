@@ -20,7 +20,7 @@
 
 #include "base/clock.h"
 #include "base/waits.h"
-#include "checkpoint/ledger.h"
+#include "checkpoint/tracker.h"
 #include "checkpoint/unhooked.h"
 #include "checkpoint/worker.h"
 #include "cleaning/background.h"
@@ -65,14 +65,14 @@ worker_register(void)
 }
 
 static void
-do_chores(void)
+process_interrupts(void)
 {
-	background_chores();
+	background_interrupts();
 	if (ConfigReloadPending)
 	{
 		ConfigReloadPending = false;
 		ProcessConfigFile(PGC_SIGHUP);
-		wishes_publish_servers();
+		options_publish_servers();
 	}
 }
 
@@ -98,13 +98,13 @@ checkpoint_lasts(void)
 static bool
 goes_on(Job *job)
 {
-	do_chores();
+	process_interrupts();
 	(void) background_report(REPORT_INTERVAL_MS);
 	return checkpoint_lasts();
 }
 
 /*
- * Do the worker's chores until the checkpoint ends, and return false.  If
+ * Process the worker's interrupts until the checkpoint ends, and return false.  If
  * "for_nap" is set, return true instead as soon as core is seen to nap.
  */
 static bool
@@ -166,7 +166,7 @@ lead(void *arg)
 	double		elapsed = (double) (GetCurrentTimestamp() - job->record.write.started_at) / 1000;
 
 	unhooked_write(job, DIRTY_MARKED, entries,
-				   timetable_lead_core(&job->timetable, job->record.write.buffers_planned, followed, elapsed));
+				   schedule_lead_core(&job->schedule, job->record.write.buffers_planned, followed, elapsed));
 
 	/*
 	 * A page that changed while we wrote it is still marked.  Woken, core
@@ -192,21 +192,21 @@ flags_since(const CoreCounts *before)
 }
 
 /*
- * See the claimed checkpoint through to its end, and settle it in the ledger.
+ * See the claimed checkpoint through to its end, and settle it in the tracker.
  * "before" has core's counters from before it began.
  */
 static void
 follow(const CoreCounts *before)
 {
 	Request		request = request_lookup(0);
-	Start		start = ledger_start_of(followed);
+	Start		start = tracker_start_of(followed);
 	Job		   *job;
 
 	/* Core moves the redo pointer just before it logs. */
 	if (start.flags == 0 && log_checkpoints)
 	{
 		sleep_on_latch(EAGER_POLL_MS, wait_event_for(WAIT_WORKER_MAIN));
-		start = ledger_start_of(followed);
+		start = tracker_start_of(followed);
 	}
 
 	job = job_begin(DRIVER_WORKER, NOT_OBSERVED, start.flags, &request);
@@ -221,7 +221,7 @@ follow(const CoreCounts *before)
 
 	if (job->flags == 0)
 		job->flags = flags_since(before);
-	ledger_settle(job);
+	tracker_settle(job);
 
 	pgstat_report_stat(true);
 	smgrdestroyall();
@@ -230,7 +230,7 @@ follow(const CoreCounts *before)
 static void
 on_exit_leave(int code, Datum arg)
 {
-	ledger_worker_leaves();
+	tracker_worker_leaves();
 }
 
 void
@@ -240,7 +240,7 @@ bulk_io_worker_main(Datum arg)
 
 	background_start(on_exit_leave);
 	counters_set_role(WRITES_FOR_CHECKPOINTER);
-	ledger_worker_arrives();
+	tracker_worker_arrives();
 	before = core_counts();
 
 	for (;;)
@@ -248,7 +248,7 @@ bulk_io_worker_main(Datum arg)
 		CoreCounts	counts = core_counts();
 		XLogRecPtr	redo = GetRedoRecPtr();
 
-		if ((redo != followed || core_naps()) && ledger_worker_claims(redo))
+		if ((redo != followed || core_naps()) && tracker_worker_claims(redo))
 		{
 			followed = redo;
 			is_over = false;
@@ -259,7 +259,7 @@ bulk_io_worker_main(Datum arg)
 		{
 			before = counts;
 			sleep_on_latch(IDLE_POLL_MS, wait_event_for(WAIT_WORKER_MAIN));
-			do_chores();
+			process_interrupts();
 		}
 	}
 }

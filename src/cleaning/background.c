@@ -98,7 +98,7 @@ background_start(pg_on_exit_callback on_exit)
 }
 
 void
-background_chores(void)
+background_interrupts(void)
 {
 	/* After exit code 0, the postmaster would not start us again. */
 	if (ShutdownRequestPending)

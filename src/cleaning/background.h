@@ -26,7 +26,7 @@ extern void background_start(pg_on_exit_callback on_exit);
  * Act on barriers and invalidations, and exit if asked to.  No buffer may be
  * held.
  */
-extern void background_chores(void);
+extern void background_interrupts(void);
 
 /*
  * Let go of dropped files after each checkpoint, as the bgwriter does.  Not

@@ -23,12 +23,12 @@
 #include "base/reserve.h"
 #include "base/stray_settings.h"
 #include "base/waits.h"
-#include "base/wishes.h"
+#include "base/checkpoint_options.h"
 #include "cleaning/background.h"
 #include "cleaning/cleaner.h"
 #include "cleaning/cleaner_lead.h"
 #include "cleaning/keeper.h"
-#include "deadline/board.h"
+#include "deadline/state.h"
 #include "deadline/estimate.h"
 #include "pace/cached.h"
 #include "postmaster/interrupt.h"
@@ -206,9 +206,9 @@ bgwriter_writes(void)
 }
 
 static void
-do_chores(void)
+process_interrupts(void)
 {
-	background_chores();
+	background_interrupts();
 	background_close_files();
 	keeper_launch();
 	if (pg_atomic_read_u32(&shared->active) && background_report(REPORT_INTERVAL_MS))
@@ -216,9 +216,9 @@ do_chores(void)
 }
 
 static void
-pacer_chores(Pacer *pacer, bool slept)
+pacer_interrupts(Pacer *pacer, bool slept)
 {
-	do_chores();
+	process_interrupts();
 	pacer->stopped = ConfigReloadPending;
 }
 
@@ -255,7 +255,7 @@ rest(const Sweep *sweep, bool hand_moved)
 static void
 clean_until_reload(void)
 {
-	static const PacerSource source = {.chores = pacer_chores};
+	static const PacerSource source = {.interrupts = pacer_interrupts};
 	WriteRecord record;
 
 	/* Into the kernel's cache it puts only what the clients would have. */
@@ -282,7 +282,7 @@ clean_until_reload(void)
 	{
 		int			missing;
 
-		do_chores();
+		process_interrupts();
 		hand_moved |= observe(&sweep);
 		missing = (int) Max(sweep.hand + sweep.lead - sweep.cleaned_to, 0);
 
@@ -323,7 +323,7 @@ bulk_io_cleaner_main(Datum arg)
 	{
 		MemoryContextSwitchTo(memory);
 		budget_publish_ceilings();
-		wishes_publish_servers();
+		options_publish_servers();
 		if (cleaner_enabled && extension_is_enabled())
 			clean_until_reload();
 		else
@@ -334,7 +334,7 @@ bulk_io_cleaner_main(Datum arg)
 			 * First, as the wake-up that brought a reload may have brought
 			 * more.
 			 */
-			do_chores();
+			process_interrupts();
 			if (!ConfigReloadPending)
 				sleep_on_latch(deadline_is_set() ? KEEPER_LAUNCH_MS : INT_MAX, wait_event_for(WAIT_CLEANER_MAIN));
 		}

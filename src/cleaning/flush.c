@@ -24,7 +24,7 @@
 #include "base/core.h"
 #include "base/shortage.h"
 #include "cleaning/flush.h"
-#include "server/holding.h"
+#include "server/buffer_io.h"
 #include "stats/history.h"
 #include "utils/timestamp.h"
 #include "write/pipeline.h"
@@ -45,12 +45,12 @@
 #define TOO_FEW_BLOCKS MAX_RUN_BLOCKS
 
 static void
-session_chores(Pacer *pacer, bool slept)
+session_interrupts(Pacer *pacer, bool slept)
 {
 	CHECK_FOR_INTERRUPTS();
 }
 
-static const PacerSource session_source = {.chores = session_chores};
+static const PacerSource session_source = {.interrupts = session_interrupts};
 
 /*
  * Start a flush's record.  "first" points to the first of "count" relations,
@@ -78,7 +78,7 @@ write_pieces(Pipeline *pipeline, PoolScan *scan, bool core_follows)
 {
 	WriteRecord *record = pipeline->record;
 	WriterOptions options = {
-		.max_pins = hold_session_limit(),
+		.max_pins = buffer_session_limit(),
 		.dirt = scan->dirt,
 		.io_context = IOCONTEXT_NORMAL,
 		.flush_after = core_follows ? &backend_flush_after : &checkpoint_flush_after,

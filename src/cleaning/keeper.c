@@ -3,7 +3,7 @@
  *	  A background worker that keeps the limits on shutdown and recovery.
  *
  * It exists only while a limit is set.  Several times a second it estimates both
- * times.  For a recovery it asks for checkpoints, whose timetables follow the
+ * times.  For a recovery it asks for checkpoints, whose schedules follow the
  * estimate.  For a stop it writes, in batches, until the estimate is low enough:
  * first what the kernel holds, since those pages have left the pool already, and
  * then the buffers that have gone longest without a change.
@@ -24,9 +24,9 @@
 #include "base/waits.h"
 #include "cleaning/background.h"
 #include "cleaning/keeper.h"
-#include "deadline/census.h"
+#include "deadline/cache_scan.h"
 #include "deadline/costs.h"
-#include "deadline/lookout.h"
+#include "deadline/check.h"
 #include "elevator/entries.h"
 #include "postmaster/interrupt.h"
 #include "write/drain.h"
@@ -61,14 +61,14 @@
 /* 200 IOPS and 20 MB/s. */
 static const Terms slowest_disk = {{[DISK_REQUESTS] = 5,[DISK_FURTHER_PAGES] = 0.4}};
 
-static Lookout lookout;
+static DeadlineCheck check;
 static Pacer pacer;
 static double probe_at;
 
 /* When the batch began, by the clock and by working_time(). */
 static double batch_began;
 static double batch_began_working;
-static double time_in_chores;
+static double time_in_interrupts;
 
 /* The batch that is being drained, and the time's worth at which it ends. */
 static Drain drain;
@@ -86,7 +86,7 @@ keeper_launch(void)
 		allowed_at = 0;
 		was_refused = false;
 	}
-	if (!deadline_is_set() || board_has_keeper() || clock_ms() < allowed_at)
+	if (!deadline_is_set() || deadline_has_keeper() || clock_ms() < allowed_at)
 		return;
 
 	is_refused = !background_launch("bulk_io deadline keeper", "bulk_io_keeper_main");
@@ -95,7 +95,7 @@ keeper_launch(void)
 	{
 		if (deadline_limit(deadline) == 0)
 			continue;
-		board_count_alarm(deadline);
+		deadline_count_alarm(deadline);
 		ereport(LOG,
 				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("\"%s\" cannot be kept without a free background worker slot", deadline_setting(deadline)),
@@ -105,20 +105,20 @@ keeper_launch(void)
 }
 
 static void
-do_chores(void)
+process_interrupts(void)
 {
-	background_chores();
+	background_interrupts();
 	background_close_files();
 	(void) background_report(REPORT_INTERVAL_MS);
-	if (clock_ms() >= lookout.next_look)
-		lookout_look(&lookout);
+	if (clock_ms() >= check.next_check)
+		deadline_check(&check);
 }
 
 /* A clock that stands still while we sleep or see to other things, as the disk then runs dry. */
 static double
 working_time(void)
 {
-	return clock_ms() - pacer.slept - time_in_chores;
+	return clock_ms() - pacer.slept - time_in_interrupts;
 }
 
 static void
@@ -135,14 +135,14 @@ drained_work(void)
 }
 
 static void
-pacer_chores(Pacer *own, bool slept)
+pacer_interrupts(Pacer *own, bool slept)
 {
 	Costs		costs = costs_read();
 	Terms		work = drained_work();
 	double		start = clock_ms();
 
-	do_chores();
-	time_in_chores += clock_ms() - start;
+	process_interrupts();
+	time_in_interrupts += clock_ms() - start;
 
 	own->stopped = clock_ms() - batch_began >= BATCH_TIMEOUT_MS;
 	if (drain_enough > 0)
@@ -163,18 +163,18 @@ pacer_chores(Pacer *own, bool slept)
 static Terms
 drain_batch(double worth)
 {
-	FileList	files = census_changed_files();
+	FileList	files = cache_scan_changed_files();
 	Terms		unknown = {0};
 
 	memset(&drain, 0, sizeof(drain));
 	drain.pacer = &pacer;
-	drain.plausible = (int64) census_read().cached_pages;
+	drain.plausible = (int64) cache_scan_read().cached_pages;
 	drain_enough = worth;
 	begin_batch();
 	drain_files(&drain, files.tags, files.count);
 	drain_enough = 0;
 
-	census_note_drained(pacer.stopped ? (double) drain.blocks : INFINITY);
+	cache_scan_note_drained(pacer.stopped ? (double) drain.blocks : INFINITY);
 	return drain.is_blind ? unknown : drained_work();
 }
 
@@ -187,7 +187,7 @@ write_batch(int wanted, Deadline cause)
 	 */
 	static const int flush_after = 1;
 	BulkIOEntry *entries = palloc_array(BulkIOEntry, wanted + BACKLOG_SLACK);
-	int			count = backlog_choose(&lookout.backlog, entries, wanted);
+	int			count = backlog_choose(&check.backlog, entries, wanted);
 	WriteRecord record;
 	Pipeline	pipeline = {.settings = settings,.pacer = &pacer,.record = &record};
 	WriterOptions options = {
@@ -210,7 +210,7 @@ write_batch(int wanted, Deadline cause)
 	pipeline_write(&pipeline, entries, count);
 	pipeline_end(&pipeline);
 
-	board_charge(cause, record.counts.buffers, 0);
+	deadline_charge(cause, record.counts.buffers, 0);
 	return disk_work((double) record.counts.buffers, (double) record.counts.buffers * runs / Max(count, 1));
 }
 
@@ -218,9 +218,9 @@ write_batch(int wanted, Deadline cause)
 static bool
 run_batch(double worth, Deadline cause)
 {
-	const Estimate *estimate = &lookout.estimates[cause];
+	const Estimate *estimate = &check.estimates[cause];
 	Costs		costs = costs_read();
-	double		in_pool = model_time(&costs.disk, &lookout.backlog.work);
+	double		in_pool = model_time(&costs.disk, &check.backlog.work);
 	double		pages;
 	double		time;
 	Terms		work;
@@ -232,12 +232,12 @@ run_batch(double worth, Deadline cause)
 	if (estimate->cached > Min(worth, in_pool))
 		work = drain_batch(worth);
 	else
-		work = write_batch((int) Min(Max(lookout.backlog.pages * worth / Max(in_pool, 1), PROBE_PAGES), MAX_BATCH_PAGES), cause);
+		work = write_batch((int) Min(Max(check.backlog.pages * worth / Max(in_pool, 1), PROBE_PAGES), MAX_BATCH_PAGES), cause);
 	time = working_time() - batch_began_working;
 	pages = work.of[DISK_REQUESTS] + work.of[DISK_FURTHER_PAGES];
 
 	probe_at = clock_ms() + PROBE_EVERY_MS;
-	lookout.next_look = 0;
+	check.next_check = 0;
 	if (pages < PROBE_PAGES / (Max(time, model_time(&costs.disk, &work)) < SHORTEST_BATCH_MS ? 2.0 : 16.0))
 		return false;
 	if (!writeback_skipped_wait() && fabs(log(estimate_learn_disk(&work, time))) > log(SURPRISE))
@@ -248,14 +248,14 @@ run_batch(double worth, Deadline cause)
 static bool
 probe(Deadline deadline)
 {
-	const Estimate *estimate = &lookout.estimates[deadline];
+	const Estimate *estimate = &check.estimates[deadline];
 	double		limit = deadline_limit(deadline);
 
 	if (limit == 0 || clock_ms() < probe_at || estimate->fixed + model_time(&slowest_disk, &estimate->disk_work) < limit)
 		return false;
 
-	backlog_survey(&lookout.backlog);
-	if (lookout.backlog.pages < PROBE_PAGES && census_read().cached_pages < PROBE_PAGES)
+	backlog_survey(&check.backlog);
+	if (check.backlog.pages < PROBE_PAGES && cache_scan_read().cached_pages < PROBE_PAGES)
 	{
 		probe_at = clock_ms() + 4 * PROBE_AGAIN_MS;
 		return false;
@@ -268,7 +268,7 @@ probe(Deadline deadline)
 static bool
 shorten_shutdown(void)
 {
-	const Estimate *estimate = &lookout.estimates[DEADLINE_SHUTDOWN];
+	const Estimate *estimate = &check.estimates[DEADLINE_SHUTDOWN];
 	double		excess = estimate->total - rules_write_above(max_shutdown_time, estimate->fixed);
 
 	if (max_shutdown_time == 0 || excess <= 0)
@@ -286,24 +286,24 @@ reload(void)
 	ProcessConfigFile(PGC_SIGHUP);
 	if (max_shutdown_time == shutdown && max_recovery_time == recovery)
 		return;
-	memset(&lookout, 0, sizeof(lookout));
+	memset(&check, 0, sizeof(check));
 	probe_at = 0;
 }
 
 static void
 on_exit_leave(int code, Datum arg)
 {
-	board_keeper_leaves();
+	deadline_keeper_leaves();
 }
 
 void
 bulk_io_keeper_main(Datum arg)
 {
-	static const PacerSource source = {.chores = pacer_chores};
+	static const PacerSource source = {.interrupts = pacer_interrupts};
 	MemoryContext memory = AllocSetContextCreate(TopMemoryContext, "bulk_io keeper", ALLOCSET_DEFAULT_SIZES);
 
 	background_start(on_exit_leave);
-	if (!board_keeper_arrives())
+	if (!deadline_keeper_arrives())
 		return;
 	pacer.source = &source;
 	pacer.max_depth = KEEPERS_DEPTH;
@@ -312,9 +312,9 @@ bulk_io_keeper_main(Datum arg)
 	while (deadline_is_set())
 	{
 		MemoryContextSwitchTo(memory);
-		do_chores();
+		process_interrupts();
 		if (!extension_is_enabled() || !(shorten_shutdown() || probe(DEADLINE_SHUTDOWN) || probe(DEADLINE_RECOVERY)))
-			sleep_on_latch(Max(lookout.next_look - clock_ms() + 1, 10), wait_event_for(WAIT_KEEPER_MAIN));
+			sleep_on_latch(Max(check.next_check - clock_ms() + 1, 10), wait_event_for(WAIT_KEEPER_MAIN));
 		if (ConfigReloadPending)
 			reload();
 		MemoryContextReset(memory);

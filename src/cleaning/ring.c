@@ -12,7 +12,7 @@
 #include "access/xlog.h"
 #include "base/shortage.h"
 #include "cleaning/ring.h"
-#include "server/holding.h"
+#include "server/buffer_io.h"
 #include "write/pipeline.h"
 
 static void
@@ -81,8 +81,8 @@ ring_write_behind(Buffer victim, BufferAccessStrategy strategy)
 	static bool has_given_up;
 	WriterOptions options = {
 		.engine = &vectored_engine,
-		.max_pins = hold_ring_limit(strategy),
-		.io_context = hold_ring_context(strategy),
+		.max_pins = buffer_ring_limit(strategy),
+		.io_context = buffer_ring_context(strategy),
 		.flush_after = &backend_flush_after,
 	};
 	BulkIOEntry entries[MAX_RUN_BLOCKS];

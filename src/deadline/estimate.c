@@ -17,7 +17,7 @@
 
 #include "access/xlog.h"
 #include "common/file_utils.h"
-#include "deadline/census.h"
+#include "deadline/cache_scan.h"
 #include "deadline/costly.h"
 #include "deadline/costs.h"
 #include "deadline/estimate.h"
@@ -66,9 +66,9 @@ time_to_reset(const Costs *costs, int unlogged)
 }
 
 static Estimate
-begin_with_cache(const Costs *costs, const Census *census)
+begin_with_cache(const Costs *costs, const CacheScan *cache)
 {
-	Estimate	estimate = {.fixed = BASE_MS,.disk_work = disk_work(census->cached_pages, census->cached_runs)};
+	Estimate	estimate = {.fixed = BASE_MS,.disk_work = disk_work(cache->cached_pages, cache->cached_runs)};
 
 	estimate.cached = model_time(&costs->disk, &estimate.disk_work);
 	return estimate;
@@ -78,13 +78,13 @@ Estimate
 estimate_shutdown(const Backlog *backlog)
 {
 	Costs		costs = costs_read();
-	Census		census = census_read();
-	Estimate	estimate = begin_with_cache(&costs, &census);
+	CacheScan		cache = cache_scan_read();
+	Estimate	estimate = begin_with_cache(&costs, &cache);
 
 	if (enableFsync)
 	{
-		estimate.files = census.changed;
-		estimate.fixed += time_to_sync(&costs, census.changed) + time_to_recycle(&costs, wal_to_replay() / wal_segment_size);
+		estimate.files = cache.changed;
+		estimate.fixed += time_to_sync(&costs, cache.changed) + time_to_recycle(&costs, wal_to_replay() / wal_segment_size);
 	}
 	terms_add(&estimate.disk_work, &backlog->work, 1);
 	estimate.total = estimate.fixed + model_time(&costs.disk, &estimate.disk_work);
@@ -92,9 +92,9 @@ estimate_shutdown(const Backlog *backlog)
 }
 
 static int
-files_synced_at_start(const Census *census)
+files_synced_at_start(const CacheScan *cache)
 {
-	return enableFsync && recovery_init_sync_method == DATA_DIR_SYNC_METHOD_FSYNC ? census->files + OTHER_FILES : 0;
+	return enableFsync && recovery_init_sync_method == DATA_DIR_SYNC_METHOD_FSYNC ? cache->files + OTHER_FILES : 0;
 }
 
 static double
@@ -123,9 +123,9 @@ learn_sync(Costs *costs, const CrashRecovery *crash, int files)
 
 /* The factor is for the model's own errors, and must not take in those of an unmeasured disk. */
 static void
-learn_closing(Costs *costs, const CrashRecovery *crash, const Census *census)
+learn_closing(Costs *costs, const CrashRecovery *crash, const CacheScan *cache)
 {
-	double		for_files = time_to_sync(costs, Max(census->changed, crash->work.file_records)) + time_to_reset(costs, census->unlogged);
+	double		for_files = time_to_sync(costs, Max(cache->changed, crash->work.file_records)) + time_to_reset(costs, cache->unlogged);
 	double		time = crash->closing_time - BASE_MS / 2.0 - time_to_recycle(costs, crash->segments) - for_files;
 	double		predicted = model_time(&costs->disk, &crash->work.closing) * costs->closing_factor;
 
@@ -146,17 +146,17 @@ learn_closing(Costs *costs, const CrashRecovery *crash, const Census *census)
 static void
 learn_from_crash(const CrashRecovery *crash)
 {
-	Census		census = census_read();
+	CacheScan		cache = cache_scan_read();
 	Costs		costs = costs_begin_change();
 	double		predicted = model_time(&costs.replay, &crash->work.replay);
 
 	if (predicted >= HALF_WEIGHT_MS / 4.0)
 		model_learn(&costs.replay, &crash->work.replay, crash->replay_time, weight_of(crash->replay_time, predicted));
-	learn_closing(&costs, crash, &census);
+	learn_closing(&costs, crash, &cache);
 
 	/* A dropped relation keeps a file until the next checkpoint. */
-	census.files += (int) crash->dropped;
-	learn_sync(&costs, crash, files_synced_at_start(&census));
+	cache.files += (int) crash->dropped;
+	learn_sync(&costs, crash, files_synced_at_start(&cache));
 	costs_end_change(&costs);
 }
 
@@ -203,21 +203,21 @@ estimate_recovery(void)
 {
 	RecoveryWork work = wal_sample();
 	CostlyWork	costly = costly_work();
-	Census		census = census_read();
+	CacheScan		cache = cache_scan_read();
 	bool		is_primary = !RecoveryInProgress();
 
 	/*
 	 * On a primary, these files stay until the next checkpoint, but no
 	 * longer.
 	 */
-	int			dropped = is_primary ? (int) Min(costly.dropped, census.changed) : 0;
+	int			dropped = is_primary ? (int) Min(costly.dropped, cache.changed) : 0;
 	Estimate	estimate;
 	Costs		costs;
 
 	estimate_learn_replay();
 	costs = costs_read();
-	estimate = begin_with_cache(&costs, &census);
-	estimate.files = files_synced_at_start(&census);
+	estimate = begin_with_cache(&costs, &cache);
+	estimate.files = files_synced_at_start(&cache);
 	estimate.costly = costly.time + work.file_records * FILE_RECORD_MS;
 	if (estimate.files > 0)
 	{
@@ -225,7 +225,7 @@ estimate_recovery(void)
 		estimate.costly += dropped * costs.file_sync;
 	}
 	estimate.copying = costly.copying;
-	estimate.unlogged = is_primary ? time_to_reset(&costs, census.unlogged) : 0;
+	estimate.unlogged = is_primary ? time_to_reset(&costs, cache.unlogged) : 0;
 	estimate.fixed += estimate.files * costs.file_sync + estimate.unlogged;
 	estimate.total = estimate.fixed + estimate.cached + model_time(&costs.replay, &work.replay);
 
@@ -233,12 +233,12 @@ estimate_recovery(void)
 	{
 		/*
 		 * The closing checkpoint syncs each file that replay has changed. The
-		 * census also has those that the last checkpoint wrote, for which
+		 * cache also has those that the last checkpoint wrote, for which
 		 * there may be no record.
 		 */
 		double		pages = work.closing.of[DISK_REQUESTS] + work.closing.of[DISK_FURTHER_PAGES];
 
-		estimate.costly += time_to_sync(&costs, Min(census.changed - dropped, work.file_records + pages));
+		estimate.costly += time_to_sync(&costs, Min(cache.changed - dropped, work.file_records + pages));
 		terms_add(&estimate.disk_work, &work.closing, 1);
 		estimate.total += model_time(&costs.disk, &work.closing) * costs.closing_factor +
 			time_to_recycle(&costs, wal_to_replay() / wal_segment_size);

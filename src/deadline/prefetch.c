@@ -17,7 +17,7 @@
 #include "access/xlogprefetcher.h"
 #include "base/clock.h"
 #include "base/settings.h"
-#include "deadline/board.h"
+#include "deadline/state.h"
 #include "deadline/prefetch.h"
 #include "executor/instrument.h"
 #include "server/compat.h"
@@ -48,7 +48,7 @@ static bool
 limit_is_near(void)
 {
 	return max_shutdown_time > 0 && extension_is_enabled() &&
-		board_standing(DEADLINE_SHUTDOWN).estimate > NEAR_LIMIT * max_shutdown_time;
+		deadline_state(DEADLINE_SHUTDOWN).estimate > NEAR_LIMIT * max_shutdown_time;
 }
 
 void

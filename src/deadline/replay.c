@@ -53,7 +53,7 @@ static SharedReplay *shared;
 
 /* The startup process's own. */
 static void (*cores_redo[RM_N_BUILTIN_IDS]) (XLogReaderState *reader);
-static Tally tally;
+static WalCounts counts;
 static CrashRecovery crash;
 static uint64 all_bytes;
 static double part_began;
@@ -134,9 +134,9 @@ on_redo(XLogReaderState *reader)
 			return;
 		}
 		if (place != sample)
-			tally_begin_sample(&tally);
+			wal_counts_begin_sample(&counts);
 		sample = place;
-		wal_tally_record(&tally, reader);
+		wal_count_record(&counts, reader);
 	}
 	cores_redo[XLogRecGetRmid(reader)] (reader);
 }
@@ -194,7 +194,7 @@ after_replay(void)
 		return;
 	crash.replay_time = end_part() - costly_time;
 	crash.segments = (double) all_bytes / wal_segment_size;
-	crash.work = tally_work(&tally, (double) all_bytes / (double) Max(tally.bytes, 1), NBuffers, fullPageWrites);
+	crash.work = wal_counts_work(&counts, (double) all_bytes / (double) Max(counts.bytes, 1), NBuffers, fullPageWrites);
 	crash.work.file_records = (double) file_records;
 	before_shmem_exit(on_startup_exit, 0);
 }

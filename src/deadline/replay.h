@@ -5,7 +5,7 @@
 #ifndef BULK_IO_REPLAY_H
 #define BULK_IO_REPLAY_H
 
-#include "deadline/tally.h"
+#include "deadline/wal_counts.h"
 
 /* A completed recovery from a crash. */
 typedef struct CrashRecovery

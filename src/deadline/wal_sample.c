@@ -45,11 +45,11 @@ typedef struct OpenSegment
 } OpenSegment;
 
 void
-wal_tally_record(Tally *tally, XLogReaderState *reader)
+wal_count_record(WalCounts *counts, XLogReaderState *reader)
 {
-	tally->records++;
-	tally->bytes += XLogRecGetTotalLen(reader);
-	tally->file_records += XLogRecGetRmid(reader) == RM_SMGR_ID;
+	counts->records++;
+	counts->bytes += XLogRecGetTotalLen(reader);
+	counts->file_records += XLogRecGetRmid(reader) == RM_SMGR_ID;
 
 	for (int id = 0; id <= XLogRecMaxBlockId(reader); id++)
 	{
@@ -64,7 +64,7 @@ wal_tally_record(Tally *tally, XLogReaderState *reader)
 		else if (block->apply_image)
 			reference = REFERENCE_IMAGE;
 		key = hash_bytes((const unsigned char *) &block->rlocator, sizeof(block->rlocator)) + block->forknum;
-		tally_add_page(tally, key, block->blkno, reference);
+		wal_counts_add_page(counts, key, block->blkno, reference);
 	}
 }
 
@@ -116,13 +116,13 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int needed, XLogRecPtr recor
 }
 
 /*
- * Tally the records that begin between "from" and "to".  Returns false if the
+ * WalCounts the records that begin between "from" and "to".  Returns false if the
  * segment cannot be opened, as when a checkpoint has just removed it, or there
  * is no memory for a reader.  A stretch with no readable record, such as the
  * padding after a switch, is a valid sample of nothing.
  */
 static bool
-take_sample(Tally *tally, const Span *span, XLogRecPtr from, XLogRecPtr to)
+take_sample(WalCounts *counts, const Span *span, XLogRecPtr from, XLogRecPtr to)
 {
 	OpenSegment segment = {.number = from / wal_segment_size,.limit = Min(to + LONGEST_RECORD, span->end)};
 	XLogReaderState *reader;
@@ -134,7 +134,7 @@ take_sample(Tally *tally, const Span *span, XLogRecPtr from, XLogRecPtr to)
 	if (segment.fd < 0)
 		return false;
 
-	tally_begin_sample(tally);
+	wal_counts_begin_sample(counts);
 	reader = XLogReaderAllocate(wal_segment_size, NULL, XL_ROUTINE(.page_read = read_page), &segment);
 	if (reader == NULL)
 		shortage_note_errno(ENOMEM);
@@ -143,7 +143,7 @@ take_sample(Tally *tally, const Span *span, XLogRecPtr from, XLogRecPtr to)
 		if (!XLogRecPtrIsInvalid(XLogFindNextRecord(reader, from)))
 		{
 			while (reader->EndRecPtr < to && XLogReadRecord(reader, &ignored) != NULL)
-				wal_tally_record(tally, reader);
+				wal_count_record(counts, reader);
 		}
 		XLogReaderFree(reader);
 	}
@@ -157,7 +157,7 @@ sample_span(const Span *span)
 	uint64		length = span->end - span->redo;
 	uint64		stride = pg_nextpower2_64(Max(length / MAX_SAMPLES, SAMPLE_BYTES));
 	uint64		offset = (stride - SAMPLE_BYTES) / 2 / SAMPLE_BYTES * SAMPLE_BYTES;
-	Tally	   *tally = palloc0_object(Tally);
+	WalCounts	   *counts = palloc0_object(WalCounts);
 	uint64		covered = 0;
 	RecoveryWork work;
 
@@ -170,12 +170,12 @@ sample_span(const Span *span)
 		XLogRecPtr	from = Max(at, span->redo);
 		XLogRecPtr	to = Min(at + SAMPLE_BYTES, span->end);
 
-		if (from < to && take_sample(tally, span, from, to))
+		if (from < to && take_sample(counts, span, from, to))
 			covered += to - from;
 	}
 
-	work = tally_work(tally, (double) length / (double) Max(covered, 1), NBuffers, fullPageWrites);
-	pfree(tally);
+	work = wal_counts_work(counts, (double) length / (double) Max(covered, 1), NBuffers, fullPageWrites);
+	pfree(counts);
 	return work;
 }
 

@@ -6,10 +6,10 @@
 #define BULK_IO_WAL_SAMPLE_H
 
 #include "access/xlogreader.h"
-#include "deadline/tally.h"
+#include "deadline/wal_counts.h"
 
 /* Add the reader's current record.  Allocates nothing, and raises no error. */
-extern void wal_tally_record(Tally *tally, XLogReaderState *reader);
+extern void wal_count_record(WalCounts *counts, XLogReaderState *reader);
 
 /*
  * Estimate the work in the WAL since the last completed checkpoint began.

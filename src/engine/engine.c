@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "engine/engine.h"
-#include "server/holding.h"
+#include "server/buffer_io.h"
 
 /*
  * The engine for each value of the setting.  "auto" uses libaio for whatever

@@ -23,7 +23,7 @@ extern void writeback_reserve(void);
 extern bool writeback_start(const Range *range);
 
 /*
- * Remember a started range, with its size in the units of law.h.  If too many
+ * Remember a started range, with its size in the units of controller.h.  If too many
  * are remembered already, this first waits for the oldest.
  */
 extern void writeback_track(const Range *range, double units);

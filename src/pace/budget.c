@@ -2,9 +2,9 @@
  * budget.c
  *	  The one allowance that all background writers share.
  *
- * The law and the server-wide ceilings live in shared memory, under one lock
+ * The controller and the server-wide ceilings live in shared memory, under one lock
  * that is never held across I/O.  No process is in charge of them.  Whichever
- * writer asks next observes the clients and moves the law on, so watching
+ * writer asks next observes the clients and moves the controller on, so watching
  * costs nothing while nobody writes, and takes no worker slot.
  *
  * Each writer keeps to its own rates, and draws on the server's ceilings too.
@@ -33,7 +33,7 @@ typedef struct SharedBudget
 	TimestampTz rates_loaded;
 	Ceiling		ceiling;
 
-	Law			law;
+	Controller			controller;
 	Watch		watch;
 	double		asked;			/* by a writer that yields; 0 once it has left */
 } SharedBudget;
@@ -82,10 +82,10 @@ budget_open(Account *account, int requester)
 	if (now - shared->asked > ABSENCE_MS)
 	{
 		clients_observe(&shared->watch, now);
-		law_restart(&shared->law, now, &shared->watch.observation);
+		controller_restart(&shared->controller, now, &shared->watch.observation);
 	}
 	if (expected)
-		law_expect_clients(&shared->law, now);
+		controller_expect_clients(&shared->controller, now);
 	LWLockRelease(shared->lock);
 }
 
@@ -118,13 +118,13 @@ budget_ask(Account *account, const Rates *rates, const Report *report)
 
 	if (report != NULL)
 	{
-		law_report(&shared->law, &account->interval, report);
+		controller_report(&shared->controller, &account->interval, report);
 		if (now - shared->watch.observed >= clients_watch_interval())
 		{
 			clients_observe(&shared->watch, now);
-			law_observe(&shared->law, now, &shared->watch.observation);
+			controller_observe(&shared->controller, now, &shared->watch.observation);
 		}
-		grant.depth = law_depth(&shared->law);
+		grant.depth = controller_depth(&shared->controller);
 		shared->asked = now;
 	}
 	LWLockRelease(shared->lock);
@@ -148,7 +148,7 @@ budget_charge(Account *account, const Rates *rates, Amount amount)
 }
 
 /*
- * If this was the only writer that yielded, have the next one restart the law.
+ * If this was the only writer that yielded, have the next one restart the controller.
  * Otherwise it would take the commits made in between for clients that are
  * active now.
  */
@@ -156,7 +156,7 @@ void
 budget_close(const Account *account)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	if (account->interval != 0 && law_writers(&shared->law) == 1)
+	if (account->interval != 0 && controller_writers(&shared->controller) == 1)
 		shared->asked = 0;
 	LWLockRelease(shared->lock);
 }

@@ -9,20 +9,20 @@
 #define BULK_IO_BUDGET_H
 
 #include "pace/ceiling.h"
-#include "pace/law.h"
+#include "pace/controller.h"
 
 /* One writer's standing.  It holds nothing, so an error needs no clean-up. */
 typedef struct Account
 {
 	Ceiling		own;
 	Amount		ticket;			/* for the server's ceilings */
-	uint64		interval;		/* for law_report() */
+	uint64		interval;		/* for controller_report() */
 } Account;
 
 typedef struct Grant
 {
 	double		ceiling_delay;
-	double		depth;			/* as law_depth() says */
+	double		depth;			/* as controller_depth() says */
 } Grant;
 
 extern void budget_reserve(void);
@@ -35,7 +35,7 @@ extern void budget_reserve(void);
 extern void budget_publish_ceilings(void);
 
 /*
- * Begin a writer's account, and restart the law if no writer has lately been
+ * Begin a writer's account, and restart the controller if no writer has lately been
  * yielding.  "requester" is the pid of the session that waits for this work,
  * and whose activity is no reason to expect clients; or 0.
  */
@@ -43,7 +43,7 @@ extern void budget_open(Account *account, int requester);
 
 /*
  * Tell a writer under these rates how long the ceilings would have it wait,
- * and how much it may have in flight.  Giving a report also moves the law on.
+ * and how much it may have in flight.  Giving a report also moves the controller on.
  * Without one the writer does not yield, and gets ANY_DEPTH.
  */
 extern Grant budget_ask(Account *account, const Rates *rates, const Report *report);

@@ -5,7 +5,7 @@
 #ifndef BULK_IO_CLIENTS_H
 #define BULK_IO_CLIENTS_H
 
-#include "pace/law.h"
+#include "pace/controller.h"
 
 /* What clients_observe() carries from one call to the next. */
 typedef struct Watch

@@ -3,7 +3,7 @@
  *	  Looking at the buffer pool.
  *
  * Buffers are numbered from 0.  Nothing here pins one, so every answer may be
- * out of date by the time that it is used.  holding.h has the calls that
+ * out of date by the time that it is used.  buffer_io.h has the calls that
  * write.
  */
 #ifndef BULK_IO_POOL_H

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "deadline/board.h"
+#include "deadline/state.h"
 #include "sql/rows.h"
 #include "stats/records.h"
 
@@ -19,13 +19,13 @@ bulk_io_deadlines(PG_FUNCTION_ARGS)
 	for (Deadline deadline = 0; deadline < DEADLINES; deadline++)
 	{
 		bool		is_set = deadline_limit(deadline) > 0;
-		Standing	standing = board_standing(deadline);
-		const char *problem = is_set ? board_problem_in(deadline, &standing) : NULL;
-		Price		price = board_price(deadline);
+		DeadlineState	state = deadline_state(deadline);
+		const char *problem = is_set ? deadline_problem_in(deadline, &state) : NULL;
+		Price		price = deadline_price(deadline);
 
 		put_text(&rows, deadline_setting(deadline));
 		put_double(&rows, is_set ? deadline_limit(deadline) : NOT_OBSERVED);
-		put_double(&rows, is_set && standing.estimate > 0 ? standing.estimate : NOT_OBSERVED);
+		put_double(&rows, is_set && state.estimate > 0 ? state.estimate : NOT_OBSERVED);
 		put_bool(&rows, problem != NULL);
 		put_text(&rows, problem);
 		put_bigint(&rows, price.alarms);

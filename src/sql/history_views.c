@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "common/relpath.h"
-#include "deadline/board.h"
+#include "deadline/state.h"
 #include "sql/rows.h"
 #include "stats/activity.h"
 #include "stats/history.h"
@@ -168,6 +168,6 @@ bulk_io_reset(PG_FUNCTION_ARGS)
 	require_preload();
 	history_reset();
 	activity_reset();
-	board_reset_prices();
+	deadline_reset_prices();
 	PG_RETURN_VOID();
 }

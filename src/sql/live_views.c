@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
-#include "deadline/board.h"
+#include "deadline/state.h"
 #include "deadline/estimate.h"
 #include "elevator/entries.h"
 #include "server/files.h"

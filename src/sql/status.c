@@ -6,9 +6,9 @@
 
 #include "access/xlog.h"
 #include "base/core.h"
-#include "checkpoint/ledger.h"
+#include "checkpoint/tracker.h"
 #include "cleaning/cleaner.h"
-#include "deadline/board.h"
+#include "deadline/state.h"
 #include "engine/aio_queue.h"
 #include "engine/engine.h"
 #include "engine/page_cache.h"
@@ -181,7 +181,7 @@ page_cache_method(void)
 static Absence
 without_checkpoints(void)
 {
-	if (core_problem() != NULL && !ledger_has_worker())
+	if (core_problem() != NULL && !tracker_has_worker())
 		return problem("The worker is not running, so core writes spread checkpoints; see the server log, and leave it one of max_worker_processes.");
 	return optional(settings.elevator != NULL ? NULL : "Set bulk_io.elevator to something other than off.");
 }
@@ -205,7 +205,7 @@ without_limit(Deadline deadline)
 {
 	if (deadline_limit(deadline) == 0)
 		return optional(psprintf("No limit is set.  Set %s to a time if you need one.", deadline_setting(deadline)));
-	return board_problem(deadline) != NULL ? problem(board_problem(deadline)) : while_disabled();
+	return deadline_problem(deadline) != NULL ? problem(deadline_problem(deadline)) : while_disabled();
 }
 
 static Absence

@@ -37,10 +37,10 @@
 #define BATCH_FILES 512
 
 /*
- * The checkpointer's chores empty the queue of sync requests, which core does
+ * The checkpointer's interrupts empty the queue of sync requests, which core does
  * after every ten fsyncs.  The drain takes over their waiting, so it does too.
  */
-#define FILES_PER_CHORES 10
+#define FILES_PER_INTERRUPT_CHECK 10
 
 /* The kernel writes whole folios, and none crosses a multiple of this. */
 #define FOLIO_BLOCKS (2 * 1024 * 1024 / BLCKSZ)
@@ -95,7 +95,7 @@ static double
 share_of_piece(const Pacer *pacer, int dirty, int count)
 {
 	int			requests = likely_requests(dirty, count);
-	double		share = law_units(requests, (double) dirty * BLCKSZ) / pacer_max_units(pacer);
+	double		share = controller_units(requests, (double) dirty * BLCKSZ) / pacer_max_units(pacer);
 
 	share = Max(share, (double) dirty / ceiling_max_run(&pacer->rates));
 	return Max(share, requests / ceiling_max_writes(&pacer->rates));
@@ -175,7 +175,7 @@ send_counted(Drain *drain, Range *range, int dirty)
 	int			dirty_beyond = drain->unprobed_pieces > 0 ? 0 : count_rest_of_folio(&beyond);
 	int			requests = likely_requests(dirty, range->count);
 	instr_time	io_start = pgstat_prepare_io_time(track_io_timing);
-	double		units = law_units(requests, (double) dirty * BLCKSZ);
+	double		units = controller_units(requests, (double) dirty * BLCKSZ);
 	int			along;
 
 	if (!pacer_start_writeback(pacer, range))
@@ -193,7 +193,7 @@ send_counted(Drain *drain, Range *range, int dirty)
 		range->count += along;
 		along = Min(along, dirty_beyond);
 		dirty += along;
-		units = law_units(requests, (double) dirty * BLCKSZ) - units;
+		units = controller_units(requests, (double) dirty * BLCKSZ) - units;
 		counters_add_writeback(pgstat_prepare_io_time(track_io_timing), along);
 		writeback_track(&beyond, units);
 		pacer_note_sent(pacer, units, 0);
@@ -223,7 +223,7 @@ step_blindly(Drain *drain, Walk *walk)
 	/* Clean stretches are crossed faster, at the risk of one larger piece. */
 	range->count = (int) Min(Max(piece, walk->stride), walk->end - range->first);
 	blocks = Min(range->count, MAX_RUN_BLOCKS);
-	units = law_units(1, (double) blocks * BLCKSZ);
+	units = controller_units(1, (double) blocks * BLCKSZ);
 
 	start = clock_ms();
 	if (!pacer_start_writeback(pacer, range))
@@ -299,8 +299,8 @@ blocks_to_send(const FileTag *tag, double *unknown)
 static void
 count_file(Drain *drain)
 {
-	if (++drain->files_visited % FILES_PER_CHORES == 0)
-		pacer_want_chores(drain->pacer);
+	if (++drain->files_visited % FILES_PER_INTERRUPT_CHECK == 0)
+		pacer_request_interrupt_check(drain->pacer);
 }
 
 static bool

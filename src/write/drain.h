@@ -28,7 +28,7 @@ typedef struct Drain
 
 /*
  * Write back these files at the pacer's pace, for as long as it is binding.
- * This sleeps, and does the chores of the pacer's source.  It may leave any
+ * This sleeps, and processes the interrupts of the pacer's source.  It may leave any
  * part unwritten, and the files still need their fsyncs.  A lost write raises
  * an error or a PANIC, as a failed fsync does.
  */

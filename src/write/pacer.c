@@ -6,17 +6,17 @@
  * ceiling, the schedule of its source (the checkpoint, flush or worker that it
  * writes for), and the clients.  For the first two it sleeps.  For the clients
  * it waits for one of its own writes to reach the device, until the next one
- * fits within the law's depth.  Under direct I/O, what is in flight is the
+ * fits within the controller's depth.  Under direct I/O, what is in flight is the
  * writer's unfinished runs; otherwise it is the ranges under writeback.
  *
  * A depth below one request cannot be kept by waiting alone.  There each wait
  * for a write earns a rest in proportion, which is then slept off.  At a depth
- * of 0 the law is measuring the clients without us, and we sleep until it has
+ * of 0 the controller is measuring the clients without us, and we sleep until it has
  * finished.
  *
  * Each time that it asks the budget, the pacer reports the work that has been
  * completed and how long the depth has held it back.  No sleep begins with
- * buffers held, and sleeps are short, so that the source can do its chores and
+ * buffers held, and sleeps are short, so that the source can process its interrupts and
  * change its mind between them.
  */
 #include "postgres.h"
@@ -28,11 +28,11 @@
 #include "write/pacer.h"
 #include "write/writer.h"
 
-/* The longest sleep, and the longest stretch without chores. */
-#define CHORES_INTERVAL_MS 100
+/* The longest sleep, and the longest stretch without interrupts. */
+#define INTERRUPT_INTERVAL_MS 100
 
 /* A reason to wait counts as current for so long after a wait began. */
-#define BRAKE_MEMORY_MS (2 * CHORES_INTERVAL_MS)
+#define BRAKE_MEMORY_MS (2 * INTERRUPT_INTERVAL_MS)
 
 /* A shorter wait for a write found it done already. */
 #define NOTICEABLE_WAIT_MS 0.05
@@ -46,7 +46,7 @@ pacer_begin(Pacer *pacer, int requester)
 	writeback_forget();
 	pacer->requester = requester;
 	pacer->depth = ANY_DEPTH;
-	pacer->chores_done = clock_ms();
+	pacer->interrupts_checked = clock_ms();
 }
 
 static double
@@ -60,7 +60,7 @@ static void
 note_held(Pacer *pacer, double waited)
 {
 	pacer->held += waited;
-	pacer->rest_owed += law_rest(pacer->depth, waited);
+	pacer->rest_owed += controller_rest(pacer->depth, waited);
 }
 
 /*
@@ -119,7 +119,7 @@ ask(Pacer *pacer)
 	pacer->depth = pacer->max_depth > 0 ? Min(grant.depth, pacer->max_depth) : grant.depth;
 
 	/* One long stall must not be paid for sixteen times over. */
-	pacer->rest_owed = grant.depth < 1 ? Min(pacer->rest_owed, CHORES_INTERVAL_MS) : 0;
+	pacer->rest_owed = grant.depth < 1 ? Min(pacer->rest_owed, INTERRUPT_INTERVAL_MS) : 0;
 	return grant.ceiling_delay;
 }
 
@@ -134,7 +134,7 @@ has_room(const Pacer *pacer)
 }
 
 /*
- * How long to sleep now for the clients' sake, during the law's pause or to
+ * How long to sleep now for the clients' sake, during the controller's pause or to
  * pay off rest.  The sleeps are short, as we cannot observe the clients during
  * one.
  */
@@ -156,7 +156,7 @@ wait_event_of(Brake brake)
 
 /*
  * Finish the writer's runs, sleep for part or all of the delay, which may be
- * 0, and do the source's chores.  Writeback stays in flight, as it holds no
+ * 0, and process the source's interrupts.  Writeback stays in flight, as it holds no
  * buffers.
  */
 static void
@@ -171,7 +171,7 @@ take_a_break(Pacer *pacer, Brake brake, double delay)
 	while (writer_in_flight() > 0)
 		finish_one(pacer);
 	if (brake != BRAKE_CLIENTS)
-		delay = Min(delay - (clock_ms() - start), CHORES_INTERVAL_MS);
+		delay = Min(delay - (clock_ms() - start), INTERRUPT_INTERVAL_MS);
 
 	if (delay >= 1)
 	{
@@ -188,8 +188,8 @@ take_a_break(Pacer *pacer, Brake brake, double delay)
 		pacer->rest_owed = Max(pacer->rest_owed - slept, 0);
 	}
 
-	pacer->source->chores(pacer, delay >= 1);
-	pacer->chores_done = clock_ms();
+	pacer->source->interrupts(pacer, delay >= 1);
+	pacer->interrupts_checked = clock_ms();
 }
 
 static bool
@@ -221,7 +221,7 @@ pacer_wait(Pacer *pacer)
 
 		if (delay > 0)
 			pacer->waited_at[brake] = clock_ms();
-		if (delay > 0 || clock_ms() - pacer->chores_done >= CHORES_INTERVAL_MS)
+		if (delay > 0 || clock_ms() - pacer->interrupts_checked >= INTERRUPT_INTERVAL_MS)
 			take_a_break(pacer, brake, delay);
 		else if (!has_room(pacer))
 			finish_one(pacer);
@@ -231,9 +231,9 @@ pacer_wait(Pacer *pacer)
 }
 
 void
-pacer_want_chores(Pacer *pacer)
+pacer_request_interrupt_check(Pacer *pacer)
 {
-	pacer->chores_done = 0;
+	pacer->interrupts_checked = 0;
 }
 
 void

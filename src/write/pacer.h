@@ -26,7 +26,7 @@ typedef struct PacerSource
 	 * See to the process's other duties.  Called after each sleep, and at
 	 * least ten times a second, with no buffer or descriptor held.
 	 */
-	void		(*chores) (Pacer *pacer, bool slept);
+	void		(*interrupts) (Pacer *pacer, bool slept);
 } PacerSource;
 
 struct Pacer
@@ -53,7 +53,7 @@ struct Pacer
 	double		held;			/* since the last report */
 	double		last_units;
 	double		rest_owed;
-	double		chores_done;
+	double		interrupts_checked;
 
 	double		slept;			/* the part of all waiting that was sleep */
 	double		waited[BRAKES]; /* in all, for each reason */
@@ -74,12 +74,12 @@ extern void pacer_begin(Pacer *pacer, int requester);
  */
 extern void pacer_wait(Pacer *pacer);
 
-/* Have the next pacer_wait() do the chores, however recent the last were. */
-extern void pacer_want_chores(Pacer *pacer);
+/* Have the next pacer_wait() process the interrupts, however recent the last were. */
+extern void pacer_request_interrupt_check(Pacer *pacer);
 
 /*
  * Report to the budget, bring the depth up to date and let the source steer,
- * but do not sleep or do chores.
+ * but do not sleep or do interrupts.
  */
 extern void pacer_poll(Pacer *pacer);
 
@@ -96,7 +96,7 @@ extern double pacer_max_units(const Pacer *pacer);
 extern void pacer_charge(Pacer *pacer, int blocks, int requests);
 
 /*
- * Note units that were sent to the device, for the next report to the law.
+ * Note units that were sent to the device, for the next report to the controller.
  * "waited" is how long the caller itself waited, for room or for the write.
  */
 extern void pacer_note_sent(Pacer *pacer, double units, double waited);

@@ -93,7 +93,7 @@ static void
 start_writeback(Pacer *pacer, const BulkIOEntry *first, int blocks)
 {
 	Range		range = {segment_tag(locator_of(first), first->fork, first->block), (int) (first->block % RELSEG_SIZE), blocks};
-	double		units = law_units(1, blocks * BLCKSZ);
+	double		units = controller_units(1, blocks * BLCKSZ);
 	instr_time	io_start = pgstat_prepare_io_time(track_io_timing);
 
 	if (!pacer_start_writeback(pacer, &range))
@@ -132,7 +132,7 @@ write_paced(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 		/* A synchronous write has been waited for already. */
 		double		waited = tracked && writer_in_flight() == 0 ? clock_ms() - start : 0;
 
-		pacer_note_sent(pacer, law_units(1, written * BLCKSZ), waited);
+		pacer_note_sent(pacer, controller_units(1, written * BLCKSZ), waited);
 	}
 	else if (tracked)
 		start_writeback(pacer, entries, written);

@@ -29,9 +29,9 @@
 #include "access/xlog.h"
 #include "base/clock.h"
 #include "elevator/entries.h"
-#include "pace/law.h"
+#include "pace/controller.h"
 #include "server/counters.h"
-#include "server/holding.h"
+#include "server/buffer_io.h"
 #include "server/processes.h"
 #include "server/resources.h"
 #include "stats/activity.h"
@@ -164,7 +164,7 @@ static void
 release_writer(Datum arg)
 {
 	deactivate();
-	hold_release_all(writer.owner);
+	buffer_release_all(writer.owner);
 }
 
 void
@@ -247,15 +247,15 @@ complete(Run *run)
 
 	for (int i = run->count - 1; i >= 0; i--)
 	{
-		hold_end_write(run->buffers[i]);
+		buffer_end_write(run->buffers[i]);
 
 		/*
 		 * The copy was taken after the checkpoint began, which is all that it
 		 * needs, even if the page is dirty again.  Spare core a second write.
 		 */
 		if (writer.options.runs_checkpoint)
-			hold_unmark(run->buffers[i]);
-		hold_unpin(run->buffers[i]);
+			buffer_unmark(run->buffers[i]);
+		buffer_unpin(run->buffers[i]);
 		writer.free_pages[writer.nfree_pages++] = run->pages[i];
 	}
 	writer.free_runs[writer.nfree_runs++] = run;
@@ -282,7 +282,7 @@ finish_one(bool wait)
 	pgstat_count_io_op_time(IOOBJECT_RELATION, writer.options.io_context, IOOP_WRITE, io_start, 0, 0);
 
 	writer.in_flight--;
-	writer.units_in_flight -= law_units(1, run->count * BLCKSZ);
+	writer.units_in_flight -= controller_units(1, run->count * BLCKSZ);
 	complete(run);
 	return true;
 }
@@ -301,7 +301,7 @@ pin(const BulkIOEntry *entry)
 	PageName	name = name_of(entry);
 	int			id = entry->buffer;
 
-	return id < NBuffers && pool_has(id, writer.options.dirt) && hold_pin(id, &name);
+	return id < NBuffers && pool_has(id, writer.options.dirt) && buffer_pin(id, &name);
 }
 
 /*
@@ -318,9 +318,9 @@ claim(Run *run, const BulkIOEntry *entry, bool wait)
 
 	if (!pin(entry))
 		return CLAIM_NEEDLESS;
-	if (!hold_begin_write(entry->buffer, wait, copy, &lsn))
+	if (!buffer_begin_write(entry->buffer, wait, copy, &lsn))
 	{
-		hold_unpin(entry->buffer);
+		buffer_unpin(entry->buffer);
 		return wait ? CLAIM_NEEDLESS : CLAIM_BUSY;
 	}
 
@@ -420,7 +420,7 @@ write_run(const BulkIOEntry *entries, int count)
 	else
 	{
 		writer.in_flight++;
-		writer.units_in_flight += law_units(1, count * BLCKSZ);
+		writer.units_in_flight += controller_units(1, count * BLCKSZ);
 		INJECTION_POINT("bulk-io-run-submitted", NULL);
 	}
 	return count;
@@ -439,9 +439,9 @@ flush_run(const BulkIOEntry *entries, int count)
 	for (; written < length && pin(&entries[written]); written++)
 	{
 		double		started = clock_ms();
-		bool		was_dirty = hold_flush(entries[written].buffer);
+		bool		was_dirty = buffer_flush(entries[written].buffer);
 
-		hold_unpin(entries[written].buffer);
+		buffer_unpin(entries[written].buffer);
 		if (!was_dirty)
 			break;
 		note_latency(started);

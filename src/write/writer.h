@@ -47,7 +47,7 @@ extern int	writer_write(const BulkIOEntry *entries, int count);
 /* Finish all writes.  Required before sleeping or processing interrupts. */
 extern void writer_drain(void);
 
-/* The size of the writes that have not finished, in the units of law.h. */
+/* The size of the writes that have not finished, in the units of controller.h. */
 extern double writer_in_flight(void);
 
 /* Wait for any one write, if there is one, and release its buffers. */

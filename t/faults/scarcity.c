@@ -21,7 +21,7 @@ extern bool shim_fails(const char *kind, int fd);
 /* The server's, so absent in pg_ctl. */
 extern volatile unsigned CritSectionCount __attribute__((weak));
 
-/* The extension passes commands on to core, and does the checkpointer's chores for it. */
+/* The extension passes commands on to core, and processes the checkpointer's interrupts for it. */
 static bool
 is_cores_own(const char *function)
 {

@@ -87,7 +87,7 @@ for my $engine (qw(auto libaio))
 			'>', 1, "$engine, $point: a request that arrives now is not lost");
 	}
 
-	# Between two fsyncs the pacer has its turn, and is overdue with its chores.
+	# Between two fsyncs the pacer has its turn, and is overdue to process interrupts.
 	$node->sql('CREATE TABLE one (n int) TABLESPACE other; CREATE TABLE two (n int) TABLESPACE other; CHECKPOINT');
 	my $insert = 'INSERT INTO one VALUES (1); INSERT INTO two VALUES (1)';
 	$node->sql("$insert; CHECKPOINT; $insert");

@@ -26,7 +26,7 @@ my %mutants = (
 		'', 'write_rules', 'read back with valid checksums'
 	],
 	'no re-dirty check' => [
-		'src/server/holding.c',
+		'src/server/buffer_io.c',
 		'end_io(GetBufferDescriptor(id));',
 		'BufferDesc *h = GetBufferDescriptor(id); UnlockBufHdr(h, LockBufHdr(h) & ~BM_JUST_DIRTIED); end_io(h);',
 		'write_rules',
@@ -110,7 +110,7 @@ my %mutants = (
 		'return false;', 'shutdown_limit', "but not a session's own"
 	],
 	'a promotion that stays urgent' => [
-		'src/checkpoint/dues.c', 'GetWALInsertionTimeLine() != dues->timeline',
+		'src/checkpoint/required_progress.c', 'GetWALInsertionTimeLine() != required->timeline',
 		'GetWALInsertionTimeLine() > 1', 'after_promotion', 'later checkpoints are paced again'
 	],
 	'a shortage fails the checkpoint' => [
@@ -130,7 +130,7 @@ my %mutants = (
 		'*waived = false &&', 'holding_up', 'does not wait for the ceiling'
 	],
 	"any owner's settings govern a checkpoint" => [
-		'src/base/wishes.c', '!owner_may_checkpoint()',
+		'src/base/checkpoint_options.c', '!owner_may_checkpoint()',
 		'!owner_may_checkpoint() && false', 'holding_up', "cannot slow a superuser's CHECKPOINT"
 	],
 	'sessions keep their AIO slots' => [
@@ -142,8 +142,8 @@ my %mutants = (
 		'if (must_absorb() && false)', 'sync_requests', 'a full queue ends the batch'
 	],
 	'no pressure' => [
-		'src/checkpoint/timetable.c', 'fmax(pressure_at(timetable, earned, now),',
-		'fmax(0 * pressure_at(timetable, earned, now),', 'yielding', 'by giving up yielding'
+		'src/checkpoint/schedule.c', 'fmax(pressure_at(schedule, earned, now),',
+		'fmax(0 * pressure_at(schedule, earned, now),', 'yielding', 'by giving up yielding'
 	]);
 
 run_mutants(%mutants);

@@ -12,7 +12,7 @@ my %mutants = (
 		'unpatched/faults 18', 'mark outlives an older write'
 	],
 	'no re-dirty check on 17' => [
-		'src/server/holding.c', 'state & BM_JUST_DIRTIED ? 0 : ', '',
+		'src/server/buffer_io.c', 'state & BM_JUST_DIRTIED ? 0 : ', '',
 		'unpatched/faults 17', 'mark outlives an older write'
 	],
 	'no sync request on 17' => [
@@ -24,7 +24,7 @@ my %mutants = (
 		'unpatched/standby 17', 'the minimum recovery point covers them'
 	],
 	'no release after an error' => [
-		'src/write/writer.c', 'hold_release_all(writer.owner);', '',
+		'src/write/writer.c', 'buffer_release_all(writer.owner);', '',
 		'unpatched/faults 15', 'a failed command leaves no pin'
 	],
 	'no privilege check' => [

@@ -8,7 +8,7 @@
 
 #include "deadline/lsn_totals.h"
 #include "deadline/rules.h"
-#include "deadline/tally.h"
+#include "deadline/wal_counts.h"
 #include "property.h"
 
 #define LOOK_MS 100
@@ -53,16 +53,16 @@ check_model(void)
 
 /* A twentieth of the images tells how many pages there are, and in how many runs. */
 void
-check_tally(void)
+check_wal_counts(void)
 {
-	static Tally tally;
+	static WalCounts counts;
 	int			forks = random_between(1, 5);
 	int			percent = random_between(5, 60);
 	double		pages = 0;
 	double		runs = 0;
 	RecoveryWork work;
 
-	memset(&tally, 0, sizeof(tally));
+	memset(&counts, 0, sizeof(counts));
 	for (int fork = 0; fork < forks; fork++)
 	{
 		int			first = random_between(0, 1000000);
@@ -76,11 +76,11 @@ check_tally(void)
 			runs += is_changed && !follows;
 			follows = is_changed;
 			if (is_changed && random_between(1, 20) == 1)
-				tally_add_page(&tally, fork, block, REFERENCE_IMAGE);
+				wal_counts_add_page(&counts, fork, block, REFERENCE_IMAGE);
 		}
 	}
 
-	work = tally_work(&tally, 20, INT32_MAX, true);
+	work = wal_counts_work(&counts, 20, INT32_MAX, true);
 	REQUIRE(is_within(work.closing.of[DISK_REQUESTS] + work.closing.of[DISK_FURTHER_PAGES], pages, 1.4));
 	REQUIRE(is_within(work.closing.of[DISK_REQUESTS], runs, 1.4));
 	REQUIRE(work.replay.of[REPLAY_READS] == 0 && work.spilled == 0);

@@ -18,14 +18,14 @@ system_or_bail(
 	'-o' => $program,
 	glob('t/unit/*.c'),
 	map({ "$_.c" } @elevators,
-		qw(src/pace/ceiling src/pace/law src/stats/histogram src/readahead/policy src/cleaning/cleaner_lead src/write/slices),
-		qw(src/deadline/model src/deadline/tally src/deadline/rules src/deadline/lsn_totals)
+		qw(src/pace/ceiling src/pace/controller src/stats/histogram src/readahead/policy src/cleaning/cleaner_lead src/write/slices),
+		qw(src/deadline/model src/deadline/wal_counts src/deadline/rules src/deadline/lsn_totals)
 	),
 	"-L$libraries", qw(-lpgcommon -lpgport -lm));
 
-# Each of the law's cases simulates up to a minute.
+# Each of the controller's cases simulates up to a minute.
 my @properties = slurp_file('t/unit/main.c') =~ /^\t\{"(\w+)", check_/mg or die 'main.c names no properties';
-command_checks_all([ $program, $_, $seed, /^law_/ ? 30 : 300 ], 0, [], [qr/\A\z/], "$_, from seed $seed") for @properties;
+command_checks_all([ $program, $_, $seed, /^controller_/ ? 30 : 300 ], 0, [], [qr/\A\z/], "$_, from seed $seed") for @properties;
 
 my ($imports) = run_command([ 'nm', '-u', map { "$_.o" } @elevators ]);
 like($imports, qr/sort_entries/, 'the elevators\' imports are listed');

@@ -1,6 +1,6 @@
 /*
  * simulation.c
- *	  A volume, its clients and some writers under the law, on a simulated clock.
+ *	  A volume, its clients and some writers under the controller, on a simulated clock.
  */
 #include "postgres.h"
 
@@ -69,7 +69,7 @@ tick_clients(Simulation *s)
 static double
 tick_writer(Simulation *s, Writer *writer)
 {
-	double		depth = s->yields ? law_depth(&s->law) : ANY_DEPTH;
+	double		depth = s->yields ? controller_depth(&s->controller) : ANY_DEPTH;
 	double		units = s->dense ? Min(Max(floor(depth / 2), 1), LONGEST_RUN_UNITS) : 1;
 	Report		report = {s->pressure, 0, depth == ANY_DEPTH ? 0 : TICK_MS};
 
@@ -78,7 +78,7 @@ tick_writer(Simulation *s, Writer *writer)
 	{
 		report.work += writer->units[writer->done % MAX_QUEUED];
 		writer->in_flight -= writer->units[writer->done % MAX_QUEUED];
-		writer->rest_until = s->now + law_rest(depth, writer->held);
+		writer->rest_until = s->now + controller_rest(depth, writer->held);
 		writer->held = 0;
 	}
 	writer->held += writer->in_flight > 0 ? TICK_MS : 0;
@@ -92,7 +92,7 @@ tick_writer(Simulation *s, Writer *writer)
 	}
 
 	report.in_flight = writer->in_flight;
-	law_report(&s->law, &writer->interval, &report);
+	controller_report(&s->controller, &writer->interval, &report);
 	writer->work += report.work;
 	return report.work;
 }
@@ -117,8 +117,8 @@ simulation_create(void)
 	s->pressure = PRESSURE_HURRIED;
 
 	s->now = s->volume.requests_paid = s->volume.bytes_paid = 1e6;
-	law_restart(&s->law, s->now, &s->observation);
-	law_expect_clients(&s->law, s->now);
+	controller_restart(&s->controller, s->now, &s->observation);
+	controller_expect_clients(&s->controller, s->now);
 	return s;
 }
 
@@ -138,7 +138,7 @@ simulation_run(Simulation *s, double ms)
 		for (int i = 0; i < s->writers; i++)
 			outcome.speed += tick_writer(s, &s->writer[i]) / ms;
 		if (tick % TICKS_PER_OBSERVATION == 0)
-			law_observe(&s->law, s->now, &s->observation);
+			controller_observe(&s->controller, s->now, &s->observation);
 	}
 
 	if (nlatencies > 0)
@@ -160,7 +160,7 @@ simulation_try_flat_out(const Simulation *simulation, double ms)
 }
 
 Outcome
-simulation_try_calm(const Simulation *simulation, double ms)
+simulation_try_baseline(const Simulation *simulation, double ms)
 {
 	Simulation	copy = *simulation;
 

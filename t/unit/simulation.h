@@ -1,11 +1,11 @@
 /*
  * simulation.h
- *	  A volume, its clients and some writers under the law, on a simulated clock.
+ *	  A volume, its clients and some writers under the controller, on a simulated clock.
  */
 #ifndef BULK_IO_SIMULATION_H
 #define BULK_IO_SIMULATION_H
 
-#include "pace/law.h"
+#include "pace/controller.h"
 
 #define TICK_MS 0.1
 #define MAX_CLIENTS 32
@@ -53,7 +53,7 @@ typedef struct Simulation
 	double		pressure;
 
 	double		now;
-	Law			law;
+	Controller			controller;
 	Observation observation;
 	double		client_began[MAX_CLIENTS];	/* 0 if it is not waiting */
 	double		client_due[MAX_CLIENTS];
@@ -75,6 +75,6 @@ extern Outcome simulation_run(Simulation *simulation, double ms);
 
 /* What the same would give if it did not yield, or did not write; leaves it as it is. */
 extern Outcome simulation_try_flat_out(const Simulation *simulation, double ms);
-extern Outcome simulation_try_calm(const Simulation *simulation, double ms);
+extern Outcome simulation_try_baseline(const Simulation *simulation, double ms);
 
 #endif							/* BULK_IO_SIMULATION_H */

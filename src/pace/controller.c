@@ -1,9 +1,9 @@
 /*
- * law.c
- *	  The control law: how much background writing may have in flight.
+ * controller.c
+ *	  The controller: how much background writing may have in flight.
  *
  * A client's request waits behind those of ours that the device has queued.
- * So the law sets a depth, the most that all writers together may have in
+ * So the controller sets a depth, the most that all writers together may have in
  * flight, and not a rate.  A depth needs no knowledge of the device: if that
  * becomes half as fast, we write half as fast at once, where a rate would
  * build a queue without end.  Below one request, writers rest between their
@@ -17,7 +17,7 @@
  * the writers back.  If it hardly ever does, our share of the I/O is tiny, and
  * the clients' latency is none of our doing.
  *
- * The limit is a multiple of the calm level, the latency without us.  That
+ * The limit is a multiple of the baseline, the latency without us.  That
  * changes with the load and the device, so it is measured again soon after
  * writing begins and then every two seconds, in a short pause.  A disk that is
  * slow for some other reason thus raises the limit, and does not starve us.
@@ -29,19 +29,19 @@
  *
  * That argument fails where clients suffer from any writing at all.  So
  * hurried writers are also owed a share of the top speed.  To find that, and
- * whenever they have fallen too far short, the law climbs: it doubles the
+ * whenever they have fallen too far short, the controller climbs: it doubles the
  * depth until that buys no more speed, whatever the clients feel.  And since a
  * device serves its queue in turn, they keep more in flight than the readers
  * do.  Commits share their flushes, and so never fill the queue.
  *
- * Stages.  The law is ALONE until a client waits for the disk, and again once
+ * Stages.  The controller is ALONE until a client waits for the disk, and again once
  * none has for three seconds.  In between it is WRITING, except for the
  * pauses.  A pause is SETTLING until our requests have stopped completing, and
- * then LISTENING for one interval, which gives the calm level.
+ * then LISTENING for one interval, which gives the baseline.
  */
 #include "postgres.h"
 
-#include "pace/law.h"
+#include "pace/controller.h"
 
 /*
  * The depth to begin with.  It must suit the slowest volumes, or the first
@@ -57,7 +57,7 @@
 #define ENOUGH_WAITS 16
 #define ENOUGH_ROUND_TRIPS 5
 
-#define CALM_TOLERANCE 1.5
+#define BASELINE_TOLERANCE 1.5
 #define DEEPEST_CUT 0.25
 #define STEEPEST_RISE 1.3
 
@@ -118,10 +118,10 @@ clamp(double value, double low, double high)
 
 /* One signal's waits in the current interval. */
 static Waits
-waits_in_interval(const Law *law, Signal signal)
+waits_in_interval(const Controller *controller, Signal signal)
 {
-	const Waits *first = &law->at_start.of[signal];
-	const Waits *last = &law->latest.of[signal];
+	const Waits *first = &controller->at_start.of[signal];
+	const Waits *last = &controller->latest.of[signal];
 	Waits		waits = {last->ended - first->ended, last->time - first->time, last->ongoing};
 
 	/* The time of those that are stuck must be divided among them. */
@@ -134,11 +134,11 @@ waits_in_interval(const Law *law, Signal signal)
  * judged?
  */
 static bool
-has_enough_waits(const Law *law)
+has_enough_waits(const Controller *controller)
 {
 	for (Signal signal = 0; signal < SIGNALS; signal++)
 	{
-		Waits		waits = waits_in_interval(law, signal);
+		Waits		waits = waits_in_interval(controller, signal);
 
 		if (waits.time > 0 && (waits.ended < Max(ENOUGH_WAITS, 2 * waits.ongoing) || waits.time < slack[signal].together))
 			return false;
@@ -147,80 +147,80 @@ has_enough_waits(const Law *law)
 }
 
 static void
-begin_interval(Law *law, Stage stage, double now)
+begin_interval(Controller *controller, Stage stage, double now)
 {
-	law->stage = stage;
-	law->interval++;
-	law->began = now;
-	law->at_start = law->latest;
-	law->writers_before = law->writers;
-	law->writers = 0;
-	memset(&law->sum, 0, sizeof(law->sum));
+	controller->stage = stage;
+	controller->interval++;
+	controller->began = now;
+	controller->at_start = controller->latest;
+	controller->writers_before = controller->writers;
+	controller->writers = 0;
+	memset(&controller->sum, 0, sizeof(controller->sum));
 }
 
 void
-law_restart(Law *law, double now, const Observation *observation)
+controller_restart(Controller *controller, double now, const Observation *observation)
 {
-	law->latest = *observation;
-	law->writers = 0;
-	begin_interval(law, STAGE_ALONE, now);
+	controller->latest = *observation;
+	controller->writers = 0;
+	begin_interval(controller, STAGE_ALONE, now);
 }
 
 void
-law_expect_clients(Law *law, double now)
+controller_expect_clients(Controller *controller, double now)
 {
-	law->client_seen = now;
-	if (law->stage != STAGE_ALONE)
+	controller->client_seen = now;
+	if (controller->stage != STAGE_ALONE)
 		return;
 
-	law->depth = FIRST_DEPTH;
-	law->calm_is_fresh = false;
-	law->held_since_calm = law->top_speed = law->debt = law->climbed_from = 0;
-	begin_interval(law, STAGE_WRITING, now);
+	controller->depth = FIRST_DEPTH;
+	controller->baseline_is_fresh = false;
+	controller->held_since_baseline = controller->top_speed = controller->debt = controller->climbed_from = 0;
+	begin_interval(controller, STAGE_WRITING, now);
 }
 
 void
-law_report(Law *law, uint64 *interval, const Report *report)
+controller_report(Controller *controller, uint64 *interval, const Report *report)
 {
-	law->writers += *interval != law->interval;
-	*interval = law->interval;
+	controller->writers += *interval != controller->interval;
+	*interval = controller->interval;
 
-	law->sum.pressure = Max(law->sum.pressure, report->pressure);
-	law->sum.in_flight = Max(law->sum.in_flight, report->in_flight);
-	law->sum.work += report->work;
-	law->sum.held += report->held;
-	law->landed |= report->work > 0;
+	controller->sum.pressure = Max(controller->sum.pressure, report->pressure);
+	controller->sum.in_flight = Max(controller->sum.in_flight, report->in_flight);
+	controller->sum.work += report->work;
+	controller->sum.held += report->held;
+	controller->landed |= report->work > 0;
 
 	/* From the bottom, or the first doubling would already overshoot. */
-	if (report->is_new_work && law->top_speed > 0)
+	if (report->is_new_work && controller->top_speed > 0)
 	{
-		law->top_speed = law->climbed_from = 0;
-		law->depth = Min(law->depth, FIRST_DEPTH);
-		begin_interval(law, law->stage, law->observed);
+		controller->top_speed = controller->climbed_from = 0;
+		controller->depth = Min(controller->depth, FIRST_DEPTH);
+		begin_interval(controller, controller->stage, controller->observed);
 	}
 }
 
 /*
- * Move each calm level towards the mean wait of this interval.  The more waits
+ * Move each baseline towards the mean wait of this interval.  The more waits
  * there were, the further it moves: halfway, as a ratio, if there were
  * "inertia" of them.  Waits measured while we were writing may include our own
  * queue, so they can lower a known level but never raise it.
  */
 static void
-learn_calm(Law *law, double inertia, bool was_writing)
+learn_baseline(Controller *controller, double inertia, bool was_writing)
 {
 	for (Signal signal = 0; signal < SIGNALS; signal++)
 	{
-		Waits		waits = waits_in_interval(law, signal);
+		Waits		waits = waits_in_interval(controller, signal);
 		double		length = waits.time / waits.ended;
-		double	   *calm = &law->calm[signal];
+		double	   *baseline = &controller->baseline[signal];
 
 		if (waits.time <= 0)
 			continue;
-		if (*calm == 0)
-			*calm = length;
-		else if (!was_writing || length < *calm)
-			*calm *= pow(length / *calm, waits.ended / (waits.ended + inertia));
+		if (*baseline == 0)
+			*baseline = length;
+		else if (!was_writing || length < *baseline)
+			*baseline *= pow(length / *baseline, waits.ended / (waits.ended + inertia));
 	}
 }
 
@@ -229,15 +229,15 @@ learn_calm(Law *law, double inertia, bool was_writing)
  * that is worst off against its limit decides.
  */
 static double
-clients_verdict(const Law *law)
+clients_verdict(const Controller *controller)
 {
-	double		tolerance = CALM_TOLERANCE * exp2(law->sum.pressure);
+	double		tolerance = BASELINE_TOLERANCE * exp2(controller->sum.pressure);
 	double		factor = INFINITY;
 
 	for (Signal signal = 0; signal < SIGNALS; signal++)
 	{
-		Waits		waits = waits_in_interval(law, signal);
-		double		limit = (tolerance * law->calm[signal] + slack[signal].each) * waits.ended +
+		Waits		waits = waits_in_interval(controller, signal);
+		double		limit = (tolerance * controller->baseline[signal] + slack[signal].each) * waits.ended +
 			slack[signal].together;
 
 		if (waits.time > 0)
@@ -251,10 +251,10 @@ clients_verdict(const Law *law)
  * are measured as time at the top speed.
  */
 static void
-add_debt(Law *law, double elapsed)
+add_debt(Controller *controller, double elapsed)
 {
-	if (law->top_speed > 0)
-		law->debt = Max(law->debt + HURRIED_SHARE * elapsed - law->sum.work / law->top_speed, -CREDIT_MS);
+	if (controller->top_speed > 0)
+		controller->debt = Max(controller->debt + HURRIED_SHARE * elapsed - controller->sum.work / controller->top_speed, -CREDIT_MS);
 }
 
 /*
@@ -269,87 +269,87 @@ add_debt(Law *law, double elapsed)
  * debt only keeps the depth from being cut.
  */
 static double
-keep_up(Law *law, double factor, double elapsed)
+keep_up(Controller *controller, double factor, double elapsed)
 {
-	double		speed = law->sum.work / elapsed;
-	double		before = law->climbed_from;
-	bool		is_short = law->top_speed == 0 || speed < HURRIED_SHARE * law->top_speed;
+	double		speed = controller->sum.work / elapsed;
+	double		before = controller->climbed_from;
+	bool		is_short = controller->top_speed == 0 || speed < HURRIED_SHARE * controller->top_speed;
 
-	add_debt(law, elapsed);
-	law->climbed_from = 0;
+	add_debt(controller, elapsed);
+	controller->climbed_from = 0;
 
-	if (before > 0 && is_short && (speed < WORTHWHILE_GAIN * before || law->depth == MAX_DEPTH))
+	if (before > 0 && is_short && (speed < WORTHWHILE_GAIN * before || controller->depth == MAX_DEPTH))
 	{
 		/* This is all that the device has, whatever it once had. */
-		law->top_speed = Max(speed, before);
-		law->debt = -CREDIT_MS / 2.0;
+		controller->top_speed = Max(speed, before);
+		controller->debt = -CREDIT_MS / 2.0;
 		return speed < WORTHWHILE_GAIN * before ? 0.5 : 1;
 	}
-	if (is_short && (law->top_speed == 0 || law->debt > 0))
+	if (is_short && (controller->top_speed == 0 || controller->debt > 0))
 	{
 		/* A doubling must make room for at least one more request. */
-		law->climbed_from = speed;
-		return Max(2 * Max(law->depth, law->sum.in_flight + 0.5), FIRST_DEPTH) / law->depth;
+		controller->climbed_from = speed;
+		return Max(2 * Max(controller->depth, controller->sum.in_flight + 0.5), FIRST_DEPTH) / controller->depth;
 	}
 
 	/* One fast interval may have lived on burst credit. */
-	law->top_speed += Max(speed - law->top_speed, 0) / 4;
-	return law->debt > 0 ? Max(factor, 1) : factor;
+	controller->top_speed += Max(speed - controller->top_speed, 0) / 4;
+	return controller->debt > 0 ? Max(factor, 1) : factor;
 }
 
 /*
  * Set the depth at the end of an interval of writing.  If it hardly held the
  * writers back, it drifts towards FIRST_DEPTH.  Otherwise the clients may cut
  * it, but it rises on their account only if it has been in real use and the
- * calm level has been measured since the writing began.
+ * baseline has been measured since the writing began.
  */
 static void
-adjust_depth(Law *law, double elapsed)
+adjust_depth(Controller *controller, double elapsed)
 {
-	double		held = law->sum.held / elapsed;
-	bool		hurried = law->sum.pressure >= PRESSURE_HURRIED;
-	bool		may_grow = law->calm_is_fresh && held >= (hurried ? OFTEN_HELD : MOSTLY_HELD);
+	double		held = controller->sum.held / elapsed;
+	bool		hurried = controller->sum.pressure >= PRESSURE_HURRIED;
+	bool		may_grow = controller->baseline_is_fresh && held >= (hurried ? OFTEN_HELD : MOSTLY_HELD);
 	double		factor;
 
-	learn_calm(law, ENOUGH_WAITS, held >= HARDLY_HELD);
+	learn_baseline(controller, ENOUGH_WAITS, held >= HARDLY_HELD);
 
 	/*
 	 * A depth that is not in use is untested, and the next burst would fill
 	 * it.
 	 */
 	if (held < HARDLY_HELD)
-		factor = pow(FIRST_DEPTH / law->depth, 0.1);
+		factor = pow(FIRST_DEPTH / controller->depth, 0.1);
 	else
-		factor = Min(clients_verdict(law), may_grow ? STEEPEST_RISE : 1);
+		factor = Min(clients_verdict(controller), may_grow ? STEEPEST_RISE : 1);
 
 	if (hurried && may_grow)
-		factor = keep_up(law, factor, elapsed);
+		factor = keep_up(controller, factor, elapsed);
 	else
-		law->climbed_from = 0;
+		controller->climbed_from = 0;
 
-	/* Until the pause, a cut may rest on the calm level of another day. */
-	if (!law->calm_is_fresh)
-		factor = Max(factor, Min(1, 2 / law->depth));
+	/* Until the pause, a cut may rest on the baseline of another day. */
+	if (!controller->baseline_is_fresh)
+		factor = Max(factor, Min(1, 2 / controller->depth));
 
-	law->depth *= factor;
+	controller->depth *= factor;
 	if (hurried && may_grow)
-		law->depth = Max(law->depth, DEPTH_PER_READER * waits_in_interval(law, SIGNAL_READS).time / elapsed);
-	law->depth = clamp(law->depth, MIN_DEPTH, MAX_DEPTH);
+		controller->depth = Max(controller->depth, DEPTH_PER_READER * waits_in_interval(controller, SIGNAL_READS).time / elapsed);
+	controller->depth = clamp(controller->depth, MIN_DEPTH, MAX_DEPTH);
 }
 
 static void
-end_writing_interval(Law *law, double now)
+end_writing_interval(Controller *controller, double now)
 {
-	adjust_depth(law, now - law->began);
-	law->held_since_calm += Min(law->sum.held, now - law->began);
+	adjust_depth(controller, now - controller->began);
+	controller->held_since_baseline += Min(controller->sum.held, now - controller->began);
 
-	if (law->climbed_from > 0 ||
-		law->held_since_calm < (law->calm_is_fresh ? PAUSE_EVERY_MS : FIRST_PAUSE_AFTER_MS))
-		begin_interval(law, STAGE_WRITING, now);
+	if (controller->climbed_from > 0 ||
+		controller->held_since_baseline < (controller->baseline_is_fresh ? PAUSE_EVERY_MS : FIRST_PAUSE_AFTER_MS))
+		begin_interval(controller, STAGE_WRITING, now);
 	else
 	{
-		law->paused = law->last_landing = now;
-		begin_interval(law, STAGE_SETTLING, now);
+		controller->paused = controller->last_landing = now;
+		begin_interval(controller, STAGE_SETTLING, now);
 	}
 }
 
@@ -365,73 +365,73 @@ shows_clients(const Observation *before, const Observation *after)
 }
 
 void
-law_observe(Law *law, double now, const Observation *observation)
+controller_observe(Controller *controller, double now, const Observation *observation)
 {
-	bool		seen = shows_clients(&law->latest, observation);
+	bool		seen = shows_clients(&controller->latest, observation);
 	double		elapsed;
 	bool		is_over;
 	bool		may_end;
 
-	law->latest = *observation;
-	law->observed = now;
-	if (law->landed)
-		law->last_landing = now;
-	law->landed = false;
+	controller->latest = *observation;
+	controller->observed = now;
+	if (controller->landed)
+		controller->last_landing = now;
+	controller->landed = false;
 	if (seen)
-		law_expect_clients(law, now);
+		controller_expect_clients(controller, now);
 
-	elapsed = now - law->began;
+	elapsed = now - controller->began;
 	is_over = elapsed >= LONGEST_INTERVAL_MS;
-	may_end = elapsed >= SHORTEST_INTERVAL_MS && law->client_seen > law->began && has_enough_waits(law);
+	may_end = elapsed >= SHORTEST_INTERVAL_MS && controller->client_seen > controller->began && has_enough_waits(controller);
 
-	if (law->stage == STAGE_ALONE || now - law->client_seen > PRESENCE_MS)
+	if (controller->stage == STAGE_ALONE || now - controller->client_seen > PRESENCE_MS)
 	{
 		if (is_over)
-			begin_interval(law, STAGE_ALONE, now);
+			begin_interval(controller, STAGE_ALONE, now);
 	}
-	else if (law->stage == STAGE_WRITING)
+	else if (controller->stage == STAGE_WRITING)
 	{
-		bool		has_enough_work = law->sum.work >= ENOUGH_ROUND_TRIPS * law->depth;
+		bool		has_enough_work = controller->sum.work >= ENOUGH_ROUND_TRIPS * controller->depth;
 
 		/* A climb compares speeds, which a few round trips do not show. */
-		if (law->climbed_from > 0 && !has_enough_work)
+		if (controller->climbed_from > 0 && !has_enough_work)
 			is_over = elapsed >= LONGEST_CLIMB_MS;
 		if (is_over || (may_end && has_enough_work))
-			end_writing_interval(law, now);
+			end_writing_interval(controller, now);
 	}
-	else if (law->stage == STAGE_SETTLING)
+	else if (controller->stage == STAGE_SETTLING)
 	{
 		/* Until our queue has gone, and the clients that it held up. */
-		if (now - law->last_landing >= SETTLE_MS)
-			begin_interval(law, STAGE_LISTENING, now);
+		if (now - controller->last_landing >= SETTLE_MS)
+			begin_interval(controller, STAGE_LISTENING, now);
 	}
 	else if (is_over || may_end)
 	{
-		learn_calm(law, law->calm_is_fresh ? ENOUGH_WAITS / 2.0 : 0, false);
-		law->calm_is_fresh = true;
-		law->held_since_calm = 0;
-		if (law->sum.pressure >= PRESSURE_HURRIED)
-			add_debt(law, now - law->paused);
-		begin_interval(law, STAGE_WRITING, now);
+		learn_baseline(controller, controller->baseline_is_fresh ? ENOUGH_WAITS / 2.0 : 0, false);
+		controller->baseline_is_fresh = true;
+		controller->held_since_baseline = 0;
+		if (controller->sum.pressure >= PRESSURE_HURRIED)
+			add_debt(controller, now - controller->paused);
+		begin_interval(controller, STAGE_WRITING, now);
 	}
 }
 
 int
-law_writers(const Law *law)
+controller_writers(const Controller *controller)
 {
-	return Max(Max(law->writers, law->writers_before), 1);
+	return Max(Max(controller->writers, controller->writers_before), 1);
 }
 
 double
-law_depth(const Law *law)
+controller_depth(const Controller *controller)
 {
-	if (law->stage == STAGE_ALONE)
+	if (controller->stage == STAGE_ALONE)
 		return ANY_DEPTH;
-	return law->stage == STAGE_WRITING ? law->depth / law_writers(law) : 0;
+	return controller->stage == STAGE_WRITING ? controller->depth / controller_writers(controller) : 0;
 }
 
 double
-law_rest(double depth, double waited)
+controller_rest(double depth, double waited)
 {
 	return depth > 0 && depth < 1 ? waited * (1 / depth - 1) : 0;
 }
@@ -441,7 +441,7 @@ law_rest(double depth, double waited)
  * full-page images after a checkpoint's start always causes some.
  */
 double
-law_pressure(double done, double gone)
+controller_pressure(double done, double gone)
 {
 	double		bearable = 0.05 + 0.15 * Max(1 - gone, 0);
 

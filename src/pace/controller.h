@@ -1,12 +1,12 @@
 /*
- * law.h
- *	  The control law: how much background writing may have in flight.
+ * controller.h
+ *	  The controller: how much background writing may have in flight.
  *
  * Pure: the caller supplies the time and the measurements, and keeps others
- * out of the Law during a call.  Times are milliseconds.
+ * out of the Controller during a call.  Times are milliseconds.
  */
-#ifndef BULK_IO_LAW_H
-#define BULK_IO_LAW_H
+#ifndef BULK_IO_CONTROLLER_H
+#define BULK_IO_CONTROLLER_H
 
 #include <math.h>
 
@@ -27,7 +27,7 @@
 #define PRESSURE_URGENT 3.0
 #define PRESSURE_OVERDUE 4.0
 
-/* What clients wait for.  Each has a calm level of its own. */
+/* What clients wait for.  Each has a baseline of its own. */
 typedef enum Signal
 {
 	SIGNAL_COMMITS,
@@ -64,11 +64,11 @@ typedef enum Stage
 	STAGE_ALONE,				/* no clients */
 	STAGE_WRITING,
 	STAGE_SETTLING,				/* paused, until our queue has gone */
-	STAGE_LISTENING,			/* paused, measuring the calm level */
+	STAGE_LISTENING,			/* paused, measuring the baseline */
 } Stage;
 
-/* All zeroes is a law that has learnt nothing; start it with law_restart(). */
-typedef struct Law
+/* All zeroes is a controller that has learnt nothing; start it with controller_restart(). */
+typedef struct Controller
 {
 	Stage		stage;
 	double		depth;
@@ -76,9 +76,9 @@ typedef struct Law
 	Observation latest;
 	double		observed;
 
-	double		calm[SIGNALS];	/* a wait's length without us; 0 if unknown */
-	bool		calm_is_fresh;	/* measured since the writing began */
-	double		held_since_calm;
+	double		baseline[SIGNALS];	/* a wait's length without us; 0 if unknown */
+	bool		baseline_is_fresh;	/* measured since the writing began */
+	double		held_since_baseline;
 	double		paused;			/* when the last pause began */
 	bool		landed;			/* has any work, since the last observation? */
 	double		last_landing;
@@ -95,52 +95,52 @@ typedef struct Law
 	double		top_speed;		/* 0 if unknown */
 	double		debt;			/* time at top speed that they are owed */
 	double		climbed_from;	/* the speed at half this depth, or 0 */
-} Law;
+} Controller;
 
-/* Writing begins after a break.  Keeps only the calm levels. */
-extern void law_restart(Law *law, double now, const Observation *observation);
+/* Writing begins after a break.  Keeps only the baselines. */
+extern void controller_restart(Controller *controller, double now, const Observation *observation);
 
 /*
  * Clients have lately used the disk: yield without waiting for one to suffer.
  */
-extern void law_expect_clients(Law *law, double now);
+extern void controller_expect_clients(Controller *controller, double now);
 
 /*
  * Add a writer's report to the current interval.  *interval is a variable of
  * the writer's own, at first 0, by which it is counted only once in each
  * interval.
  */
-extern void law_report(Law *law, uint64 *interval, const Report *report);
+extern void controller_report(Controller *controller, uint64 *interval, const Report *report);
 
 /*
  * Take in the clients' latest totals, and end the interval or the stage if
  * that is due.  Call it every few milliseconds while writing, and while
  * paused.
  */
-extern void law_observe(Law *law, double now, const Observation *observation);
+extern void controller_observe(Controller *controller, double now, const Observation *observation);
 
 /* How many writers share the depth; at least 1. */
-extern int	law_writers(const Law *law);
+extern int	controller_writers(const Controller *controller);
 
 /*
  * The units that each writer may have in flight, which is 0 during a pause.
  * Under 1, it is the share of the time for which it may have one request.
  */
-extern double law_depth(const Law *law);
+extern double controller_depth(const Controller *controller);
 
 /* The rest that a writer owes at this depth, having waited for its request. */
-extern double law_rest(double depth, double waited);
+extern double controller_rest(double depth, double waited);
 
 /*
  * The pressure on a writer that has done the share "done" of its work, when
  * the share "gone" of its time or WAL has been used.  It is 0 unless the
  * writer is behind, and at most PRESSURE_OVERDUE.
  */
-extern double law_pressure(double done, double gone);
+extern double controller_pressure(double done, double gone);
 
 /* Requests and bytes are limited separately: what runs out first counts. */
 static inline double
-law_units(double requests, double bytes)
+controller_units(double requests, double bytes)
 {
 	return Max(requests, bytes / UNIT_BYTES);
 }
@@ -155,4 +155,4 @@ likely_runs(double pages, double range)
 	return pages > 0 ? pages * (Max(range - pages, 0) + 1) / Max(range, pages) : 0;
 }
 
-#endif							/* BULK_IO_LAW_H */
+#endif							/* BULK_IO_CONTROLLER_H */

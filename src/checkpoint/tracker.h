@@ -1,9 +1,9 @@
 /*
- * ledger.h
+ * tracker.h
  *	  One row for each checkpoint of an unpatched server, whoever saw it.
  */
-#ifndef BULK_IO_LEDGER_H
-#define BULK_IO_LEDGER_H
+#ifndef BULK_IO_TRACKER_H
+#define BULK_IO_TRACKER_H
 
 #include "checkpoint/job.h"
 
@@ -24,55 +24,55 @@ typedef struct Outcome
 	int64		files_synced;
 	double		sync_time;
 
-	/* The ledger works these out. */
+	/* The tracker works these out. */
 	int64		wal_bytes;
 	bool		is_statement;
 	bool		was_interrupted;	/* that statement */
 } Outcome;
 
-extern void ledger_reserve(void);
+extern void tracker_reserve(void);
 
 /* For the checkpointer.  The first is safe in a critical section. */
-extern void ledger_note_start(const Start *start);
-extern void ledger_note_completion(const Outcome *outcome);
-extern void ledger_note_failure(void);
+extern void tracker_note_start(const Start *start);
+extern void tracker_note_completion(const Outcome *outcome);
+extern void tracker_note_failure(void);
 
 /*
  * The worker's latch is set at each start and end, from its arrival until it
  * leaves.
  */
-extern void ledger_worker_arrives(void);
-extern void ledger_worker_leaves(void);
-extern bool ledger_has_worker(void);
+extern void tracker_worker_arrives(void);
+extern void tracker_worker_leaves(void);
+extern bool tracker_has_worker(void);
 
 /*
  * What was logged of this checkpoint's start.  The flags and the time are 0
  * unless it is the latest start to have been logged.
  */
-extern Start ledger_start_of(XLogRecPtr redo);
+extern Start tracker_start_of(XLogRecPtr redo);
 
 /*
  * Claim that checkpoint for the worker.  False if it is a command's, or
  * recorded.
  */
-extern bool ledger_worker_claims(XLogRecPtr redo);
+extern bool tracker_worker_claims(XLogRecPtr redo);
 
 /*
  * Every CHECKPOINT command that calls the first must call the second, however
  * it ends.  The first does not wait.  It returns true if this command has got
- * the seat, without which it may not have a job.
+ * the owner, without which it may not have a job.
  */
-extern bool ledger_command_begins(void);
-extern void ledger_command_ends(void);
+extern bool tracker_command_begins(void);
+extern void tracker_command_ends(void);
 
 /*
  * An interrupted command leaves behind the next checkpoint to begin or, on a
  * standby, the restartpoint that it has started.
  */
-extern void ledger_note_interruption(bool is_standby);
+extern void tracker_note_interruption(bool is_standby);
 
 /* Claim the checkpoint that this command is about to request. */
-extern void ledger_command_claims(void);
+extern void tracker_command_claims(void);
 
 /*
  * Call once the claimed checkpoint is over, whether or not it succeeded.  Ends
@@ -80,12 +80,12 @@ extern void ledger_command_claims(void);
  * A command may first wait about 200 ms, without accepting interrupts, for the
  * worker to record an earlier checkpoint.
  */
-extern void ledger_settle(Job *job);
+extern void tracker_settle(Job *job);
 
 /* Has a checkpoint or restartpoint begun, and neither completed nor failed? */
-extern bool ledger_checkpoint_is_running(void);
+extern bool tracker_checkpoint_is_running(void);
 
 /* Whatever was written before this time has been synced. */
-extern TimestampTz ledger_synced_until(void);
+extern TimestampTz tracker_synced_until(void);
 
-#endif							/* BULK_IO_LEDGER_H */
+#endif							/* BULK_IO_TRACKER_H */

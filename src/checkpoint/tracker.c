@@ -1,12 +1,12 @@
 /*
- * ledger.c
+ * tracker.c
  *	  One row for each checkpoint of an unpatched server, whoever saw it.
  *
  * Up to three processes know a part of such a row.  The checkpointer has
  * core's figures, if it logs them.  The worker or a session has what the
  * extension wrote.  They meet here, and know a checkpoint by its redo pointer.
  *
- * The worker and one command each have a seat, from which they can claim a
+ * The worker and one command each have a owner, from which they can claim a
  * checkpoint.  When one completes, the checkpointer leaves its outcome on the
  * seat that claims it, and the holder makes the row.  An outcome that nobody
  * claims, or whose holder leaves without settling, becomes a row by itself.
@@ -19,7 +19,7 @@
 
 #include "access/xlog_internal.h"
 #include "base/reserve.h"
-#include "checkpoint/ledger.h"
+#include "checkpoint/tracker.h"
 #include "server/processes.h"
 #include "stats/activity.h"
 #include "stats/history.h"
@@ -35,7 +35,7 @@
 /* Core writes a few buffers of every checkpoint, and those need no reason. */
 #define FEW_BUFFERS 32
 
-typedef struct Seat
+typedef struct Owner
 {
 	int			holder;			/* a pid, or 0 */
 
@@ -46,14 +46,14 @@ typedef struct Seat
 	XLogRecPtr	claim;
 	bool		has_outcome;
 	Outcome		outcome;
-} Seat;
+} Owner;
 
-typedef struct SharedLedger
+typedef struct SharedTracker
 {
 	slock_t		mutex;
-	Seat		worker;
+	Owner		worker;
 	Latch	   *workers_latch;
-	Seat		command;
+	Owner		command;
 	int			commands;		/* with or without the seat */
 
 	/* Unless invalid, the next after this is an interrupted command's. */
@@ -63,14 +63,14 @@ typedef struct SharedLedger
 	XLogRecPtr	completed;		/* the latest that has a row, or is getting it */
 	XLogRecPtr	failed;
 	TimestampTz synced_until;
-} SharedLedger;
+} SharedTracker;
 
-static SharedLedger *shared;
+static SharedTracker *shared;
 
 void
-ledger_reserve(void)
+tracker_reserve(void)
 {
-	shared = reserve_memory("bulk_io ledger", sizeof(SharedLedger));
+	shared = reserve_memory("bulk_io tracker", sizeof(SharedTracker));
 	if (shared == NULL)
 		return;
 	SpinLockInit(&shared->mutex);
@@ -97,7 +97,7 @@ redo_in_control_file(void)
 }
 
 bool
-ledger_checkpoint_is_running(void)
+tracker_checkpoint_is_running(void)
 {
 	return GetRedoRecPtr() != redo_in_control_file() && checkpointer_wait_event() != WAIT_EVENT_CHECKPOINTER_MAIN;
 }
@@ -148,7 +148,7 @@ why_core_wrote(const Outcome *outcome)
 		return "The CHECKPOINT command went straight to core, as another was running.";
 	if ((flags & CHECKPOINT_IMMEDIATE) || CHECKPOINT_IS_OFFLINE(flags))
 		return "Without core-hook.patch, core writes an immediate checkpoint itself.";
-	if (!ledger_has_worker())
+	if (!tracker_has_worker())
 		return "The checkpoint writer was not running; it needs one of \"max_worker_processes\".";
 	return "Core did not pause, as it was in a hurry or had little to write.";
 }
@@ -173,7 +173,7 @@ record_alone(const Outcome *outcome)
 }
 
 void
-ledger_note_start(const Start *start)
+tracker_note_start(const Start *start)
 {
 	SpinLockAcquire(&shared->mutex);
 	shared->last_start = *start;
@@ -188,17 +188,17 @@ ledger_note_start(const Start *start)
 static bool
 command_claims(XLogRecPtr redo)
 {
-	const Seat *seat = &shared->command;
+	const Owner *owner = &shared->command;
 
-	return !XLogRecPtrIsInvalid(seat->claim) && redo > seat->claim && !seat->has_outcome;
+	return !XLogRecPtrIsInvalid(owner->claim) && redo > owner->claim && !owner->has_outcome;
 }
 
 void
-ledger_note_completion(const Outcome *logged)
+tracker_note_completion(const Outcome *logged)
 {
 	Outcome		outcome = *logged;
 	bool		is_awaited = (outcome.start.flags & CHECKPOINT_IMMEDIATE) && (outcome.start.flags & CHECKPOINT_WAIT);
-	Seat	   *seat = NULL;
+	Owner	   *owner = NULL;
 
 	SpinLockAcquire(&shared->mutex);
 	enter(&outcome);
@@ -206,23 +206,23 @@ ledger_note_completion(const Outcome *logged)
 
 	/* A standby's command starts a spread restartpoint first. */
 	if (shared->worker.claim == outcome.start.redo)
-		seat = &shared->worker;
+		owner = &shared->worker;
 	else if (command_claims(outcome.start.redo) && (is_awaited || outcome.restartpoint || outcome.start.flags == 0))
-		seat = &shared->command;
-	if (seat != NULL)
+		owner = &shared->command;
+	if (owner != NULL)
 	{
-		seat->outcome = outcome;
-		seat->has_outcome = true;
+		owner->outcome = outcome;
+		owner->has_outcome = true;
 	}
 	SpinLockRelease(&shared->mutex);
 
-	if (seat == NULL)
+	if (owner == NULL)
 		record_alone(&outcome);
 	wake_worker();
 }
 
 void
-ledger_note_failure(void)
+tracker_note_failure(void)
 {
 	XLogRecPtr	redo = GetRedoRecPtr();
 
@@ -240,26 +240,26 @@ ledger_note_failure(void)
  * that was left there.
  */
 static void
-vacate(Seat *seat)
+vacate(Owner *owner)
 {
-	Seat		left = {0};
+	Owner		left = {0};
 
 	SpinLockAcquire(&shared->mutex);
-	if (seat->holder == MyProcPid)
+	if (owner->holder == MyProcPid)
 	{
-		left = *seat;
-		memset(seat, 0, sizeof(*seat));
+		left = *owner;
+		memset(owner, 0, sizeof(*owner));
 	}
 	SpinLockRelease(&shared->mutex);
 
-	if (seat == &shared->command)
+	if (owner == &shared->command)
 		left.outcome.is_statement = left.outcome.was_interrupted = true;
 	if (left.has_outcome)
 		record_alone(&left.outcome);
 }
 
 void
-ledger_worker_arrives(void)
+tracker_worker_arrives(void)
 {
 	XLogRecPtr	redo = redo_in_control_file();
 
@@ -271,20 +271,20 @@ ledger_worker_arrives(void)
 }
 
 void
-ledger_worker_leaves(void)
+tracker_worker_leaves(void)
 {
 	shared->workers_latch = NULL;
 	vacate(&shared->worker);
 }
 
 bool
-ledger_has_worker(void)
+tracker_has_worker(void)
 {
 	return shared->workers_latch != NULL;
 }
 
 Start
-ledger_start_of(XLogRecPtr redo)
+tracker_start_of(XLogRecPtr redo)
 {
 	Start		start = {redo};
 
@@ -296,7 +296,7 @@ ledger_start_of(XLogRecPtr redo)
 }
 
 bool
-ledger_worker_claims(XLogRecPtr redo)
+tracker_worker_claims(XLogRecPtr redo)
 {
 	bool		is_free;
 
@@ -309,7 +309,7 @@ ledger_worker_claims(XLogRecPtr redo)
 }
 
 bool
-ledger_command_begins(void)
+tracker_command_begins(void)
 {
 	bool		is_free;
 
@@ -323,7 +323,7 @@ ledger_command_begins(void)
 }
 
 void
-ledger_command_ends(void)
+tracker_command_ends(void)
 {
 	SpinLockAcquire(&shared->mutex);
 	shared->commands--;
@@ -332,7 +332,7 @@ ledger_command_ends(void)
 }
 
 void
-ledger_note_interruption(bool is_standby)
+tracker_note_interruption(bool is_standby)
 {
 	XLogRecPtr	redo = GetRedoRecPtr();
 
@@ -346,7 +346,7 @@ ledger_note_interruption(bool is_standby)
 }
 
 void
-ledger_command_claims(void)
+tracker_command_claims(void)
 {
 	XLogRecPtr	redo = GetRedoRecPtr();
 
@@ -363,7 +363,7 @@ ledger_command_claims(void)
 static bool
 take_outcome(const Job *job, Outcome *outcome)
 {
-	Seat	   *seat = job->driver == DRIVER_WORKER ? &shared->worker : &shared->command;
+	Owner	   *owner = job->driver == DRIVER_WORKER ? &shared->worker : &shared->command;
 	XLogRecPtr	redo = redo_in_control_file();
 	Outcome		unlogged = {
 		{redo, job->flags, job->record.write.started_at},
@@ -373,21 +373,21 @@ take_outcome(const Job *job, Outcome *outcome)
 	bool		completed;
 
 	SpinLockAcquire(&shared->mutex);
-	if (seat == &shared->command)
-		completed = redo > seat->claim && redo > shared->completed;
+	if (owner == &shared->command)
+		completed = redo > owner->claim && redo > shared->completed;
 	else
 	{
-		completed = redo == seat->claim || (redo > seat->claim && shared->failed != seat->claim);
-		unlogged.start.redo = seat->claim;
+		completed = redo == owner->claim || (redo > owner->claim && shared->failed != owner->claim);
+		unlogged.start.redo = owner->claim;
 	}
 
-	*outcome = seat->has_outcome ? seat->outcome : unlogged;
-	if (seat->has_outcome)
+	*outcome = owner->has_outcome ? owner->outcome : unlogged;
+	if (owner->has_outcome)
 		completed = true;
 	else if (completed)
 		enter(outcome);
-	seat->claim = InvalidXLogRecPtr;
-	seat->has_outcome = false;
+	owner->claim = InvalidXLogRecPtr;
+	owner->has_outcome = false;
 	SpinLockRelease(&shared->mutex);
 	return completed;
 }
@@ -409,7 +409,7 @@ explain_cores_part(Job *job, const Outcome *outcome)
 {
 	WriteRecord *write = &job->record.write;
 
-	if (job->request.wishes.settings.elevator == NULL || job->is_handed_over || job->has_given_up)
+	if (job->request.options.settings.elevator == NULL || job->is_handed_over || job->has_given_up)
 		return;
 	if (!job->has_written)
 		record_fallback(write, why_core_wrote(outcome));
@@ -420,7 +420,7 @@ explain_cores_part(Job *job, const Outcome *outcome)
 }
 
 void
-ledger_settle(Job *job)
+tracker_settle(Job *job)
 {
 	WriteRecord *write = &job->record.write;
 	Outcome		outcome;
@@ -455,14 +455,14 @@ ledger_settle(Job *job)
 		write->started_at = outcome.start.at;
 	}
 
-	if (job->pacer.waited[BRAKE_CEILING] > 0 && job->timetable.ceiling_exceeded == NULL &&
+	if (job->pacer.waited[BRAKE_CEILING] > 0 && job->schedule.ceiling_exceeded == NULL &&
 		outcome.buffers > write->buffers_planned / 10)
-		job->timetable.ceiling_exceeded = "Without core-hook.patch, core's own writes have no ceiling.";
+		job->schedule.ceiling_exceeded = "Without core-hook.patch, core's own writes have no ceiling.";
 	job_finish(job);
 }
 
 TimestampTz
-ledger_synced_until(void)
+tracker_synced_until(void)
 {
 	TimestampTz until;
 

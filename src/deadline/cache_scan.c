@@ -1,8 +1,8 @@
 /*
- * census.c
+ * cache_scan.c
  *	  The relations' files, and what the kernel has yet to write of them.
  *
- * A census lists the data directory, and asks the kernel how many pages of
+ * A cache lists the data directory, and asks the kernel how many pages of
  * each changed file are dirty.  That is costly, so the result is shared, and
  * stays valid for LIFE_PER_COST times as long as it took.  Whoever finds it
  * expired takes a new one.  Until then, readers add the blocks that have been
@@ -19,11 +19,11 @@
 #include "access/xlog.h"
 #include "base/clock.h"
 #include "base/reserve.h"
-#include "deadline/census.h"
+#include "deadline/cache_scan.h"
 #include "engine/engine.h"
 #include "engine/writeback.h"
 #include "pace/cached.h"
-#include "pace/law.h"
+#include "pace/controller.h"
 #include "stats/history.h"
 #include "storage/spin.h"
 #include "utils/timestamp.h"
@@ -44,30 +44,30 @@
 
 typedef struct Taken
 {
-	Census		census;
+	CacheScan		cache;
 	int64		written;		/* cached_total() at the time */
 	double		at;
 	double		expires;
 } Taken;
 
-typedef struct SharedCensus
+typedef struct SharedCacheScan
 {
 	slock_t		mutex;
 	Taken		last;
-} SharedCensus;
+} SharedCacheScan;
 
-static SharedCensus *shared;
+static SharedCacheScan *shared;
 
 void
-census_reserve(void)
+cache_scan_reserve(void)
 {
-	shared = reserve_memory("bulk_io census", sizeof(SharedCensus));
+	shared = reserve_memory("bulk_io cache", sizeof(SharedCacheScan));
 	if (shared != NULL)
 		SpinLockInit(&shared->mutex);
 }
 
 FileList
-census_changed_files(void)
+cache_scan_changed_files(void)
 {
 	IdRange		ids = history_read_summary().checkpoints;
 	CheckpointRecord last;
@@ -82,7 +82,7 @@ census_changed_files(void)
  * after adding some, if the kernel cannot count them.
  */
 static bool
-count_file(Census *census, const FileTag *tag)
+count_file(CacheScan *cache, const FileTag *tag)
 {
 	int			blocks = writeback_file_blocks(tag);
 	Range		piece = {*tag};
@@ -95,56 +95,56 @@ count_file(Census *census, const FileTag *tag)
 		dirty = writeback_count_dirty(&piece, 0);
 		if (dirty < 0)
 			return false;
-		census->cached_pages += dirty;
-		census->cached_runs += likely_runs(dirty, piece.count);
+		cache->cached_pages += dirty;
+		cache->cached_runs += likely_runs(dirty, piece.count);
 	}
 	return true;
 }
 
 /*
- * The census plus the blocks written since it was taken.  "written" is the
+ * The cache plus the blocks written since it was taken.  "written" is the
  * present cached_total().  Safe under the spinlock.
  */
-static Census
+static CacheScan
 brought_up_to_date(const Taken *taken, int64 written)
 {
-	Census		census = taken->census;
+	CacheScan		cache = taken->cache;
 	double		more = enableFsync && !engine_files_are_direct() ? (double) Max(written - taken->written, 0) : 0;
 
-	census.cached_runs += more * (census.cached_pages > more ? census.cached_runs / census.cached_pages : RUNS_PER_PAGE);
-	census.cached_pages += more;
-	return census;
+	cache.cached_runs += more * (cache.cached_pages > more ? cache.cached_runs / cache.cached_pages : RUNS_PER_PAGE);
+	cache.cached_pages += more;
+	return cache;
 }
 
 static Taken
 take(const Taken *last)
 {
 	Taken		taken = {.written = cached_total(),.at = clock_ms()};
-	Census	   *census = &taken.census;
-	FileList	files = census_changed_files();
+	CacheScan	   *cache = &taken.cache;
+	FileList	files = cache_scan_changed_files();
 	bool		is_counted = true;
 
-	census->files = files.seen;
-	census->changed = files.count;
-	census->unlogged = files.init_forks;
+	cache->files = files.seen;
+	cache->changed = files.count;
+	cache->unlogged = files.init_forks;
 	for (int i = 0; i < files.count && is_counted && enableFsync; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		is_counted = count_file(census, &files.tags[i]);
+		is_counted = count_file(cache, &files.tags[i]);
 	}
 	pfree(files.tags);
 
 	if (!is_counted)
 	{
-		census->cached_pages = brought_up_to_date(last, taken.written).cached_pages * exp((last->at - taken.at) / FADING_MS);
-		census->cached_runs = census->cached_pages * RUNS_PER_PAGE;
+		cache->cached_pages = brought_up_to_date(last, taken.written).cached_pages * exp((last->at - taken.at) / FADING_MS);
+		cache->cached_runs = cache->cached_pages * RUNS_PER_PAGE;
 	}
 	taken.expires = taken.at + Max((clock_ms() - taken.at) * LIFE_PER_COST, SHORTEST_LIFE_MS);
 	return taken;
 }
 
-Census
-census_read(void)
+CacheScan
+cache_scan_read(void)
 {
 	Taken		taken;
 
@@ -158,21 +158,21 @@ census_read(void)
 	SpinLockAcquire(&shared->mutex);
 	shared->last = taken;
 	SpinLockRelease(&shared->mutex);
-	return taken.census;
+	return taken.cache;
 }
 
 void
-census_note_drained(double pages)
+cache_scan_note_drained(double pages)
 {
 	Taken	   *last = &shared->last;
 	int64		written = cached_total();
 	double		left;
 
 	SpinLockAcquire(&shared->mutex);
-	last->census = brought_up_to_date(last, written);
+	last->cache = brought_up_to_date(last, written);
 	last->written = written;
-	left = 1 - Min(pages / Max(last->census.cached_pages, 1), 1);
-	last->census.cached_pages *= left;
-	last->census.cached_runs *= left;
+	left = 1 - Min(pages / Max(last->cache.cached_pages, 1), 1);
+	last->cache.cached_pages *= left;
+	last->cache.cached_runs *= left;
 	SpinLockRelease(&shared->mutex);
 }

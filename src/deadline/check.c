@@ -1,9 +1,9 @@
 /*
- * lookout.c
+ * check.c
  *	  The keeper's look at both limits.
  *
  * Each look renews the estimate of every limit that is set, and posts it on
- * the board with what stands in the limit's way.  For the limit on recovery it also
+ * the shared state with what stands in the limit's way.  For the limit on recovery it also
  * requests a checkpoint when one is due.  The thresholds are in rules.c, and
  * the writing that shortens a shutdown is in cleaning/keeper.c.
  *
@@ -17,7 +17,7 @@
 #include "access/xlog_internal.h"
 #include "base/clock.h"
 #include "base/settings.h"
-#include "deadline/lookout.h"
+#include "deadline/check.h"
 #include "postmaster/bgwriter.h"
 #include "server/processes.h"
 
@@ -53,47 +53,47 @@ obstacle_to(Deadline deadline, const Estimate *estimate)
 					"WAL has been written faster than checkpoints can make it obsolete.");
 }
 
-/* Post the limit's standing.  An alarm is counted and logged only when it is raised. */
+/* Post the limit's state.  An alarm is counted and logged only when it is raised. */
 static void
-judge(Lookout *lookout, Deadline deadline, double now)
+judge(DeadlineCheck *check, Deadline deadline, double now)
 {
-	const Estimate *estimate = &lookout->estimates[deadline];
+	const Estimate *estimate = &check->estimates[deadline];
 	double		limit = deadline_limit(deadline);
-	Standing	standing = {estimate->total, rules_finish_by(limit, estimate->fixed)};
+	DeadlineState	state = {estimate->total, rules_finish_by(limit, estimate->fixed)};
 
-	strlcpy(standing.obstacle, obstacle_to(deadline, estimate), sizeof(standing.obstacle));
-	board_post(deadline, &standing);
+	strlcpy(state.obstacle, obstacle_to(deadline, estimate), sizeof(state.obstacle));
+	deadline_post(deadline, &state);
 
-	if (!rules_judge_risk(&lookout->risks[deadline], now, estimate->total > limit))
+	if (!rules_judge_risk(&check->risks[deadline], now, estimate->total > limit))
 		return;
-	board_count_alarm(deadline);
+	deadline_count_alarm(deadline);
 	ereport(LOG,
 			errmsg("%s would take longer than \"%s\"", events[deadline], deadline_setting(deadline)),
-			errdetail_internal("%s", board_problem_in(deadline, &standing)));
+			errdetail_internal("%s", deadline_problem_in(deadline, &state)));
 }
 
 static void
-request_checkpoint(Lookout *lookout, int flags)
+request_checkpoint(DeadlineCheck *check, int flags)
 {
 	/* Core's own line has no word for this cause. */
-	if (log_checkpoints && !lookout->has_asked)
+	if (log_checkpoints && !check->has_asked)
 		ereport(LOG,
 				errmsg("requesting a %s to keep \"%s\"", RecoveryInProgress() ? "restartpoint" : "checkpoint",
 					   deadline_setting(DEADLINE_RECOVERY)),
 				errdetail("A recovery from a crash would take %.1f s, and the limit is %.1f s.",
-						  lookout->estimates[DEADLINE_RECOVERY].total / 1000, max_recovery_time / 1000.0));
+						  check->estimates[DEADLINE_RECOVERY].total / 1000, max_recovery_time / 1000.0));
 
 	if (flags & CHECKPOINT_FORCE)
-		board_note_force();
+		deadline_note_force();
 	RequestCheckpoint(flags);
-	lookout->has_asked = true;
+	check->has_asked = true;
 }
 
 /* Renew the estimate of a recovery, and request a checkpoint if one is due. */
 static void
-watch_recovery(Lookout *lookout, double now)
+watch_recovery(DeadlineCheck *check, double now)
 {
-	Estimate   *estimate = &lookout->estimates[DEADLINE_RECOVERY];
+	Estimate   *estimate = &check->estimates[DEADLINE_RECOVERY];
 	XLogRecPtr	redo;
 	TimeLineID	timeline;
 	double		limit = deadline_limit(DEADLINE_RECOVERY);
@@ -110,15 +110,15 @@ watch_recovery(Lookout *lookout, double now)
 	*estimate = estimate_recovery();
 
 	/* One may have come and gone between two looks. */
-	if (lookout->cadence.began == 0 && !XLogRecPtrIsInvalid(lookout->redo) && redo != lookout->redo)
-		lookout->cadence.began = now;
-	lookout->redo = redo;
+	if (check->cadence.began == 0 && !XLogRecPtrIsInvalid(check->redo) && redo != check->redo)
+		check->cadence.began = now;
+	check->redo = redo;
 
-	lookout->has_asked &= lookout->cadence.began == 0;
-	is_wanted = rules_want_checkpoint(&lookout->cadence, now, is_running, limit, estimate->fixed, estimate->total - estimate->copying);
+	check->has_asked &= check->cadence.began == 0;
+	is_wanted = rules_want_checkpoint(&check->cadence, now, is_running, limit, estimate->fixed, estimate->total - estimate->copying);
 	if (!extension_is_enabled())
 	{
-		lookout->has_asked = false;
+		check->has_asked = false;
 		return;
 	}
 
@@ -126,7 +126,7 @@ watch_recovery(Lookout *lookout, double now)
 	 * Core skips it if nothing is new since the last one ended, however much
 	 * was while that ran.
 	 */
-	if (lookout->has_asked && !RecoveryInProgress())
+	if (check->has_asked && !RecoveryInProgress())
 		flags |= CHECKPOINT_FORCE;
 
 	/*
@@ -140,35 +140,35 @@ watch_recovery(Lookout *lookout, double now)
 			rules_checkpoint_is_due(limit, estimate->fixed, estimate->total - estimate->copying);
 	}
 	if (is_wanted)
-		request_checkpoint(lookout, flags);
+		request_checkpoint(check, flags);
 }
 
 void
-lookout_look(Lookout *lookout)
+deadline_check(DeadlineCheck *check)
 {
 	double		now = clock_ms();
 	double		pause = LONGEST_PAUSE_MS;
 
 	if (deadline_limit(DEADLINE_SHUTDOWN) > 0)
 	{
-		backlog_survey(&lookout->backlog);
-		lookout->next_look = now + (clock_ms() - now) * PAUSE_PER_COST;
-		lookout->estimates[DEADLINE_SHUTDOWN] = estimate_shutdown(&lookout->backlog);
+		backlog_survey(&check->backlog);
+		check->next_check = now + (clock_ms() - now) * PAUSE_PER_COST;
+		check->estimates[DEADLINE_SHUTDOWN] = estimate_shutdown(&check->backlog);
 	}
 	if (deadline_limit(DEADLINE_RECOVERY) > 0)
-		watch_recovery(lookout, now);
+		watch_recovery(check, now);
 
 	for (Deadline deadline = 0; deadline < DEADLINES; deadline++)
 	{
-		const Standing none = {0};
+		const DeadlineState none = {0};
 
 		if (deadline_limit(deadline) == 0)
-			board_post(deadline, &none);
+			deadline_post(deadline, &none);
 		else
 		{
-			judge(lookout, deadline, now);
+			judge(check, deadline, now);
 			pause = Min(pause, deadline_limit(deadline) / LOOKS_PER_LIMIT);
 		}
 	}
-	lookout->next_look = Max(lookout->next_look, now + Max(pause, SHORTEST_PAUSE_MS));
+	check->next_check = Max(check->next_check, now + Max(pause, SHORTEST_PAUSE_MS));
 }

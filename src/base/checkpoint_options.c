@@ -1,5 +1,5 @@
 /*
- * wishes.c
+ * checkpoint_options.c
  *	  Which of a session's settings may govern its CHECKPOINT.
  *
  * A checkpoint is the whole server's affair, yet any owner can store settings
@@ -10,7 +10,7 @@
 #include "postgres.h"
 
 #include "base/reserve.h"
-#include "base/wishes.h"
+#include "base/checkpoint_options.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "server/compat.h"
@@ -50,7 +50,7 @@ typedef struct SharedServers
 static SharedServers *shared;
 
 void
-wishes_reserve(void)
+options_reserve(void)
 {
 	shared = reserve_memory("bulk_io settings", sizeof(SharedServers));
 	if (shared == NULL)
@@ -60,7 +60,7 @@ wishes_reserve(void)
 }
 
 void
-wishes_publish_servers(void)
+options_publish_servers(void)
 {
 	SpinLockAcquire(&shared->mutex);
 	if (PgReloadTime >= shared->loaded)
@@ -72,7 +72,7 @@ wishes_publish_servers(void)
 }
 
 bool
-wishes_elevator_went_off(TimestampTz since)
+options_elevator_went_off(TimestampTz since)
 {
 	bool		went_off;
 
@@ -96,7 +96,7 @@ owner_may_checkpoint(void)
 }
 
 void
-wishes_of_session(Wishes *wishes)
+options_of_session(CheckpointOptions *options)
 {
 	const Rates inherited = {RATE_INHERITED, RATE_INHERITED, RATE_INHERITED};
 	Settings	own = {.rates = inherited};
@@ -106,7 +106,7 @@ wishes_of_session(Wishes *wishes)
 	servers = shared->settings;
 	SpinLockRelease(&shared->mutex);
 
-	memset(wishes, 0, sizeof(*wishes));
+	memset(options, 0, sizeof(*options));
 	for (size_t i = 0; i < lengthof(fields); i++)
 	{
 		GucSource	source = get_config_handle(fields[i].name)->source;
@@ -125,11 +125,11 @@ wishes_of_session(Wishes *wishes)
 		else if (source > PGC_S_ARGV)
 		{
 			memcpy((char *) &own + at, (const char *) &settings + at, fields[i].size);
-			wishes->has_own_elevator |= at == offsetof(Settings, elevator);
-			wishes->has_own_yield |= at == offsetof(Settings, yield);
-			wishes->has_own = true;
+			options->has_own_elevator |= at == offsetof(Settings, elevator);
+			options->has_own_yield |= at == offsetof(Settings, yield);
+			options->has_own = true;
 		}
-		memcpy((char *) &wishes->settings + at, (const char *) from + at, fields[i].size);
+		memcpy((char *) &options->settings + at, (const char *) from + at, fields[i].size);
 	}
-	wishes->own = own.rates;
+	options->own = own.rates;
 }

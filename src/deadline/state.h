@@ -1,9 +1,9 @@
 /*
- * board.h
+ * state.h
  *	  How each limit stands, and what it has cost, for every process to see.
  */
-#ifndef BULK_IO_BOARD_H
-#define BULK_IO_BOARD_H
+#ifndef BULK_IO_DEADLINE_STATE_H
+#define BULK_IO_DEADLINE_STATE_H
 
 typedef enum Deadline
 {
@@ -13,12 +13,12 @@ typedef enum Deadline
 } Deadline;
 
 /* All zeroes while the limit is not set, or nobody keeps it. */
-typedef struct Standing
+typedef struct DeadlineState
 {
 	double		estimate;
 	double		finish_by;		/* as rules_finish_by() says */
 	char		obstacle[256];	/* why the estimate would be over the limit */
-} Standing;
+} DeadlineState;
 
 /* What a limit has caused: alarms, buffers written and checkpoints. */
 typedef struct Price
@@ -28,7 +28,7 @@ typedef struct Price
 	int64		checkpoints;
 } Price;
 
-extern void board_reserve(void);
+extern void deadline_reserve(void);
 
 /* The setting's name, and this process's value of it; 0 is no limit. */
 extern const char *deadline_setting(Deadline deadline);
@@ -39,32 +39,32 @@ extern bool deadline_is_set(void);
  * Become the one process that keeps the limits; false if there is one already.
  * Leaving does nothing in a process that is not the keeper.
  */
-extern bool board_keeper_arrives(void);
-extern void board_keeper_leaves(void);
-extern bool board_has_keeper(void);
+extern bool deadline_keeper_arrives(void);
+extern void deadline_keeper_leaves(void);
+extern bool deadline_has_keeper(void);
 
 /*
  * Note, or ask, whether the keeper has ever requested a checkpoint with
  * CHECKPOINT_FORCE.  Until it has, such a request can only be a
  * promotion's.
  */
-extern void board_note_force(void);
-extern bool board_has_forced(void);
+extern void deadline_note_force(void);
+extern bool deadline_has_forced(void);
 
-extern void board_post(Deadline deadline, const Standing *standing);
-extern Standing board_standing(Deadline deadline);
+extern void deadline_post(Deadline deadline, const DeadlineState *state);
+extern DeadlineState deadline_state(Deadline deadline);
 
 /*
  * Why a limit that is set is not being kept, in the current memory context; or
  * NULL.  It is not kept while there is no keeper, or the estimate is over it.
- * The second form judges a standing that the caller has read.
+ * The second form judges a state that the caller has read.
  */
-extern const char *board_problem(Deadline deadline);
-extern const char *board_problem_in(Deadline deadline, const Standing *standing);
+extern const char *deadline_problem(Deadline deadline);
+extern const char *deadline_problem_in(Deadline deadline, const DeadlineState *state);
 
-extern void board_count_alarm(Deadline deadline);
-extern void board_charge(Deadline deadline, int64 buffers, int checkpoints);
-extern Price board_price(Deadline deadline);
-extern void board_reset_prices(void);
+extern void deadline_count_alarm(Deadline deadline);
+extern void deadline_charge(Deadline deadline, int64 buffers, int checkpoints);
+extern Price deadline_price(Deadline deadline);
+extern void deadline_reset_prices(void);
 
-#endif							/* BULK_IO_BOARD_H */
+#endif							/* BULK_IO_DEADLINE_STATE_H */

@@ -1,6 +1,6 @@
 /*
- * law.c
- *	  The control law, through what happens to real volumes.
+ * controller.c
+ *	  The controller, through what happens to real volumes.
  */
 #include "postgres.h"
 
@@ -10,11 +10,11 @@
 #define PHASE_MS 5000
 #define RECOVERY_MS 2000
 
-/* For a hurried writer: a few times the calm level, or within 10 ms of it. */
+/* For a hurried writer: a few times the baseline, or within 10 ms of it. */
 static bool
-is_unfelt(Outcome outcome, Outcome calm)
+is_unfelt(Outcome outcome, Outcome baseline)
 {
-	return outcome.p99 <= Max(8 * calm.p99, calm.p99 + 10);
+	return outcome.p99 <= Max(8 * baseline.p99, baseline.p99 + 10);
 }
 
 /* Run a phase, and require that it takes at most twice the flat-out time. */
@@ -30,19 +30,19 @@ run_unstarved(Simulation *s)
 
 /* From the very start, with nothing known of the volume. */
 void
-check_law_hurried(void)
+check_controller_hurried(void)
 {
 	Simulation *s = simulation_create();
-	Outcome		calm = simulation_try_calm(s, PHASE_MS);
+	Outcome		baseline = simulation_try_baseline(s, PHASE_MS);
 
-	REQUIRE(!is_unfelt(simulation_try_flat_out(s, PHASE_MS), calm) || s->volume.per_request < 0.2);
-	REQUIRE(run_unstarved(s).median <= 5 * calm.median + 1);
-	REQUIRE(is_unfelt(run_unstarved(s), calm));
+	REQUIRE(!is_unfelt(simulation_try_flat_out(s, PHASE_MS), baseline) || s->volume.per_request < 0.2);
+	REQUIRE(run_unstarved(s).median <= 5 * baseline.median + 1);
+	REQUIRE(is_unfelt(run_unstarved(s), baseline));
 }
 
 /* One request fills the depth many times over, so a doubling may change nothing. */
 void
-check_law_large_folios(void)
+check_controller_large_folios(void)
 {
 	Simulation *s = simulation_create();
 
@@ -55,30 +55,30 @@ check_law_large_folios(void)
 
 /* With time to spare it is gentler; as pressure rises, it takes more. */
 void
-check_law_pressure(void)
+check_controller_pressure(void)
 {
 	Simulation *s = simulation_create();
-	Outcome		calm = simulation_try_calm(s, PHASE_MS);
+	Outcome		baseline = simulation_try_baseline(s, PHASE_MS);
 	Outcome		flat_out = simulation_try_flat_out(s, PHASE_MS);
 	Outcome		relaxed;
 	double		done = random_between(0, 100) / 100.0;
 
 	s->pressure = 0;
 	relaxed = simulation_run(s, PHASE_MS);
-	REQUIRE(relaxed.median <= 2 * calm.median + 1 && relaxed.speed > 0);
+	REQUIRE(relaxed.median <= 2 * baseline.median + 1 && relaxed.speed > 0);
 
 	s->pressure = PRESSURE_OVERDUE - 0.5;
 	(void) simulation_run(s, RECOVERY_MS);
 	REQUIRE(simulation_run(s, PHASE_MS).speed >= 0.75 * flat_out.speed);
 
-	REQUIRE(law_pressure(done, done) == 0 && law_pressure(done, 0) == 0);
-	REQUIRE(law_pressure(done, done + 0.01) < law_pressure(done, done + 0.1));
-	REQUIRE(law_pressure(done, done + 0.25) >= PRESSURE_HURRIED);
-	REQUIRE(law_pressure(done * 0.75, 1) == PRESSURE_OVERDUE);
+	REQUIRE(controller_pressure(done, done) == 0 && controller_pressure(done, 0) == 0);
+	REQUIRE(controller_pressure(done, done + 0.01) < controller_pressure(done, done + 0.1));
+	REQUIRE(controller_pressure(done, done + 0.25) >= PRESSURE_HURRIED);
+	REQUIRE(controller_pressure(done * 0.75, 1) == PRESSURE_OVERDUE);
 }
 
 void
-check_law_capacity_steps(void)
+check_controller_capacity_steps(void)
 {
 	Simulation *s = simulation_create();
 
@@ -87,22 +87,22 @@ check_law_capacity_steps(void)
 	for (int step = 0; step < 2; step++)
 	{
 		double		factor = step == 0 ? 2 : 0.25;
-		Outcome		calm;
+		Outcome		baseline;
 
 		s->volume.per_request *= factor;
 		s->volume.per_unit *= factor;
 		(void) simulation_run(s, RECOVERY_MS);
-		calm = simulation_try_calm(s, PHASE_MS);
-		REQUIRE(is_unfelt(run_unstarved(s), calm));
+		baseline = simulation_try_baseline(s, PHASE_MS);
+		REQUIRE(is_unfelt(run_unstarved(s), baseline));
 	}
 }
 
 /* Until its credit runs out, the volume seems to have no limit. */
 void
-check_law_burst_credits(void)
+check_controller_burst_credits(void)
 {
 	Simulation *s = simulation_create();
-	Outcome		calm = simulation_try_calm(s, PHASE_MS);
+	Outcome		baseline = simulation_try_baseline(s, PHASE_MS);
 
 	s->volume.burst = random_between(500, 20000);
 	s->volume.requests_paid = s->volume.bytes_paid = s->now - s->volume.burst;
@@ -111,48 +111,48 @@ check_law_burst_credits(void)
 	s->volume.burst = 0;
 
 	(void) simulation_run(s, RECOVERY_MS);
-	REQUIRE(is_unfelt(run_unstarved(s), calm));
+	REQUIRE(is_unfelt(run_unstarved(s), baseline));
 }
 
 /* Stalls that are not ours neither wear the depth down nor hide our own queue. */
 void
-check_law_noise(void)
+check_controller_noise(void)
 {
 	Simulation *s = simulation_create();
-	Outcome		calm;
+	Outcome		baseline;
 
 	s->stalls = random_between(1, 8) / 1000.0;
-	calm = simulation_try_calm(s, PHASE_MS);
+	baseline = simulation_try_baseline(s, PHASE_MS);
 	(void) run_unstarved(s);
-	REQUIRE(run_unstarved(s).p99 <= 3 * calm.p99 + 30);
+	REQUIRE(run_unstarved(s).p99 <= 3 * baseline.p99 + 30);
 }
 
 void
-check_law_idle(void)
+check_controller_idle(void)
 {
 	Simulation *s = simulation_create();
 	double		arrivals = s->arrivals;
-	Outcome		calm = simulation_try_calm(s, PHASE_MS);
+	Outcome		baseline = simulation_try_baseline(s, PHASE_MS);
 	Outcome		flat_out;
 
 	s->arrivals = 0;
 	s->pressure = random_between(0, 1);
-	law_restart(&s->law, s->now, &s->observation);
+	controller_restart(&s->controller, s->now, &s->observation);
 	flat_out = simulation_try_flat_out(s, 1000);
 	REQUIRE(simulation_run(s, 1000).speed == flat_out.speed);
 
 	/* Clients come, and go again. */
 	s->arrivals = arrivals;
 	(void) simulation_run(s, 2 * RECOVERY_MS);
-	REQUIRE(is_unfelt(simulation_run(s, PHASE_MS), calm));
+	REQUIRE(is_unfelt(simulation_run(s, PHASE_MS), baseline));
 	s->arrivals = 0;
 	(void) simulation_run(s, 2 * RECOVERY_MS);
-	REQUIRE(law_depth(&s->law) == ANY_DEPTH);
+	REQUIRE(controller_depth(&s->controller) == ANY_DEPTH);
 }
 
 /* The volume turns slow for everybody, or the clients alone saturate it. */
 void
-check_law_not_our_doing(void)
+check_controller_not_our_doing(void)
 {
 	Simulation *s = simulation_create();
 
@@ -170,12 +170,12 @@ check_law_not_our_doing(void)
 	/* Nor is a writer with time to spare made to rest for it. */
 	s->pressure = 0;
 	(void) simulation_run(s, PHASE_MS);
-	REQUIRE(s->law.depth >= 0.5);
+	REQUIRE(s->controller.depth >= 0.5);
 }
 
 /* Any writing hurts.  A hurried writer goes on regardless; another backs right off. */
 void
-check_law_touchy_clients(void)
+check_controller_touchy_clients(void)
 {
 	Simulation *s = simulation_create();
 	Outcome		hurried;
@@ -191,7 +191,7 @@ check_law_touchy_clients(void)
 
 /* Several writers are felt little more than one, and each gets its turn. */
 void
-check_law_one_budget(void)
+check_controller_one_budget(void)
 {
 	Simulation *s = simulation_create();
 	Outcome		alone = simulation_run(s, PHASE_MS);
@@ -199,7 +199,7 @@ check_law_one_budget(void)
 	s->writer[0].work = 0;
 	s->writers = random_between(2, MAX_WRITERS);
 	(void) simulation_run(s, RECOVERY_MS);
-	REQUIRE(law_depth(&s->law) * s->writers <= s->law.depth * 1.001);
+	REQUIRE(controller_depth(&s->controller) * s->writers <= s->controller.depth * 1.001);
 	REQUIRE(simulation_run(s, PHASE_MS).p99 <= 2 * alone.p99 + 10);
 	for (int i = 1; i < s->writers; i++)
 		REQUIRE(s->writer[i].work > s->writer[0].work / 2);

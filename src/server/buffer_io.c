@@ -1,5 +1,5 @@
 /*
- * holding.c
+ * buffer_io.c
  *	  Pinning a buffer, and seeing it through a write.
  *
  * A write follows core's protocol.  Under a pin and a share lock, take
@@ -16,7 +16,7 @@
 
 #include "executor/instrument.h"
 #include "server/buffer_tags.h"
-#include "server/holding.h"
+#include "server/buffer_io.h"
 
 #if PG_MAJORVERSION_NUM < 16
 #define ScheduleBufferTagForWriteback(batch, context, tag) ScheduleBufferTagForWriteback(batch, tag)
@@ -88,7 +88,7 @@ end_io(BufferDesc *header)
 #endif
 
 bool
-hold_pin(int id, const PageName *name)
+buffer_pin(int id, const PageName *name)
 {
 	if (!ReadRecentBuffer(name->locator, name->fork, name->block, id + 1))
 		return false;
@@ -97,13 +97,13 @@ hold_pin(int id, const PageName *name)
 }
 
 void
-hold_unpin(int id)
+buffer_unpin(int id)
 {
 	ReleaseBuffer(id + 1);
 }
 
 bool
-hold_begin_write(int id, bool wait, void *copy, XLogRecPtr *lsn)
+buffer_begin_write(int id, bool wait, void *copy, XLogRecPtr *lsn)
 {
 	BufferDesc *header = GetBufferDescriptor(id);
 	LWLock	   *lock = BufferDescriptorGetContentLock(header);
@@ -130,14 +130,14 @@ hold_begin_write(int id, bool wait, void *copy, XLogRecPtr *lsn)
 }
 
 void
-hold_end_write(int id)
+buffer_end_write(int id)
 {
 	end_io(GetBufferDescriptor(id));
 	pgBufferUsage.shared_blks_written++;
 }
 
 void
-hold_unmark(int id)
+buffer_unmark(int id)
 {
 	BufferDesc *header = GetBufferDescriptor(id);
 
@@ -146,7 +146,7 @@ hold_unmark(int id)
 }
 
 bool
-hold_flush(int id)
+buffer_flush(int id)
 {
 	int64		before = pgBufferUsage.shared_blks_written;
 
@@ -157,7 +157,7 @@ hold_flush(int id)
 }
 
 void
-hold_release_all(ResourceOwner owner)
+buffer_release_all(ResourceOwner owner)
 {
 	needless_flags = 0;
 #if PG_MAJORVERSION_NUM >= 17
@@ -173,7 +173,7 @@ hold_release_all(ResourceOwner owner)
 }
 
 int
-hold_session_limit(void)
+buffer_session_limit(void)
 {
 #if PG_MAJORVERSION_NUM >= 18
 	return (int) Max(GetAdditionalPinLimit(), 1);
@@ -187,7 +187,7 @@ hold_session_limit(void)
  * it holds already are not deducted here.
  */
 int
-hold_ring_limit(BufferAccessStrategy strategy)
+buffer_ring_limit(BufferAccessStrategy strategy)
 {
 #if PG_MAJORVERSION_NUM >= 18
 	return Min((int) GetPinLimit(), GetAccessStrategyPinLimit(strategy));
@@ -197,7 +197,7 @@ hold_ring_limit(BufferAccessStrategy strategy)
 }
 
 IOContext
-hold_ring_context(BufferAccessStrategy strategy)
+buffer_ring_context(BufferAccessStrategy strategy)
 {
 #if PG_MAJORVERSION_NUM >= 16
 	return IOContextForStrategy(strategy);

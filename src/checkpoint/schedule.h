@@ -1,12 +1,12 @@
 /*
- * timetable.h
+ * schedule.h
  *	  What a checkpoint's time and WAL allow its pacer.
  */
-#ifndef BULK_IO_TIMETABLE_H
-#define BULK_IO_TIMETABLE_H
+#ifndef BULK_IO_SCHEDULE_H
+#define BULK_IO_SCHEDULE_H
 
 #include "access/xlog.h"
-#include "checkpoint/dues.h"
+#include "checkpoint/required_progress.h"
 #include "write/pacer.h"
 
 /* No session can connect during these, and they must not be held up. */
@@ -23,7 +23,7 @@ typedef struct Position
 	bool		is_syncing;
 } Position;
 
-typedef struct Timetable
+typedef struct Schedule
 {
 	int			flags;
 	const char *kind;
@@ -39,7 +39,7 @@ typedef struct Timetable
 	bool		stopping;
 	const char *ceiling_exceeded;	/* why, as a sentence; or NULL */
 	double		pressure_set;
-	Dues		dues;
+	RequiredProgress		required;
 
 	/*
 	 * The stretch of writing that the next sleep must not drag below the
@@ -49,26 +49,26 @@ typedef struct Timetable
 	int64		stretch_first;
 	int64		slept_at;
 	double		woke_at;
-} Timetable;
+} Schedule;
 
 /*
  * Set up both, and begin the pacer, which has its source already.  The request
  * must last until the checkpoint ends.
  */
-extern void timetable_begin(Timetable *timetable, Pacer *pacer, int flags, const char *kind, const Request *request);
+extern void schedule_begin(Schedule *schedule, Pacer *pacer, int flags, const char *kind, const Request *request);
 
 /*
  * From now on, keep ahead of an unpatched checkpointer.  It began at "redo",
  * "elapsed" milliseconds ago, and "marked" buffers remain for it to write.
  * Returns the share of its list that its schedule has taken it through.
  */
-extern double timetable_lead_core(Timetable *timetable, int64 marked, XLogRecPtr redo, double elapsed);
+extern double schedule_lead_core(Schedule *schedule, int64 marked, XLogRecPtr redo, double elapsed);
 
 /*
  * Aim to end the writing early.  That leaves a margin for yielding, and time
  * to drain "cached" pages in proportion to the "writes" pages to be written.
  */
-extern void timetable_end_early(Timetable *timetable, int64 writes, int64 cached);
+extern void schedule_end_early(Schedule *schedule, int64 writes, int64 cached);
 
 /*
  * The checkpoint's part of PacerSource's callbacks.  The first sets the
@@ -76,21 +76,21 @@ extern void timetable_end_early(Timetable *timetable, int64 writes, int64 cached
  * the milliseconds to sleep, without sleeping itself.  The second absorbs sync
  * requests in the checkpointer, and accepts interrupts in any other process.
  */
-extern double timetable_steer(Timetable *timetable, Pacer *pacer, const Position *position, bool throttled);
-extern void timetable_chores(Timetable *timetable, Pacer *pacer, const Position *position, bool slept);
+extern double schedule_steer(Schedule *schedule, Pacer *pacer, const Position *position, bool throttled);
+extern void schedule_interrupts(Schedule *schedule, Pacer *pacer, const Position *position, bool slept);
 
 /* Would core have us go on without a sleep, however far ahead we were? */
-extern bool timetable_is_hurried(const Timetable *timetable);
+extern bool schedule_is_hurried(const Schedule *schedule);
 
 /*
  * Is this checkpoint all that keeps the server from stopping, or from opening?
  */
-extern bool timetable_holds_up_server(const Timetable *timetable);
+extern bool schedule_holds_up_server(const Schedule *schedule);
 
 /*
  * The time that core gives the checkpoint, by the clock or by the rate of WAL.
  */
-extern double timetable_allotted(const Timetable *timetable, double now);
+extern double schedule_allotted(const Schedule *schedule, double now);
 
 /* The time that so many buffers take at the slowest pace allowed. */
 extern double time_at_floor(const Rates *rates, int64 buffers);
@@ -98,4 +98,4 @@ extern double time_at_floor(const Rates *rates, int64 buffers);
 /* How far WAL has been inserted or, on a standby, replayed. */
 extern XLogRecPtr wal_position(void);
 
-#endif							/* BULK_IO_TIMETABLE_H */
+#endif							/* BULK_IO_SCHEDULE_H */

@@ -1,37 +1,37 @@
 /*
- * board.c
+ * state.c
  *	  How each limit stands, and what it has cost, for every process to see.
  *
- * The keeper posts a Standing for each limit after every look.  Checkpoints
+ * The keeper posts a DeadlineState for each limit after every look.  Checkpoints
  * read it to pace themselves, and the SQL functions to report it.  The
- * standings are cleared when the keeper leaves, so nobody acts on an estimate
+ * states are cleared when the keeper leaves, so nobody acts on an estimate
  * that is no longer updated.  The prices stay until they are reset.
  *
- * One spinlock guards the board, and no function here waits for anything else.
+ * One spinlock guards the shared state, and no function here waits for anything else.
  */
 #include "postgres.h"
 
 #include "base/reserve.h"
 #include "base/settings.h"
-#include "deadline/board.h"
+#include "deadline/state.h"
 #include "miscadmin.h"
 #include "storage/spin.h"
 
-typedef struct SharedBoard
+typedef struct SharedDeadlines
 {
 	slock_t		mutex;
 	int			keeper;			/* a pid, or 0 */
 	bool		has_forced;
-	Standing	standings[DEADLINES];
+	DeadlineState	states[DEADLINES];
 	Price		prices[DEADLINES];
-} SharedBoard;
+} SharedDeadlines;
 
-static SharedBoard *shared;
+static SharedDeadlines *shared;
 
 void
-board_reserve(void)
+deadline_reserve(void)
 {
-	shared = reserve_memory("bulk_io board", sizeof(SharedBoard));
+	shared = reserve_memory("bulk_io deadlines", sizeof(SharedDeadlines));
 	if (shared != NULL)
 		SpinLockInit(&shared->mutex);
 }
@@ -55,7 +55,7 @@ deadline_is_set(void)
 }
 
 bool
-board_keeper_arrives(void)
+deadline_keeper_arrives(void)
 {
 	bool		is_free;
 
@@ -68,74 +68,74 @@ board_keeper_arrives(void)
 }
 
 void
-board_keeper_leaves(void)
+deadline_keeper_leaves(void)
 {
 	SpinLockAcquire(&shared->mutex);
 	if (shared->keeper == MyProcPid)
 	{
 		shared->keeper = 0;
-		memset(shared->standings, 0, sizeof(shared->standings));
+		memset(shared->states, 0, sizeof(shared->states));
 	}
 	SpinLockRelease(&shared->mutex);
 }
 
 bool
-board_has_keeper(void)
+deadline_has_keeper(void)
 {
 	return *(volatile int *) &shared->keeper != 0;
 }
 
 void
-board_note_force(void)
+deadline_note_force(void)
 {
 	*(volatile bool *) &shared->has_forced = true;
 }
 
 bool
-board_has_forced(void)
+deadline_has_forced(void)
 {
 	return *(volatile bool *) &shared->has_forced;
 }
 
 void
-board_post(Deadline deadline, const Standing *standing)
+deadline_post(Deadline deadline, const DeadlineState *state)
 {
 	SpinLockAcquire(&shared->mutex);
-	shared->standings[deadline] = *standing;
+	shared->states[deadline] = *state;
 	SpinLockRelease(&shared->mutex);
 }
 
-Standing
-board_standing(Deadline deadline)
+DeadlineState
+deadline_state(Deadline deadline)
 {
-	Standing	standing;
+	DeadlineState	state;
 
 	SpinLockAcquire(&shared->mutex);
-	standing = shared->standings[deadline];
+	state = shared->states[deadline];
 	SpinLockRelease(&shared->mutex);
-	return standing;
+	return state;
 }
 
 const char *
-board_problem(Deadline deadline)
+deadline_problem(Deadline deadline)
 {
-	Standing	standing = board_standing(deadline);
+	DeadlineState	state = deadline_state(deadline);
 
-	return board_problem_in(deadline, &standing);
+	return deadline_problem_in(deadline, &state);
 }
 
 const char *
-board_problem_in(Deadline deadline, const Standing *standing)
+deadline_problem_in(Deadline deadline, const DeadlineState *state)
 {
-	if (standing->estimate > deadline_limit(deadline))
-		return psprintf("The estimate is %.1f s.  %s", standing->estimate / 1000, standing->obstacle);
-	if (standing->estimate == 0 && !board_has_keeper())
+	if (state->estimate > deadline_limit(deadline))
+		return psprintf("The estimate is %.1f s.  %s", state->estimate / 1000, state->obstacle);
+	if (state->estimate == 0 && !deadline_has_keeper())
 		return "Its worker is not running; see the server log, and leave it one of max_worker_processes.";
 	return NULL;
 }
 
 void
-board_count_alarm(Deadline deadline)
+deadline_count_alarm(Deadline deadline)
 {
 	SpinLockAcquire(&shared->mutex);
 	shared->prices[deadline].alarms++;
@@ -143,7 +143,7 @@ board_count_alarm(Deadline deadline)
 }
 
 void
-board_charge(Deadline deadline, int64 buffers, int checkpoints)
+deadline_charge(Deadline deadline, int64 buffers, int checkpoints)
 {
 	SpinLockAcquire(&shared->mutex);
 	shared->prices[deadline].buffers += buffers;
@@ -152,7 +152,7 @@ board_charge(Deadline deadline, int64 buffers, int checkpoints)
 }
 
 Price
-board_price(Deadline deadline)
+deadline_price(Deadline deadline)
 {
 	Price		price;
 
@@ -163,7 +163,7 @@ board_price(Deadline deadline)
 }
 
 void
-board_reset_prices(void)
+deadline_reset_prices(void)
 {
 	SpinLockAcquire(&shared->mutex);
 	memset(shared->prices, 0, sizeof(shared->prices));

@@ -1,5 +1,5 @@
 /*
- * tally.c
+ * wal_counts.c
  *	  What a recovery has to do, judged from samples of its WAL.  Pure.
  *
  * On a slow disk most of a recovery is its closing checkpoint, which writes each
@@ -17,27 +17,27 @@
 #include <math.h>
 
 #include "common/hashfn.h"
-#include "deadline/tally.h"
-#include "pace/law.h"
+#include "deadline/wal_counts.h"
+#include "pace/controller.h"
 
 void
-tally_begin_sample(Tally *tally)
+wal_counts_begin_sample(WalCounts *counts)
 {
-	memset(tally->recent, 0, sizeof(tally->recent));
+	memset(counts->recent, 0, sizeof(counts->recent));
 }
 
 static int64
-pages_seen(const ForkTally *fork)
+pages_seen(const ForkCounts *fork)
 {
 	return fork->of[REFERENCE_IMAGE] + fork->of[REFERENCE_NEW_PAGE] + fork->of[REFERENCE_CHANGE];
 }
 
 void
-tally_add_page(Tally *tally, uint32 key, uint32 block, Reference reference)
+wal_counts_add_page(WalCounts *counts, uint32 key, uint32 block, Reference reference)
 {
 	uint32		hash = murmurhash32(key ^ murmurhash32(block + 1));
-	uint32	   *recent = &tally->recent[hash % TALLY_RECENT];
-	ForkTally  *fork = &tally->forks[key % TALLY_FORKS];
+	uint32	   *recent = &counts->recent[hash % WAL_COUNTS_RECENT];
+	ForkCounts  *fork = &counts->forks[key % WAL_COUNTS_FORKS];
 
 	if (*recent == hash && reference == REFERENCE_CHANGE)
 		return;
@@ -60,7 +60,7 @@ tally_add_page(Tally *tally, uint32 key, uint32 block, Reference reference)
  * share the slot, return a range so wide that hardly any pages are adjacent.
  */
 static double
-range_of(const ForkTally *fork, double scale)
+range_of(const ForkCounts *fork, double scale)
 {
 	double		seen = (double) pages_seen(fork);
 
@@ -70,14 +70,14 @@ range_of(const ForkTally *fork, double scale)
 }
 
 RecoveryWork
-tally_work(const Tally *tally, double scale, int pool_size, bool has_images)
+wal_counts_work(const WalCounts *counts, double scale, int pool_size, bool has_images)
 {
 	RecoveryWork work = {0};
 	double		all_changes = 0;
 	double		all_pages = 0;
 	double		revisited = 0;
 
-	for (const ForkTally *fork = tally->forks; fork < tally->forks + TALLY_FORKS; fork++)
+	for (const ForkCounts *fork = counts->forks; fork < counts->forks + WAL_COUNTS_FORKS; fork++)
 	{
 		double		range = range_of(fork, scale);
 		double		images = (double) fork->of[REFERENCE_IMAGE] * scale;
@@ -105,10 +105,10 @@ tally_work(const Tally *tally, double scale, int pool_size, bool has_images)
 		revisited += Min(old + fresh, changes);
 	}
 
-	work.replay.of[REPLAY_RECORDS] = (double) tally->records * scale;
-	work.replay.of[REPLAY_KILOBYTES] = (double) tally->bytes * scale / 1024;
+	work.replay.of[REPLAY_RECORDS] = (double) counts->records * scale;
+	work.replay.of[REPLAY_KILOBYTES] = (double) counts->bytes * scale / 1024;
 	work.replay.of[REPLAY_READS] = all_changes * (1 - pool_size / Max(revisited, pool_size));
-	work.file_records = (double) tally->file_records * scale;
+	work.file_records = (double) counts->file_records * scale;
 	work.spilled = 1 - pool_size / Max(all_pages, pool_size);
 	return work;
 }
