@@ -17,7 +17,7 @@
 #include "postgres.h"
 
 #include "base/core.h"
-#include "base/tiny_values.h"
+#include "base/waits.h"
 #include "checkpoint/command.h"
 #include "checkpoint/core_log.h"
 #include "checkpoint/hooked.h"
@@ -73,7 +73,6 @@ reserve_all(void)
 	replay_reserve();
 	request_reserve();
 	settings_reserve();
-	options_reserve();
 	writeback_reserve();
 	if (core_problem() == NULL)
 		checkpoint_reserve();
@@ -102,6 +101,7 @@ on_shmem_startup(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	reserve_all();
 	LWLockRelease(AddinShmemInitLock);
+	waits_register();
 }
 
 /*
@@ -158,7 +158,7 @@ _PG_init(void)
 		*core.done_hook = checkpoint_done;
 		*core.victim_hook = on_victim;
 		*core.read_hook = on_read;
-		request_install_hooks();
+		*core.request_hook = request_add_ticket;
 	}
 	else
 	{
@@ -169,7 +169,6 @@ _PG_init(void)
 					errdetail_internal("%s", core_problem()),
 					errhint(CORE_PATCH_HINT));
 		core_log_install_hook();
-		command_install_hook();
 		worker_register();
 	}
 
@@ -179,7 +178,7 @@ _PG_init(void)
 	aio_queue_init();
 	writeback_init();
 	settings_define();
-	tiny_values_install_hook();
+	command_install_hook();
 	clients_install_hooks();
 	costly_install_hooks();
 	replay_install_hooks();

@@ -1,6 +1,6 @@
 /*
  * settings.c
- *	  The bulk_io.* settings.
+ *	  The bulk_io.* settings: their checks, and whose values count where.
  */
 #include "postgres.h"
 
@@ -9,8 +9,14 @@
 #include "base/core.h"
 #include "base/reserve.h"
 #include "base/settings.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
 #include "lib/stringinfo.h"
 #include "server/compat.h"
+#include "storage/spin.h"
+#include "utils/acl.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #define ELEVATOR_SETTING "bulk_io.elevator"
 
@@ -26,7 +32,30 @@ typedef struct IntSetting
 	int			min;
 	int			max;
 	int			unit;
+	GucIntCheckHook check;
 } IntSetting;
+
+/* A setting that a session passes on to its CHECKPOINT. */
+typedef struct Field
+{
+	const char *name;
+	size_t		offset;
+	size_t		size;
+} Field;
+
+/* The server's values, which a session's own may hide from it. */
+typedef struct SharedSettings
+{
+	/*
+	 * Set by the postmaster, without the mutex.  A session reloads only
+	 * between statements, and one statement can write for hours.
+	 */
+	volatile bool enabled;
+
+	slock_t		mutex;
+	Settings	settings;
+	TimestampTz loaded;
+} SharedSettings;
 
 Settings	settings;
 int			readahead_policy;
@@ -39,12 +68,7 @@ int			max_recovery_time;
 
 static char *elevator_name;
 static bool enabled;
-
-/*
- * The postmaster's value of bulk_io.enabled.  A session reloads only between
- * statements, and one statement can write for hours.
- */
-static volatile bool *shared_enabled;
+static SharedSettings *shared;
 
 static const struct config_enum_entry engine_names[] = {
 	{"auto", ENGINE_AUTO, false},
@@ -70,33 +94,50 @@ static const IntSetting session_ints[] = {
 	{"bulk_io.partitions", "Sets the number of groups of the partitioned elevator.",
 	&settings.partitions, 16, 1, PARTITION_SLOTS, 0},
 	{"bulk_io.min_write_rate", "Sets the least that a spread checkpoint writes per second; 0 keeps the server's pacing.",
-	&settings.rates.min_kb, 1024, 0, INT_MAX, GUC_UNIT_KB},
+	&settings.rates.min_kb, 1024, 0, INT_MAX, GUC_UNIT_KB, settings_check_rounding},
 	{"bulk_io.max_write_rate", "Sets the most that checkpoints, bulk_io_flush() and the cleaner together write per second; 0 is no limit.",
-	&settings.rates.max_kb, 0, 0, INT_MAX, GUC_UNIT_KB},
+	&settings.rates.max_kb, 0, 0, INT_MAX, GUC_UNIT_KB, settings_check_rounding},
 	{"bulk_io.max_iops", "Sets the most writes per second of checkpoints, bulk_io_flush() and the cleaner together; 0 is no limit.",
-	&settings.rates.max_iops, 0, 0, INT_MAX, 0},
+	&settings.rates.max_iops, 0, 0, INT_MAX, 0, settings_check_rounding},
+};
+
+#define FIELD(name, field) {"bulk_io." name, offsetof(Settings, field), sizeof(settings.field)}
+
+static const Field fields[] = {
+	FIELD("elevator", elevator),	/* NOLINT(bugprone-sizeof-expression) */
+	FIELD("engine", engine),
+	FIELD("combine_limit", combine_limit),
+	FIELD("queue_depth", queue_depth),
+	FIELD("partitions", partitions),
+	FIELD("yield", yield),
+	FIELD("min_write_rate", rates.min_kb),
+	FIELD("max_write_rate", rates.max_kb),
+	FIELD("max_iops", rates.max_iops),
 };
 
 void
 settings_reserve(void)
 {
-	shared_enabled = reserve_memory("bulk_io enabled", sizeof(bool));
-	if (shared_enabled != NULL)
-		*shared_enabled = enabled;
+	shared = reserve_memory("bulk_io settings", sizeof(SharedSettings));
+	if (shared == NULL)
+		return;
+	SpinLockInit(&shared->mutex);
+	shared->enabled = enabled;
+	shared->settings = settings;
 }
 
 bool
 extension_is_enabled(void)
 {
-	return *shared_enabled;
+	return shared->enabled;
 }
 
 /* A plain store, as the postmaster must take no lock. */
 static void
 assign_enabled(bool value, void *extra)
 {
-	if (!IsUnderPostmaster && shared_enabled != NULL)
-		*shared_enabled = value;
+	if (!IsUnderPostmaster && shared != NULL)
+		shared->enabled = value;
 }
 
 static bool
@@ -185,7 +226,7 @@ static bool
 check_limit(int *value, void **extra, GucSource source)
 {
 	if (*value == 0 || *value >= SHORTEST_LIMIT_MS)
-		return true;
+		return settings_check_rounding(value, extra, source);
 
 	GUC_check_errdetail("The smallest limit is %ds, and 0 means none.", SHORTEST_LIMIT_MS / 1000);
 	GUC_check_errhint("A number without a unit is taken as milliseconds.");
@@ -219,7 +260,7 @@ settings_define(void)
 
 		DefineCustomIntVariable(s->name, s->description, NULL, s->variable,
 								s->initial, s->min, s->max,
-								PGC_USERSET, s->unit, NULL, NULL, NULL);
+								PGC_USERSET, s->unit, s->check, NULL, NULL);
 	}
 
 	DefineCustomEnumVariable("bulk_io.readahead",
@@ -298,4 +339,84 @@ settings_session_rates(void)
 			.max_kb = is_sessions_own("bulk_io.max_write_rate") ? settings.rates.max_kb : RATE_INHERITED,
 			.max_iops = is_sessions_own("bulk_io.max_iops") ? settings.rates.max_iops : RATE_INHERITED,
 	};
+}
+
+void
+options_publish_servers(void)
+{
+	SpinLockAcquire(&shared->mutex);
+	if (PgReloadTime >= shared->loaded)
+	{
+		shared->settings = settings;
+		shared->loaded = PgReloadTime;
+	}
+	SpinLockRelease(&shared->mutex);
+}
+
+bool
+options_elevator_went_off(TimestampTz since)
+{
+	bool		went_off;
+
+	SpinLockAcquire(&shared->mutex);
+	went_off = shared->loaded > since && shared->settings.elevator == NULL;
+	SpinLockRelease(&shared->mutex);
+	return went_off;
+}
+
+static bool
+owner_may_checkpoint(void)
+{
+	HeapTuple	row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+	Oid			owner;
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+	owner = ((Form_pg_database) GETSTRUCT(row))->datdba;
+	ReleaseSysCache(row);
+	return has_privs_of_role(owner, ROLE_PG_CHECKPOINT);
+}
+
+/*
+ * A checkpoint is the whole server's affair, yet any owner can store settings
+ * on a database, and they reach whoever connects to it.  So those count only
+ * if the owner could run CHECKPOINT too.  Otherwise the server's stand in.
+ */
+void
+options_of_session(CheckpointOptions *options)
+{
+	const Rates inherited = {RATE_INHERITED, RATE_INHERITED, RATE_INHERITED};
+	Settings	own = {.rates = inherited};
+	Settings	servers;
+
+	SpinLockAcquire(&shared->mutex);
+	servers = shared->settings;
+	SpinLockRelease(&shared->mutex);
+
+	memset(options, 0, sizeof(*options));
+	for (size_t i = 0; i < lengthof(fields); i++)
+	{
+		GucSource	source = source_of(fields[i].name);
+		size_t		at = fields[i].offset;
+		const Settings *from = &settings;
+
+		if (source == PGC_S_DATABASE && !owner_may_checkpoint())
+		{
+			from = &servers;
+			ereport(WARNING,
+					errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					errmsg("the checkpoint does not follow this database's value of \"%s\"", fields[i].name),
+					errdetail("The database's owner lacks the privileges of the \"%s\" role.", "pg_checkpoint"),
+					errhint("Use SET to choose a value for this session."));
+		}
+		else if (source > PGC_S_ARGV)
+		{
+			memcpy((char *) &own + at, (const char *) &settings + at, fields[i].size);
+			options->has_own_elevator |= at == offsetof(Settings, elevator);
+			options->has_own_yield |= at == offsetof(Settings, yield);
+			options->has_own = true;
+		}
+		memcpy((char *) &options->settings + at, (const char *) from + at, fields[i].size);
+	}
+	options->own = own.rates;
 }

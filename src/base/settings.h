@@ -1,11 +1,13 @@
 /*
  * settings.h
- *	  The bulk_io.* settings.
+ *	  The bulk_io.* settings: their checks, and whose values count where.
  */
 #ifndef BULK_IO_SETTINGS_H
 #define BULK_IO_SETTINGS_H
 
+#include "datatype/timestamp.h"
 #include "elevator/registry.h"
+#include "utils/guc.h"
 
 /* The most that PostgreSQL 18 writes with one call. */
 #define MAX_RUN_BLOCKS 128
@@ -50,6 +52,19 @@ typedef struct Settings
 	Rates		rates;
 } Settings;
 
+/*
+ * What a session asks of its CHECKPOINT.  Equal options have equal bytes, if
+ * copied with memcpy().
+ */
+typedef struct CheckpointOptions
+{
+	Settings	settings;
+	Rates		own;			/* as settings_session_rates() */
+	bool		has_own_elevator;
+	bool		has_own_yield;
+	bool		has_own;		/* of any kind */
+} CheckpointOptions;
+
 /* This process's values. */
 extern Settings settings;
 extern int	readahead_policy;	/* a ReadaheadPolicy */
@@ -74,7 +89,31 @@ extern bool extension_is_enabled(void);
 /* Call after registry_init(): the configured elevator may be a plug-in. */
 extern void settings_check_elevator(void);
 
+/* The check hook that refuses a limit which would round to 0. */
+extern bool settings_check_rounding(int *value, void **extra, GucSource source);
+
+/*
+ * Warn of each line of the configuration files that was meant for us, and sets
+ * nothing or no limit.  Allocates in the current memory context.
+ */
+extern void stray_settings_report(void);
+
 /* This session's rates, with RATE_INHERITED for the server-wide ones. */
 extern Rates settings_session_rates(void);
+
+/*
+ * Publish this process's settings as the server's, unless a process with a
+ * later reload has done so.  Not for a session, whose values may be its own.
+ */
+extern void options_publish_servers(void);
+
+/* Has a reload after this time left the server's elevator off? */
+extern bool options_elevator_went_off(TimestampTz since);
+
+/*
+ * Work out what this session asks of its checkpoint.  The caller must be in a
+ * transaction.  Warns of each of the database's settings that is not followed.
+ */
+extern void options_of_session(CheckpointOptions *options);
 
 #endif							/* BULK_IO_SETTINGS_H */

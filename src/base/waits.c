@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "base/shortage.h"
 #include "base/waits.h"
 #include "miscadmin.h"
 #include "server/compat.h"
@@ -25,19 +24,16 @@ static const char *const names[] = {
 
 static uint32 events[lengthof(names)];
 
-static void
-register_event(void *arg)
+void
+waits_register(void)
 {
-	Wait		wait = *(Wait *) arg;
-
-	events[wait] = WaitEventExtensionNew(names[wait]);
+	for (size_t i = WAIT_REQUEST_TURN; i < lengthof(names); i++)
+		events[i] = WaitEventExtensionNew(names[i]);
 }
 
 uint32
 wait_event_for(Wait wait)
 {
-	if (events[wait] == 0 && !shortage_attempt(register_event, &wait))
-		events[wait] = PG_WAIT_EXTENSION;
 	return events[wait];
 }
 

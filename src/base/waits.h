@@ -19,9 +19,11 @@ typedef enum Wait
 } Wait;
 
 /*
- * The first use of each event in a process registers it, which takes an
- * LWLock.  If core has no room for it, it shows as "Extension".
+ * Call whenever shared memory has been set up.  Core has room for a fixed
+ * number of events, and registering one later could fail a checkpoint.
  */
+extern void waits_register(void);
+
 extern uint32 wait_event_for(Wait wait);
 
 /*

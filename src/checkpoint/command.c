@@ -1,12 +1,16 @@
 /*
  * command.c
- *	  CHECKPOINT on a server without the core patch.
+ *	  The CHECKPOINT command, and the extension's one utility hook.
  *
- * Core writes an immediate checkpoint flat out, and cannot be held back.  So
- * the session first does the work itself, under its own settings: it writes
- * the dirty buffers and drains the kernel's cache.  Then it calls core, which
- * finds only what the clients have dirtied meanwhile.  To make that little,
- * the session goes round again for as long as each round halves what is left.
+ * Nothing but a utility hook sees the command.  With the core patch it only
+ * marks where the command begins and ends, for request.c.
+ *
+ * Without the patch, core writes an immediate checkpoint flat out, and cannot
+ * be held back.  So the session first does the work itself, under its own
+ * settings: it writes the dirty buffers and drains the kernel's cache.  Then it
+ * calls core, which finds only what the clients have dirtied meanwhile.  To
+ * make that little, the session goes round again for as long as each round
+ * halves what is left.
  *
  * Writing first is a loss where pages are dirtied again as fast as they are
  * written, so the session checks as it goes that the backlog is falling.
@@ -24,12 +28,14 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "base/core.h"
 #include "base/waits.h"
 #include "catalog/pg_authid.h"
 #include "checkpoint/command.h"
 #include "checkpoint/tracker.h"
 #include "checkpoint/unhooked.h"
 #include "cleaning/flush.h"
+#include "deadline/costly.h"
 #include "pace/cached.h"
 #include "postmaster/bgwriter.h"
 #include "server/counters.h"
@@ -47,6 +53,19 @@
 #define CHECKS 8
 
 #define RESTARTPOINT_POLL_MS 2
+
+/* The arguments of the utility hook. */
+typedef struct UtilityCall
+{
+	PlannedStmt *statement;
+	const char *text;
+	bool		read_only_tree;
+	ProcessUtilityContext context;
+	ParamListInfo params;
+	QueryEnvironment *environment;
+	DestReceiver *dest;
+	QueryCompletion *completion;
+} UtilityCall;
 
 static ProcessUtility_hook_type next_hook;
 static int64 checked_at;
@@ -178,9 +197,9 @@ write_restartpoint(void *arg)
 }
 
 /*
- * Do the session's part of the checkpoint.  The caller must hold the tracker's
- * seat for commands.  The job that is returned has claimed core's checkpoint;
- * the caller must run that, and then call tracker_settle().
+ * Do the session's part of the checkpoint.  The caller must be the command
+ * that owns the tracker.  The job that is returned has claimed core's
+ * checkpoint; the caller must run that, and then call tracker_settle().
  */
 static Job *
 write_first(const CheckpointOptions *options)
@@ -236,13 +255,13 @@ request_without_waiting(void)
 	RequestCheckpoint(CHECKPOINT_IMMEDIATE | (is_standby ? 0 : CHECKPOINT_FORCE));
 }
 
-/* Runs however the command ends, and whether or not it had the seat. */
+/* Runs however the command ends, and whether or not it owned the tracker. */
 static void
 end_command(int code, Datum arg)
 {
 	counters_set_role(WRITES_FOR_ITSELF);
 
-	/* The next to get the seat also gets its row of progress. */
+	/* The next owner also gets its row of progress. */
 	job_hide_progress();
 	tracker_command_ends();
 
@@ -255,19 +274,24 @@ end_command(int code, Datum arg)
 }
 
 static void
-on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-		   ProcessUtilityContext context, ParamListInfo params,
-		   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
+pass_on(void *arg)
 {
-	ProcessUtility_hook_type next = next_hook ? next_hook : standard_ProcessUtility;
-	CheckpointOptions		options;
+	const UtilityCall *call = arg;
+
+	next_hook(call->statement, call->text, call->read_only_tree, call->context,
+			  call->params, call->environment, call->dest, call->completion);
+}
+
+static void
+checkpoint_unpatched(UtilityCall *call)
+{
+	CheckpointOptions options;
 	bool		is_owner;
 
 	/* Core refuses those who lack the privilege, in its own words. */
-	if (!IsA(statement->utilityStmt, CheckPointStmt) || !IsUnderPostmaster ||
-		!has_privs_of_role(GetUserId(), ROLE_PG_CHECKPOINT))
+	if (!IsUnderPostmaster || !has_privs_of_role(GetUserId(), ROLE_PG_CHECKPOINT))
 	{
-		next(statement, text, read_only_tree, context, params, environment, dest, completion);
+		pass_on(call);
 		return;
 	}
 
@@ -277,7 +301,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	{
 		Job		   *job = is_owner ? write_first(&options) : NULL;
 
-		next(statement, text, read_only_tree, context, params, environment, dest, completion);
+		pass_on(call);
 		if (job != NULL)
 			tracker_settle(job);
 	}
@@ -291,9 +315,24 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 				errdetail("Another CHECKPOINT command was running."));
 }
 
+static void
+on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+		   ProcessUtilityContext context, ParamListInfo params,
+		   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
+{
+	UtilityCall call = {statement, text, read_only_tree, context, params, environment, dest, completion};
+
+	if (!IsA(statement->utilityStmt, CheckPointStmt))
+		costly_run_command(statement->utilityStmt, pass_on, &call);
+	else if (core_problem() == NULL)
+		request_run_command(pass_on, &call);
+	else
+		checkpoint_unpatched(&call);
+}
+
 void
 command_install_hook(void)
 {
-	next_hook = ProcessUtility_hook;
+	next_hook = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = on_utility;
 }

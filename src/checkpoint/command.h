@@ -1,6 +1,6 @@
 /*
  * command.h
- *	  CHECKPOINT on a server without the core patch.
+ *	  The CHECKPOINT command, and the extension's one utility hook.
  */
 #ifndef BULK_IO_COMMAND_H
 #define BULK_IO_COMMAND_H

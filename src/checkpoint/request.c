@@ -2,24 +2,38 @@
  * request.c
  *	  Carrying a session's settings and identity to its checkpoint.
  *
- * CHECKPOINT commands take turns at one shared slot.  Its holders add a
- * ticket, a spare bit, to their request flags.  The checkpointer takes all
- * pending flags in one step, and only a checkpoint that sees the ticket reads
- * the slot.  Tickets rotate, so that one left behind by a cancelled command
- * does not match the next holder's.
+ * A request to the checkpointer is nothing but flags.  Core ORs them into one
+ * word, and a checkpoint takes that whole word as it starts, some time before
+ * it calls us.  So only a flag can tell exactly which requests a checkpoint
+ * serves.  We add one that core does not use, called a ticket, and keep the
+ * rest in shared memory, which has one slot for settings.
  *
- * Commands with equal options hold the slot together, and core merges their
- * requests as it does in stock.  A newcomer does not join past those in the
- * queue, or they might never get their turn.
+ * For a CHECKPOINT command:
+ *
+ *	1. In RequestCheckpoint(), take the slot if it is free, store the session's
+ *	   options there, and draw the next ticket.  That begins a turn.
+ *	2. If the slot has equal options, and nobody else is queued, join its
+ *	   holders and share their ticket; core then merges the requests as in
+ *	   stock.  Otherwise queue on the condition variable, and go back to 1.
+ *	3. Add the ticket to the flags.  Core posts them, and waits as usual.
+ *	4. However the command ends, leave the slot or the queue.  The last holder
+ *	   to leave ends the turn, and wakes the queue.
+ *
+ * For any other request that waits, such as a backup's: draw a ticket from a
+ * second set, which says only who asked, and add it to the flags.
+ *
+ * For the checkpointer, before it writes:
+ *
+ *	1. If the flags have the ticket of the present turn, copy the slot's options.
+ *	   Otherwise use the server's.  Tickets rotate, so one that a cancelled
+ *	   command has left in core's flags does not match the next turn.
+ *	2. Name as the requester whoever last drew a ticket that is in the flags,
+ *	   with commands before others.
+ *	3. While writing, follow the holders' rates only as long as their turn lasts,
+ *	   and their ceilings only until somebody else waits for a checkpoint.
  *
  * While bulk_io.enabled is off, options have no effect, and every command joins.
- *
- * A ceiling of the holder's own lasts only while nobody else waits for a
- * checkpoint.
- *
- * Other requests that wait, such as a backup's, carry no settings and do not
- * use the slot.  They draw tickets from a second set, which serve only to tell
- * who asked.  Each ticket remembers just its latest user.
+ * Without the core patch there are no tickets, and the slot stays empty.
  */
 #include "postgres.h"
 
@@ -36,16 +50,15 @@
 #include "storage/condition_variable.h"
 #include "storage/ipc.h"
 #include "storage/spin.h"
-#include "tcop/utility.h"
 
-/*
- * Core's flags end at bit 8.  Commands, and other requests, get 8 tickets
- * each.
- */
+/* Each set of tickets is a range of bits in the flags, above all of core's. */
 #define TICKETS 8
 #define FIRST_STATEMENT_BIT 14
 #define FIRST_OTHER_BIT (FIRST_STATEMENT_BIT + TICKETS)
-#define TICKET_MASK(first_bit) (((1 << TICKETS) - 1) << (first_bit))
+#define STATEMENT_TICKETS (((1 << TICKETS) - 1) << FIRST_STATEMENT_BIT)
+#define OTHER_TICKETS (STATEMENT_TICKETS << TICKETS)
+
+StaticAssertDecl(CHECKPOINT_CAUSE_TIME < 1 << FIRST_STATEMENT_BIT, "the tickets overlap core's flags");
 
 /* A reload does not signal the condition variable. */
 #define ENABLED_POLL_MS 200
@@ -63,7 +76,7 @@ typedef struct SharedRequests
 
 	int			holders;
 	int			ticket;			/* theirs, as a flag; or 0 */
-	CheckpointOptions		options;			/* theirs */
+	CheckpointOptions options;	/* theirs */
 	double		asked_at;		/* by one whose checkpoint has yet to start;
 								 * or 0 */
 	bool		has_company;	/* a second request has waited during this
@@ -77,7 +90,6 @@ typedef struct SharedRequests
 } SharedRequests;
 
 static SharedRequests *shared;
-static ProcessUtility_hook_type next_utility_hook;
 static bool in_statement;
 static bool is_queued;
 static bool is_holder;
@@ -163,7 +175,7 @@ static int
 take_slot(void)
 {
 	double		now = clock_ms();
-	CheckpointOptions		mine;
+	CheckpointOptions mine;
 
 	options_of_session(&mine);
 	while (!is_holder)
@@ -202,13 +214,9 @@ end_statement(int code, Datum arg)
 		ConditionVariableBroadcast(&shared->slot_freed);
 }
 
-/*
- * The hook in RequestCheckpoint(), which returns the flags with a ticket
- * added.  A CHECKPOINT command may wait here for the slot.  By now core has
- * checked the privilege, and other utility hooks have run.
- */
-static int
-on_request(int flags)
+/* By now core has checked the privilege, and other utility hooks have run. */
+int
+request_add_ticket(int flags)
 {
 	/* WAL writers ask in passing, from a critical section. */
 	if (!(flags & CHECKPOINT_WAIT))
@@ -227,47 +235,29 @@ on_request(int flags)
 	return flags;
 }
 
-static void
-on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-		   ProcessUtilityContext context, ParamListInfo params,
-		   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
+void
+request_run_command(void (*run) (void *call), void *call)
 {
-	ProcessUtility_hook_type next = next_utility_hook ? next_utility_hook : standard_ProcessUtility;
-
-	if (!IsA(statement->utilityStmt, CheckPointStmt))
-	{
-		next(statement, text, read_only_tree, context, params, environment, dest, completion);
-		return;
-	}
-
 	PG_ENSURE_ERROR_CLEANUP(end_statement, 0);
 	{
 		in_statement = true;
-		next(statement, text, read_only_tree, context, params, environment, dest, completion);
+		run(call);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(end_statement, 0);
 	end_statement(0, 0);
-}
-
-void
-request_install_hooks(void)
-{
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = on_utility;
-	*core.request_hook = on_request;
 }
 
 Request
 request_lookup(int flags)
 {
 	Request		request = {.options.settings = settings};
-	int			tickets = flags & TICKET_MASK(FIRST_STATEMENT_BIT);
+	int			tickets = flags & STATEMENT_TICKETS;
 	double		now = clock_ms();
 
 	options_publish_servers();
 	request.is_statement = tickets != 0;
 	if (tickets == 0)
-		tickets = flags & TICKET_MASK(FIRST_OTHER_BIT);
+		tickets = flags & OTHER_TICKETS;
 
 	SpinLockAcquire(&shared->mutex);
 	if (flags & CHECKPOINT_END_OF_RECOVERY)
@@ -275,7 +265,7 @@ request_lookup(int flags)
 	if (flags & shared->ticket)
 	{
 		/* This request may be older than the turn. */
-		shared->has_company |= (flags & TICKET_MASK(FIRST_OTHER_BIT)) != 0;
+		shared->has_company |= (flags & OTHER_TICKETS) != 0;
 		request.serial = shared->statements;
 		tickets = shared->ticket;
 		request.options = shared->options;

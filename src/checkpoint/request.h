@@ -5,7 +5,7 @@
 #ifndef BULK_IO_REQUEST_H
 #define BULK_IO_REQUEST_H
 
-#include "base/checkpoint_options.h"
+#include "base/settings.h"
 #include "stats/records.h"
 
 typedef struct Request
@@ -15,13 +15,18 @@ typedef struct Request
 	Requester	requester;
 	uint64		serial;			/* 0 unless it has the options of the slot */
 	double		asked_at;		/* with a serial: by the first of its commands */
-	CheckpointOptions		options;
+	CheckpointOptions options;
 } Request;
 
 extern void request_reserve(void);
 
-/* Only with the core patch.  Without it, no request carries anything. */
-extern void request_install_hooks(void);
+/*
+ * These two are only for a server with the core patch.  The first has run(call)
+ * execute a CHECKPOINT command.  The second is the hook in RequestCheckpoint(),
+ * where such a command may wait for its turn.
+ */
+extern void request_run_command(void (*run) (void *call), void *call);
+extern int	request_add_ticket(int flags);
 
 /*
  * Find out who asked for the checkpoint that has these flags, and which

@@ -35,7 +35,6 @@
 #include "server/pool.h"
 #include "storage/ipc.h"
 #include "storage/spin.h"
-#include "tcop/utility.h"
 
 /*
  * Core compares each buffer with each relation, or above so many does a binary
@@ -82,7 +81,6 @@ typedef struct Drops
 } Drops;
 
 static SharedCostly *shared;
-static ProcessUtility_hook_type next_utility_hook;
 
 static const Terms one_scan = {{[COSTLY_SCANS] = 1}};
 
@@ -318,20 +316,15 @@ end_copy(int code, Datum arg)
 	SpinLockRelease(&shared->mutex);
 }
 
-static void
-on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
-		   ProcessUtilityContext context, ParamListInfo params,
-		   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
+void
+costly_run_command(const Node *command, void (*run) (void *call), void *call)
 {
-	ProcessUtility_hook_type next = next_utility_hook ? next_utility_hook : standard_ProcessUtility;
-	const Node *command = statement->utilityStmt;
-
 	if (copies_database(command))
 	{
 		begin_copy();
 		PG_ENSURE_ERROR_CLEANUP(end_copy, 0);
 		{
-			next(statement, text, read_only_tree, context, params, environment, dest, completion);
+			run(call);
 		}
 		PG_END_ENSURE_ERROR_CLEANUP(end_copy, 0);
 		end_copy(0, 0);
@@ -341,7 +334,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		bool		drops_database = IsA(command, DropdbStmt);
 		bool		is_end = ends_prepared(command);
 
-		next(statement, text, read_only_tree, context, params, environment, dest, completion);
+		run(call);
 		if (drops_database)
 			add(GetXLogInsertRecPtr(), one_scan);
 		if (is_end)
@@ -349,13 +342,15 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 	}
 }
 
+/*
+ * Without a limit too, as bulk_io_backlog gives its estimate regardless.  In a
+ * transaction that drops nothing, they only find core's list empty.
+ */
 void
 costly_install_hooks(void)
 {
 	RegisterXactCallback(on_transaction, NULL);
 	RegisterSubXactCallback(on_subtransaction, NULL);
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = on_utility;
 }
 
 static double

@@ -6,6 +6,7 @@
 #define BULK_IO_COSTLY_H
 
 #include "access/xlogreader.h"
+#include "nodes/nodes.h"
 
 /* What such records would add to a recovery now. */
 typedef struct CostlyWork
@@ -17,6 +18,12 @@ typedef struct CostlyWork
 
 extern void costly_install_hooks(void);
 extern void costly_reserve(void);
+
+/*
+ * Have run(call) execute a utility command, and count it if it drops or copies
+ * a database, or ends a prepared transaction.
+ */
+extern void costly_run_command(const Node *command, void (*run) (void *call), void *call);
 
 /*
  * These are for the startup process.  The first says whether a record scans the

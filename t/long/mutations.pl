@@ -130,7 +130,7 @@ my %mutants = (
 		'*waived = false &&', 'holding_up', 'does not wait for the ceiling'
 	],
 	"any owner's settings govern a checkpoint" => [
-		'src/base/checkpoint_options.c', '!owner_may_checkpoint()',
+		'src/base/settings.c', '!owner_may_checkpoint()',
 		'!owner_may_checkpoint() && false', 'holding_up', "cannot slow a superuser's CHECKPOINT"
 	],
 	'sessions keep their AIO slots' => [

@@ -69,8 +69,14 @@ like($node->messages("$_ bulk_io_elevator.elevator = sorted"),
 like($node->messages("$_ bulk_io.max_iops = 0.4"), qr/ERROR: .*\nDETAIL:  It rounds to 0/, "$_ refuses a ceiling that would be none")
   for 'ALTER SYSTEM SET', 'ALTER ROLE CURRENT_USER SET', 'ALTER DATABASE postgres SET', 'ALTER FUNCTION bulk_io_reset SET';
 like($node->messages("ALTER SYSTEM SET bulk_io.max_shutdown_time = '400us'"), qr/It rounds to 0/, 'and likewise a limit');
+like(
+	$node->messages("CREATE FUNCTION f() RETURNS int SET bulk_io.max_iops = 0 SET bulk_io.max_write_rate = '1B' RETURN 1"),
+	qr/ERROR: .*"bulk_io.max_write_rate": "1B"/, 'of two zeroes in one command, the rounded one is named');
 is($node->messages("SET bulk_io.max_write_rate = '0MB'; SET bulk_io.max_iops = 0.0; SET bulk_io.max_iops = 0.6"),
 	'', 'a real zero is taken, and so is what rounds up');
+
+is($node->messages("DO 'BEGIN SET bulk_io.max_iops = 0; COMMIT; SET bulk_io.max_iops = 0; END'; SELECT FROM pg_file_settings"),
+	'', 'a zero is taken inside another command too');
 
 # A file is read before the library is loaded, so its values take another path.
 my %files = (
