@@ -34,10 +34,11 @@
 #include "deadline/costs.h"
 #include "deadline/replay.h"
 #include "engine/aio_queue.h"
+#include "engine/devices.h"
 #include "engine/writeback.h"
-#include "pace/budget.h"
 #include "pace/cached.h"
 #include "pace/clients.h"
+#include "pace/governor.h"
 #include "readahead/adviser.h"
 #include "stats/activity.h"
 #include "stats/history.h"
@@ -57,16 +58,19 @@ static shmem_startup_hook_type next_shmem_startup_hook;
 static void
 reserve_all(void)
 {
+	/* First, as costs_reserve() tells it what was saved. */
+	governor_reserve();
+
 	activity_reserve();
 	aio_queue_reserve();
 	deadline_reserve();
-	budget_reserve();
 	cached_reserve();
 	cache_scan_reserve();
 	cleaner_reserve();
 	clients_reserve();
 	costly_reserve();
 	costs_reserve();
+	devices_reserve();
 	history_reserve();
 	interval_reserve();
 	progress_reserve();

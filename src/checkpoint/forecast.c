@@ -2,12 +2,11 @@
  * forecast.c
  *	  When the running checkpoint will be done, and telling people so.
  *
- * The time left for writing is the number of buffers left, at the cost of
- * writing one under the current ceilings.  That cost comes from earlier
- * checkpoints until a tenth of the writing is done, and from this one
- * afterwards or if there is no history.  A spread checkpoint takes at least
- * the rest of its schedule, unless the floor ends it sooner.  The time for the
- * fsyncs always comes from earlier checkpoints.
+ * The time left is what the governor's costs give for the pages left, under
+ * the current ceilings.  Once a tenth is written, this checkpoint's own speed
+ * takes their place.  A spread checkpoint takes at least the rest of its
+ * schedule, unless the floor ends it sooner.  The costs cover a page's whole
+ * way, so what the writing has not used of them is left for the fsyncs.
  *
  * The estimate is only shown to people.  The pace does not depend on it.
  */
@@ -16,8 +15,6 @@
 #include "base/clock.h"
 #include "checkpoint/forecast.h"
 #include "postmaster/startup.h"
-#include "stats/cost.h"
-#include "stats/history.h"
 #include "utils/timestamp.h"
 
 #define PUBLISH_INTERVAL_MS 10
@@ -25,10 +22,8 @@
 void
 forecast_begin(Forecast *forecast, const Schedule *schedule)
 {
-	Summary		summary = history_read_summary();
-
 	forecast->schedule = schedule;
-	forecast->past_cost = cost_best(&summary);
+	forecast->costs = governor_costs();
 	forecast->logged = schedule->started;
 }
 
@@ -48,21 +43,19 @@ forecast_estimate(Forecast *forecast, const Pipeline *pipeline, double written, 
 	double		now = clock_ms();
 	double		elapsed = now - schedule->started;
 	int64		left = progress->buffers_total - progress->buffers_done;
-	WriteCost	cost = forecast->past_cost;
-	double		remaining;
+	const OrderCounts *counts = &pipeline->order.counts;
+	double		done = (double) Max(counts->buffers, 1);
+	double		runs_per_page = (double) Max(counts->writes - counts->sequential_writes, 1) / done;
+	Terms		all = disk_work((double) progress->buffers_total, (double) progress->buffers_total * runs_per_page);
+	double		predicted = model_time(&forecast->costs, &all);
+	double		busy = elapsed - pipeline->record->sort_time - pacer->waited[BRAKE_SCHEDULE] - pacer->waited[BRAKE_CEILING];
+	double		remaining = predicted * (double) left / (double) Max(progress->buffers_total, 1);
 
-	/*
-	 * A fair sample of this checkpoint says more than earlier ones do.  The
-	 * rest will have to yield as much.
-	 */
-	if (cost.buffers == 0 || written >= 0.1)
-	{
-		cost.buffers = (double) pipeline->done;
-		cost.writes = (double) pipeline->order.counts.writes;
-		cost.write_time = elapsed - pipeline->record->sort_time -
-			pacer->waited[BRAKE_SCHEDULE] - pacer->waited[BRAKE_CEILING];
-	}
-	remaining = cost_of_writing(&cost, &pacer->rates, (double) left);
+	/* The rest will have to yield as much. */
+	if (written >= 0.1)
+		remaining = busy * (double) left / (double) Max(pipeline->done, 1);
+	forecast->sync_time = busy < elapsed / 2 ? 0 : Max(predicted - busy - remaining, 0);
+	remaining = Max(remaining, ceiling_time(&pacer->rates, (double) left, (double) (left * counts->writes) / done));
 
 	if (!(schedule->flags & CHECKPOINT_IMMEDIATE))
 	{
@@ -73,9 +66,7 @@ forecast_estimate(Forecast *forecast, const Pipeline *pipeline, double written, 
 		remaining = Max(remaining, in_groups ? spread : Min(spread, time_at_floor(&pacer->rates, left)));
 	}
 
-	if (cost.buffers > 0)
-		progress->estimated_finish =
-			after(timestamp, remaining + cost_of_syncing(&forecast->past_cost, (double) progress->buffers_total));
+	progress->estimated_finish = after(timestamp, remaining + forecast->sync_time);
 }
 
 void
@@ -87,10 +78,9 @@ forecast_enter(Forecast *forecast, Phase phase)
 	if (phase == PHASE_SYNCING)
 	{
 		progress->buffers_done = progress->buffers_total;
-		progress->due_at = progress->estimated_finish = 0;
-		if (forecast->past_cost.buffers > 0)
-			progress->estimated_finish =
-				after(GetCurrentTimestamp(), cost_of_syncing(&forecast->past_cost, (double) progress->buffers_total));
+		progress->due_at = 0;
+		if (progress->estimated_finish != 0)
+			progress->estimated_finish = after(GetCurrentTimestamp(), forecast->sync_time);
 	}
 	forecast_publish(forecast);
 }

@@ -12,7 +12,8 @@ typedef struct Forecast
 {
 	Progress	progress;		/* the caller keeps the counts */
 	const Schedule *schedule;
-	WriteCost	past_cost;
+	Terms		costs;
+	double		sync_time;
 	double		published;
 	double		logged;
 } Forecast;

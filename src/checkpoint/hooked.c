@@ -166,7 +166,7 @@ admit_fsync(int in_flight, double waited)
 		pacer_poll(pacer);
 	if (!job_may_work(job))
 		return ADMIT_NO_MORE;
-	return (int) Min(Max(pacer->depth, may_sleep ? 1 : 0), job->request.options.settings.queue_depth);
+	return (int) Min(Max(pacer_depth(pacer), may_sleep ? 1 : 0), job->request.options.settings.queue_depth);
 }
 
 static void
@@ -179,6 +179,7 @@ sync_batch(Job *job, const Engine *engine, const SyncBatch *batch)
 	 * after that file's fsync would be cancelled with it, and never served.
 	 */
 	job->in_fsyncs = true;
+	pacer_aim_anywhere(&job->pacer);
 	record_fallback(&record->write, engine->sync(batch));
 	job->in_fsyncs = false;
 

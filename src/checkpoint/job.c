@@ -29,6 +29,7 @@
 #include "base/shortage.h"
 #include "checkpoint/job.h"
 #include "checkpoint/stagger.h"
+#include "deadline/estimate.h"
 #include "deadline/state.h"
 #include "pace/cached.h"
 #include "server/resources.h"
@@ -87,6 +88,7 @@ static void
 forget_running(void)
 {
 	job_hide_progress();
+	pacer_pause(&running->pacer);
 	free_memory(running);
 	running = NULL;
 }
@@ -259,7 +261,7 @@ interrupts(Pacer *pacer, bool slept)
 		schedule_interrupts(&running->schedule, pacer, &position, slept);
 }
 
-static const PacerSource job_source = {.steer = steer,.interrupts = interrupts};
+static const PacerSource job_source = {.class = CLASS_DEADLINE,.steer = steer,.interrupts = interrupts};
 
 /*
  * The bytes of WAL from the last completed checkpoint's redo pointer to this
@@ -379,6 +381,7 @@ job_watch(Job *job)
 {
 	Progress   *progress = &job->forecast.progress;
 
+	pacer_pause(&job->pacer);
 	progress->elevator = ELEVATOR_OFF;
 	progress->buffers_done = NOT_OBSERVED;
 	progress->due_at = progress->estimated_finish = 0;
@@ -424,7 +427,7 @@ job_begin_writing(Job *job, Dirt dirt)
 void
 job_leave_time(Job *job)
 {
-	if (enableFsync && (job->pacer.yields || has_ceiling(&job->pacer.rates)))
+	if (enableFsync && (job->pacer.exemption == NULL || has_ceiling(&job->pacer.rates)))
 		schedule_end_early(&job->schedule, job->record.write.buffers_planned, engine_files_are_direct() ? 0 : job->cached);
 }
 
@@ -455,7 +458,6 @@ void
 job_end_writing(Job *job)
 {
 	pipeline_end(&job->pipeline);
-	job->yielded_in_writing = job->pacer.waited[BRAKE_CLIENTS];
 	job->forecast.progress.limited_by = BRAKE_DISK;
 	forecast_enter(&job->forecast, PHASE_SYNCING);
 	ask_driver(job);
@@ -487,6 +489,24 @@ end(Job *job)
 	forget_running();
 }
 
+/*
+ * Have the disk's costs learn from a checkpoint that ran at full speed.  Time
+ * spent yielding counts, as the next one will yield too.  One that slept would
+ * look too cheap, since the disk works meanwhile.
+ */
+static void
+measure_disk(const Job *job)
+{
+	const WriteRecord *write = &job->record.write;
+	double		pages = (double) (write->counts.buffers + job->drain.blocks);
+	double		runs = (double) (write->counts.writes - write->counts.sequential_writes + job->drain.requests);
+	Measurement measurement = pacer_measurement(&job->pacer, disk_work(pages, runs), (double) (write->finished_at - write->started_at) / 1000);
+
+	if (job->pacer.waited[BRAKE_SCHEDULE] == 0 && job->pacer.waited[BRAKE_CEILING] == 0 && !job->is_handed_over &&
+		write->buffers_left_to_core < write->counts.buffers / 2 && !CHECKPOINT_IS_OFFLINE(job->flags) && job->driver != DRIVER_WORKER)
+		estimate_learn_checkpoint(&measurement);
+}
+
 void
 job_finish(Job *job)
 {
@@ -498,6 +518,7 @@ job_finish(Job *job)
 	{
 		pacer_end(&job->pacer, &pace->waits);
 		record->write.sleep_time = pacer_sleep_time(&job->pacer);
+		measure_disk(job);
 		if (!job->drain.is_blind)
 			pace->bytes_drained = job->drain.blocks * BLCKSZ;
 		if (job->schedule.ceiling_exceeded != NULL)
@@ -506,7 +527,7 @@ job_finish(Job *job)
 	if (strcmp(record->write.cause, CAUSE_RECOVERY_TIME) == 0)
 		deadline_charge(DEADLINE_RECOVERY, record->write.counts.buffers + Max(record->write.buffers_left_to_core, 0), 1);
 	record_fallback(&record->write, shortage_take());
-	history_add_checkpoint(record, job->breakdown != NULL ? breakdown_finish(job->breakdown, record) : NULL, job->yielded_in_writing);
+	history_add_checkpoint(record, job->breakdown != NULL ? breakdown_finish(job->breakdown, record) : NULL);
 	end(job);
 }
 
@@ -521,7 +542,7 @@ record_as_flush(Job *job)
 	flush.write.finished_at = GetCurrentTimestamp();
 	flush.write.buffers_left_to_core = 0;
 	if (flush.write.counts.buffers > 0)
-		history_add_flush(&flush, false);
+		history_add_flush(&flush);
 }
 
 void

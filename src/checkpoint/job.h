@@ -55,7 +55,6 @@ struct Job
 	TimestampTz settings_loaded;
 	bool		is_hidden;
 	int64		cached;			/* blocks that the drain is expected to find */
-	double		yielded_in_writing;
 	double		drain_time;		/* not counting sleeps */
 
 	/* For the driver to set.  False from the function stops the work. */

@@ -2,8 +2,7 @@
  * schedule.c
  *	  What a checkpoint's time and WAL allow its pacer.
  *
- * A spread checkpoint sleeps while core says that it is ahead, but never so
- * long as to fall below bulk_io.min_write_rate.  Core's schedule has no place
+ * A spread checkpoint sleeps while core says that it is ahead, but never so long as to fall below bulk_io.min_write_rate, if the disk has room for that beside its clients.  Core's schedule has no place
  * for a paced drain, nor for falling behind to spare the clients, so where
  * those can happen the writing aims to end earlier.  Lateness against that aim
  * becomes the controller's pressure.
@@ -35,6 +34,9 @@
 /* Core sleeps at most 100 ms for each page. */
 #define CORES_NAP_MS 100.0
 #define STOCK_MIN_KB (1000 / CORES_NAP_MS * BLCKSZ / 1024)
+
+/* The most of a device's time that the floor may take from clients. */
+#define FLOOR_SHARE 0.1
 
 #define GROUP_POLL_MS 20
 
@@ -130,7 +132,7 @@ follow_settings(Schedule *schedule, Pacer *pacer)
 	Settings	current = request_current_settings(schedule->request, &waived);
 
 	pacer->rates = current.rates;
-	pacer->yields = current.yield && enableFsync;
+	pacer->exemption = pacer_exemption(&current);
 	if (current.elevator != NULL && extension_is_enabled())
 	{
 		exceed_ceilings(schedule, &waived, "Another session is waiting for a checkpoint.");
@@ -139,7 +141,7 @@ follow_settings(Schedule *schedule, Pacer *pacer)
 		exceed_ceilings(schedule, &pacer->rates, schedule->stopping ? "The server is shutting down." : "Recovery is ending.");
 	}
 	pacer->rates.max_kb = pacer->rates.max_iops = 0;
-	pacer->yields = false;
+	pacer->exemption = schedule_holds_up_server(schedule) ? "The server is waiting for it." : "It is left to core.";
 }
 
 void
@@ -160,7 +162,7 @@ schedule_begin(Schedule *schedule, Pacer *pacer, int flags, const char *kind, co
 	required_update(&schedule->required, request, 0);
 
 	follow_settings(schedule, pacer);
-	pacer_begin(pacer, request->pid);
+	pacer_begin(pacer, kind, request->pid);
 }
 
 void
@@ -284,17 +286,26 @@ time_at_floor(const Rates *rates, int64 buffers)
  * The longest sleep that keeps the writing above the floor, or a negative time
  * if it is below already.  The rate is measured over one stretch of writing
  * and the sleep that follows it, so an earlier burst earns no later sleep.
+ * On a disk so slow that the floor would take much of it from clients, the
+ * sleep is longer, up to core's own.
  */
 static double
-sleep_allowed(Schedule *schedule, const Rates *rates, int64 buffers, double now)
+sleep_allowed(Schedule *schedule, const Pacer *pacer, int64 buffers, double now)
 {
+	const Rates stock = {0};
+	int64		written;
+	double		for_clients;
+
 	/* The first write after a sleep opens a new stretch. */
 	if (schedule->woke_at > schedule->stretch_started && buffers > schedule->slept_at)
 	{
 		schedule->stretch_started = schedule->woke_at;
 		schedule->stretch_first = schedule->slept_at;
+		schedule->stretch_busy = schedule->busy_at_waking;
 	}
-	return time_at_floor(rates, buffers - schedule->stretch_first) - (now - schedule->stretch_started);
+	written = buffers - schedule->stretch_first;
+	for_clients = Min((pacer->disk_time - schedule->stretch_busy) / FLOOR_SHARE, time_at_floor(&stock, written));
+	return Max(time_at_floor(&pacer->rates, written), for_clients) - (now - schedule->stretch_started);
 }
 
 double
@@ -308,7 +319,7 @@ schedule_steer(Schedule *schedule, Pacer *pacer, const Position *position, bool 
 	if (now - schedule->pressure_set >= PRESSURE_INTERVAL_MS)
 	{
 		required_update(&schedule->required, schedule->request, now - schedule->started);
-		if (pacer->yields)
+		if (pacer->exemption == NULL)
 		{
 			pacer->pressure = fmax(pressure_at(schedule, earned, now), required_pressure(&schedule->required, earned));
 			if (schedule->leads_core && !position->is_syncing)
@@ -326,7 +337,7 @@ schedule_steer(Schedule *schedule, Pacer *pacer, const Position *position, bool 
 
 	if (position->is_syncing)
 		return 0;
-	allowed = position->between_groups ? GROUP_POLL_MS : sleep_allowed(schedule, &pacer->rates, position->buffers, now);
+	allowed = position->between_groups ? GROUP_POLL_MS : sleep_allowed(schedule, pacer, position->buffers, now);
 	return allowed >= SHORTEST_SLEEP_MS && is_ahead(schedule, earned) ? allowed : 0;
 }
 
@@ -337,6 +348,7 @@ schedule_interrupts(Schedule *schedule, Pacer *pacer, const Position *position, 
 	{
 		schedule->woke_at = clock_ms();
 		schedule->slept_at = position->buffers;
+		schedule->busy_at_waking = pacer->disk_time;
 	}
 
 	/* A command's, the worker's, or single-user mode. */
@@ -344,6 +356,6 @@ schedule_interrupts(Schedule *schedule, Pacer *pacer, const Position *position, 
 		CHECK_FOR_INTERRUPTS();
 	if (core_problem() == NULL)
 		schedule->stopping |= core.checkpoint_process_interrupts(schedule->flags);
-	budget_publish_ceilings();
+	governor_publish_ceilings();
 	follow_settings(schedule, pacer);
 }

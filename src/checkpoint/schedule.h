@@ -47,8 +47,10 @@ typedef struct Schedule
 	 */
 	double		stretch_started;
 	int64		stretch_first;
+	double		stretch_busy;	/* the pacer's disk_time as it began */
 	int64		slept_at;
 	double		woke_at;
+	double		busy_at_waking;
 } Schedule;
 
 /*

@@ -169,7 +169,7 @@ record_alone(const Outcome *outcome)
 	if (settings.elevator != NULL)
 		record_fallback(&record.write, extension_is_enabled() ? why_core_wrote(outcome) : FALLBACK_DISABLED);
 	interval_skip();
-	history_add_checkpoint(&record, NULL, 0);
+	history_add_checkpoint(&record, NULL);
 }
 
 void

@@ -40,6 +40,7 @@ unhooked_drain(Job *job)
 {
 	FileList	files;
 
+	pacer_aim_anywhere(&job->pacer);
 	pacer_wait(&job->pacer);
 	if (!job_may_work(job) || job->pacer.stopped || !pacer_is_binding(&job->pacer) || !enableFsync || engine_files_are_direct())
 		return;

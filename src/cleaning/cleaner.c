@@ -254,11 +254,10 @@ rest(const Sweep *sweep, bool hand_moved)
 static void
 clean_until_reload(void)
 {
-	static const PacerSource source = {.interrupts = pacer_interrupts};
+	static const PacerSource source = {.class = CLASS_BACKGROUND,.interrupts = pacer_interrupts};
 	WriteRecord record;
 
-	/* Into the kernel's cache it puts only what the clients would have. */
-	Pacer		pacer = {&source, settings.rates,.yields = settings.yield && enableFsync && engine_files_are_direct()};
+	Pacer		pacer = {&source, settings.rates,engine_files_are_direct() ? pacer_exemption(&settings) : "It writes only to the kernel's cache, as clients would have."};
 	Pipeline	pipeline = {.settings = settings,.pacer = &pacer,.record = &record};
 	WriterOptions options = {
 		.max_pins = writer_background_pins(),
@@ -272,7 +271,7 @@ clean_until_reload(void)
 		pipeline.settings.elevator = DEFAULT_ELEVATOR;
 	record_start(&record, "cleaner", "");
 	sweep.sampled_hand = sweep.hand;
-	pacer_begin(&pacer, 0);
+	pacer_begin(&pacer, "cleaner", 0);
 	pipeline_begin(&pipeline, options);
 	(void) bgwriter_writes();
 	pg_atomic_write_membarrier_u32(&shared->active, true);
@@ -294,12 +293,14 @@ clean_until_reload(void)
 		}
 		else
 		{
+			pacer_pause(&pacer);
 			rest(&sweep, hand_moved);
 			hand_moved = false;
 		}
 	}
 
 	pipeline_end(&pipeline);
+	pacer_pause(&pacer);
 	pgstat_report_stat(true);
 	smgrdestroyall();
 }
@@ -321,7 +322,7 @@ bulk_io_cleaner_main(Datum arg)
 	for (;;)
 	{
 		MemoryContextSwitchTo(memory);
-		budget_publish_ceilings();
+		governor_publish_ceilings();
 		options_publish_servers();
 		if (cleaner_enabled && extension_is_enabled())
 			clean_until_reload();

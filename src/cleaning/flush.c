@@ -50,7 +50,7 @@ session_interrupts(Pacer *pacer, bool slept)
 	CHECK_FOR_INTERRUPTS();
 }
 
-static const PacerSource session_source = {.interrupts = session_interrupts};
+static const PacerSource session_source = {.class = CLASS_COMMAND,.interrupts = session_interrupts};
 
 /*
  * Start a flush's record.  "first" points to the first of "count" relations,
@@ -132,15 +132,24 @@ write_in_session(FlushRecord *flush, Pipeline *pipeline, PoolScan *scan, bool co
 {
 	Pacer		pacer = {.source = &session_source,.pressure = PRESSURE_HURRIED};
 
-	/* Core's caller holds locks that others are waiting for. */
-	if (!core_follows)
+	if (core_follows)
+		pacer.exemption = "Others may be waiting for its locks.";
+	else
 	{
 		pacer.rates = pipeline->settings.rates;
-		pacer.yields = pipeline->settings.yield && enableFsync;
+		pacer.exemption = pacer_exemption(&pipeline->settings);
 	}
 	pipeline->pacer = &pacer;
-	pacer_begin(&pacer, MyProcPid);
-	write_scan(pipeline, scan, core_follows);
+	pacer_begin(&pacer, "flush", MyProcPid);
+	PG_TRY();
+	{
+		write_scan(pipeline, scan, core_follows);
+	}
+	PG_FINALLY();
+	{
+		pacer_pause(&pacer);
+	}
+	PG_END_TRY();
 	pacer_end(&pacer, &flush->waits);
 	pipeline->pacer = NULL;
 	if (pacer.stopped)
@@ -161,7 +170,7 @@ flush_for_checkpoint(Pacer *pacer, const Settings *chosen, Dirt dirt)
 	/* The checkpoint's own row has all of its pacer's sleeps. */
 	record.write.sleep_time = NOT_OBSERVED;
 	record.write.finished_at = GetCurrentTimestamp();
-	history_add_flush(&record, false);
+	history_add_flush(&record);
 }
 
 typedef struct CoresFlush
@@ -226,7 +235,7 @@ flush_for_core(SMgrRelation *relations, int count)
 		record->buffers_planned = record->buffers_left_to_core = NOT_OBSERVED;
 
 	record->finished_at = GetCurrentTimestamp();
-	history_add_flush(&flush.record, false);
+	history_add_flush(&flush.record);
 }
 
 static void
@@ -260,7 +269,7 @@ flush_on_demand(RelFileLocator *locators, int count)
 	}
 	is_complete = write_in_session(&record, &pipeline, &scan, false);
 	record.write.finished_at = GetCurrentTimestamp();
-	history_add_flush(&record, core_problem() != NULL);
+	history_add_flush(&record);
 	if (!is_complete)
 		refuse_flush(record.write.counts.buffers);
 	return record.write.counts.buffers;

@@ -224,15 +224,18 @@ run_batch(double worth, Deadline cause)
 	double		pages;
 	double		time;
 	Terms		work;
+	Measurement batch;
 
-	pacer.yields = settings.yield && enableFsync;
+	pacer.exemption = pacer_exemption(&settings);
 	pacer.pressure = estimate->total > NEAR_LIMIT * deadline_limit(cause) ? PRESSURE_HURRIED : STEADY_PRESSURE;
 	pacer.stopped = false;
+	memset(pacer.pages, 0, sizeof(pacer.pages));
 
 	if (estimate->cached > Min(worth, in_pool))
 		work = drain_batch(worth);
 	else
 		work = write_batch((int) Min(Max(check.backlog.pages * worth / Max(in_pool, 1), PROBE_PAGES), MAX_BATCH_PAGES), cause);
+	pacer_pause(&pacer);
 	time = working_time() - batch_began_working;
 	pages = work.of[DISK_REQUESTS] + work.of[DISK_FURTHER_PAGES];
 
@@ -240,7 +243,8 @@ run_batch(double worth, Deadline cause)
 	check.next_check = 0;
 	if (pages < PROBE_PAGES / (Max(time, model_time(&costs.disk, &work)) < SHORTEST_BATCH_MS ? 2.0 : 16.0))
 		return false;
-	if (!writeback_skipped_wait() && fabs(log(estimate_learn_disk(&work, time))) > log(SURPRISE))
+	batch = pacer_measurement(&pacer, work, time);
+	if (!writeback_skipped_wait() && fabs(log(estimate_learn_disk(&batch))) > log(SURPRISE))
 		probe_at = clock_ms() + PROBE_AGAIN_MS;
 	return true;
 }
@@ -299,7 +303,7 @@ on_exit_leave(int code, Datum arg)
 void
 bulk_io_keeper_main(Datum arg)
 {
-	static const PacerSource source = {.interrupts = pacer_interrupts};
+	static const PacerSource source = {.class = CLASS_DEADLINE,.interrupts = pacer_interrupts};
 	MemoryContext memory = AllocSetContextCreate(TopMemoryContext, "bulk_io keeper", ALLOCSET_DEFAULT_SIZES);
 
 	background_start(on_exit_leave);
@@ -307,7 +311,7 @@ bulk_io_keeper_main(Datum arg)
 		return;
 	pacer.source = &source;
 	pacer.max_depth = KEEPERS_DEPTH;
-	pacer_begin(&pacer, 0);
+	pacer_begin(&pacer, "deadline", 0);
 
 	while (deadline_is_set())
 	{

@@ -6,7 +6,7 @@
 #define BULK_IO_BACKLOG_H
 
 #include "access/xlogdefs.h"
-#include "deadline/model.h"
+#include "pace/model.h"
 #include "elevator/bulk_io_elevator.h"
 
 #define BACKLOG_SAMPLES 256

@@ -5,7 +5,7 @@
 #ifndef BULK_IO_CACHE_SCAN_H
 #define BULK_IO_CACHE_SCAN_H
 
-#include "deadline/model.h"
+#include "pace/model.h"
 #include "engine/changed_files.h"
 
 typedef struct CacheScan

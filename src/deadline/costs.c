@@ -126,6 +126,7 @@ costs_reserve(void)
 		return;
 	shared->lock = lock;
 	shared->current = shared->saved = load();
+	governor_assume_costs(&shared->saved.disk, shared->saved.disk.of[DISK_REQUESTS] != defaults.disk.of[DISK_REQUESTS]);
 }
 
 Costs
@@ -136,6 +137,7 @@ costs_read(void)
 	LWLockAcquire(shared->lock, LW_SHARED);
 	costs = shared->current;
 	LWLockRelease(shared->lock);
+	costs.disk = governor_costs();
 	return costs;
 }
 
@@ -143,6 +145,7 @@ Costs
 costs_begin_change(void)
 {
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	shared->current.disk = governor_costs();
 	return shared->current;
 }
 
@@ -153,12 +156,15 @@ is_far(double a, double b)
 }
 
 void
-costs_end_change(const Costs *costs)
+costs_end_change(const Costs *changed)
 {
+	Costs		current = *changed;
+	const Costs *costs = &current;
 	const Costs *saved = &shared->saved;
 	bool		has_moved = is_far(costs->file_sync, saved->file_sync) || is_far(costs->closing_factor, saved->closing_factor) ||
 		costs->disk_is_measured != saved->disk_is_measured || costs->has_timed_closing != saved->has_timed_closing;
 
+	current.disk = governor_costs();
 	for (int i = 0; i < MAX_TERMS; i++)
 		has_moved |= is_far(costs->disk.of[i], saved->disk.of[i]) || is_far(costs->replay.of[i], saved->replay.of[i]);
 

@@ -5,12 +5,12 @@
 #ifndef BULK_IO_COSTS_H
 #define BULK_IO_COSTS_H
 
-#include "deadline/model.h"
+#include "pace/governor.h"
 
 /* costs.c stores this as it is.  Changing it takes a new format version there. */
 typedef struct Costs
 {
-	Terms		disk;
+	Terms		disk;			/* a copy of governor_costs() */
 	Terms		replay;
 	double		file_sync;		/* of a file that has nothing to write */
 	double		closing_factor; /* the closing checkpoint, over its model */
@@ -31,9 +31,9 @@ extern Costs costs_read(void);
 extern Costs costs_begin_change(void);
 
 /*
- * Store the costs and release the lock.  If any has moved far from its saved
+ * Store the costs, but for the disk's, and release the lock.  If any has moved far from its saved
  * value, also write the file; a failure of that is only logged.
  */
-extern void costs_end_change(const Costs *costs);
+extern void costs_end_change(const Costs *changed);
 
 #endif							/* BULK_IO_COSTS_H */

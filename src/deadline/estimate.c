@@ -22,6 +22,7 @@
 #include "deadline/costs.h"
 #include "deadline/estimate.h"
 #include "deadline/replay.h"
+#include "deadline/state.h"
 #include "deadline/wal_sample.h"
 
 /* Processes starting or ending, and the like. */
@@ -42,6 +43,7 @@
 #define HALF_WEIGHT_MS 100
 #define DISK_HALF_WEIGHT_MS 400
 #define LEAST_DISK_WEIGHT 0.3
+#define CHECKPOINT_WEIGHT 0.7
 
 /* The most by which clients are taken to slow the keeper's batches down. */
 #define CLIENTS_SLOWDOWN 2
@@ -140,7 +142,12 @@ learn_closing(Costs *costs, const CrashRecovery *crash, const CacheScan *cache)
 	if (costs->disk_is_measured)
 		costs->closing_factor *= pow(time / predicted, weight_of(time, predicted));
 	else
-		model_learn(&costs->disk, &crash->work.closing, time, weight_of(time, predicted));
+	{
+		Measurement closing = {crash->work.closing, time};
+
+		governor_learn(&closing, weight_of(time, predicted));
+		costs->disk = governor_costs();
+	}
 }
 
 static void
@@ -184,18 +191,38 @@ estimate_learn_replay(void)
  * closing factor takes back as much of the change as clients can explain.
  */
 double
-estimate_learn_disk(const Terms *work, double time)
+estimate_learn_disk(const Measurement *batch)
 {
+	double		time = batch->time;
 	Costs		costs = costs_begin_change();
-	double		predicted = model_time(&costs.disk, work);
+	double		predicted = model_time(&costs.disk, &batch->work);
 	double		weight = Max(time / (time + DISK_HALF_WEIGHT_MS), LEAST_DISK_WEIGHT);
 
 	if (!costs.disk_is_measured && costs.has_timed_closing && time > predicted)
 		costs.closing_factor /= Min(time / predicted, CLIENTS_SLOWDOWN);
-	model_learn(&costs.disk, work, time, costs.disk_is_measured ? weight : 1);
+	governor_learn(batch, costs.disk_is_measured ? weight : 1);
 	costs.disk_is_measured = true;
 	costs_end_change(&costs);
 	return time / predicted;
+}
+
+/*
+ * Under a limit the disk is measured for that, and a checkpoint's time, which
+ * includes whatever the kernel held, would only disturb it.
+ */
+void
+estimate_learn_checkpoint(const Measurement *checkpoint)
+{
+	Costs		costs;
+
+	if (deadline_is_set() || checkpoint->work.of[DISK_REQUESTS] + checkpoint->work.of[DISK_FURTHER_PAGES] < FEWEST_MEASURED_PAGES)
+		return;
+	costs = costs_begin_change();
+	governor_learn(checkpoint, CHECKPOINT_WEIGHT);
+
+	/* So that the first batch under a limit replaces this. */
+	costs.disk_is_measured = false;
+	costs_end_change(&costs);
 }
 
 Estimate

@@ -6,6 +6,7 @@
 #define BULK_IO_ESTIMATE_H
 
 #include "deadline/backlog.h"
+#include "pace/governor.h"
 
 typedef struct Estimate
 {
@@ -24,8 +25,11 @@ typedef struct Estimate
 extern Estimate estimate_shutdown(const Backlog *backlog);
 extern Estimate estimate_recovery(void);
 
-/* The disk did this work in so long.  Returns that over what was expected. */
-extern double estimate_learn_disk(const Terms *work, double time);
+/* A batch was written for a limit.  Returns its time over what was expected. */
+extern double estimate_learn_disk(const Measurement *batch);
+
+/* A checkpoint has run with no sleep for a schedule or a ceiling. */
+extern void estimate_learn_checkpoint(const Measurement *checkpoint);
 
 /* Learn from whatever replay has been timed since the last call. */
 extern void estimate_learn_replay(void);

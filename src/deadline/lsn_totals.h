@@ -6,7 +6,7 @@
 #define BULK_IO_LSN_TOTALS_H
 
 #include "access/xlogdefs.h"
-#include "deadline/model.h"
+#include "pace/model.h"
 
 #define TOTALS_LEVELS 20
 #define TOTALS_PER_LEVEL 64

@@ -5,7 +5,7 @@
 #ifndef BULK_IO_WAL_COUNTS_H
 #define BULK_IO_WAL_COUNTS_H
 
-#include "deadline/model.h"
+#include "pace/model.h"
 
 /* A sample is the records that begin in so many bytes. */
 #define SAMPLE_BYTES 32768

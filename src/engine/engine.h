@@ -32,6 +32,7 @@ typedef struct Run
 	XLogRecPtr	lsn;			/* the WAL that must be flushed first */
 	BlockNumber newest;			/* the block that has that LSN */
 	double		started;
+	int			device;
 } Run;
 
 /*

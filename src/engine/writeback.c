@@ -37,6 +37,7 @@
 #include "base/system_calls.h"
 #include "base/waits.h"
 #include "common/hashfn.h"
+#include "engine/devices.h"
 #include "engine/page_cache.h"
 #include "engine/writeback.h"
 #include "miscadmin.h"
@@ -82,9 +83,10 @@ static struct
 {
 	Range		ranges[MAX_TRACKED];
 	double		units[MAX_TRACKED];
+	int			devices[MAX_TRACKED];
 	uint64		started;
 	uint64		finished;
-	double		in_flight;
+	double		in_flight[MAX_DEVICES];
 }			tracked;
 
 static int
@@ -240,21 +242,28 @@ writeback_start(const Range *range)
 }
 
 void
-writeback_track(const Range *range, double units)
+writeback_track(const Range *range, int device, double units)
 {
 	if (tracked.started - tracked.finished == MAX_TRACKED)
 		writeback_finish_one();
 
 	tracked.ranges[tracked.started % MAX_TRACKED] = *range;
+	tracked.devices[tracked.started % MAX_TRACKED] = device;
 	tracked.units[tracked.started++ % MAX_TRACKED] = units;
-	tracked.in_flight += units;
+	tracked.in_flight[device] += units;
 	INJECTION_POINT("bulk-io-writeback-started", NULL);
 }
 
-double
-writeback_in_flight(void)
+bool
+writeback_is_busy(void)
 {
-	return tracked.started > tracked.finished ? tracked.in_flight : 0;
+	return tracked.started > tracked.finished;
+}
+
+double
+writeback_in_flight(int device)
+{
+	return tracked.in_flight[device];
 }
 
 /*
@@ -405,10 +414,12 @@ void
 writeback_finish_one(void)
 {
 	uint32		wait_event = wait_event_for(WAIT_WRITEBACK);
-	const Range *range = &tracked.ranges[tracked.finished % MAX_TRACKED];
+	uint64		oldest = tracked.finished % MAX_TRACKED;
+	const Range *range = &tracked.ranges[oldest];
 
 	Assert(tracked.started > tracked.finished);
-	tracked.in_flight -= tracked.units[tracked.finished++ % MAX_TRACKED];
+	tracked.finished++;
+	tracked.in_flight[tracked.devices[oldest]] -= tracked.units[oldest];
 	if (core_problem() == NULL)
 		wait_in_kernel(range, wait_event);
 	else if (!wait_unpatched(range, wait_event))
@@ -438,7 +449,7 @@ void
 writeback_forget(void)
 {
 	tracked.finished = tracked.started;
-	tracked.in_flight = 0;
+	memset(tracked.in_flight, 0, sizeof(tracked.in_flight));
 }
 
 /* Not by fstat(), which on NFS flushes the whole file. */

@@ -26,10 +26,11 @@ extern bool writeback_start(const Range *range);
  * Remember a started range, with its size in the units of controller.h.  If too many
  * are remembered already, this first waits for the oldest.
  */
-extern void writeback_track(const Range *range, double units);
+extern void writeback_track(const Range *range, int device, double units);
 
-/* The total units of the ranges that are remembered. */
-extern double writeback_in_flight(void);
+/* Are any ranges remembered, and how many units on this device? */
+extern bool writeback_is_busy(void);
+extern double writeback_in_flight(int device);
 
 /*
  * Wait until the oldest remembered range has reached the device, and forget

@@ -77,6 +77,12 @@ time_to_repay(double owed, int rate)
 }
 
 double
+ceiling_time(const Rates *rates, double blocks, double writes)
+{
+	return Max(time_to_repay(blocks * BLOCK_KB, rates->max_kb), time_to_repay(writes, rates->max_iops));
+}
+
+double
 ceiling_delay(Ceiling *ceiling, const Rates *rates, double now, Amount ticket)
 {
 	double		delay;

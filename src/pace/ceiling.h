@@ -36,6 +36,9 @@ typedef struct Ceiling
 extern int	ceiling_max_run(const Rates *rates);
 extern double ceiling_max_writes(const Rates *rates);
 
+/* The least time that the rates allow for so many blocks in so many writes. */
+extern double ceiling_time(const Rates *rates, double blocks, double writes);
+
 extern void ceiling_charge(Ceiling *ceiling, const Rates *rates, double now, Amount amount);
 
 /*

@@ -92,6 +92,20 @@
 
 #define DEPTH_PER_READER 1.25
 
+/*
+ * A window lasts at least so long, and until its waits add up to ten times the
+ * error of sampling.  One that takes too long over that is dropped.
+ */
+#define SHORTEST_WINDOW_MS 1000
+#define LONGEST_WINDOW_MS 60000
+
+/*
+ * How far a window moves the baseline, as a ratio.  A stall must hardly raise
+ * it.
+ */
+#define BASELINE_FALL 0.5
+#define BASELINE_RISE 0.1
+
 /* A doubling that gains less has reached the top. */
 #define WORTHWHILE_GAIN 1.4
 
@@ -124,6 +138,9 @@ waits_in_interval(const Controller *controller, Signal signal)
 	const Waits *last = &controller->latest.of[signal];
 	Waits		waits = {last->ended - first->ended, last->time - first->time, last->ongoing};
 
+	if (controller->ignores[signal])
+		memset(&waits, 0, sizeof(waits));
+
 	/* The time of those that are stuck must be divided among them. */
 	waits.ended = Max(waits.ended, Max(waits.ongoing, 1));
 	return waits;
@@ -153,8 +170,7 @@ begin_interval(Controller *controller, Stage stage, double now)
 	controller->interval++;
 	controller->began = now;
 	controller->at_start = controller->latest;
-	controller->writers_before = controller->writers;
-	controller->writers = 0;
+	controller->weight_before = controller->sum.weight;
 	memset(&controller->sum, 0, sizeof(controller->sum));
 }
 
@@ -162,7 +178,7 @@ void
 controller_restart(Controller *controller, double now, const Observation *observation)
 {
 	controller->latest = *observation;
-	controller->writers = 0;
+	controller->sum.weight = 0;
 	begin_interval(controller, STAGE_ALONE, now);
 }
 
@@ -182,7 +198,8 @@ controller_expect_clients(Controller *controller, double now)
 void
 controller_report(Controller *controller, uint64 *interval, const Report *report)
 {
-	controller->writers += *interval != controller->interval;
+	if (*interval != controller->interval)
+		controller->sum.weight += report->weight;
 	*interval = controller->interval;
 
 	controller->sum.pressure = Max(controller->sum.pressure, report->pressure);
@@ -354,11 +371,11 @@ end_writing_interval(Controller *controller, double now)
 }
 
 static bool
-shows_clients(const Observation *before, const Observation *after)
+shows_clients(const Controller *controller, const Observation *observation)
 {
 	for (Signal signal = 0; signal < SIGNALS; signal++)
 	{
-		if (after->of[signal].time > before->of[signal].time)
+		if (!controller->ignores[signal] && observation->of[signal].time > controller->latest.of[signal].time)
 			return true;
 	}
 	return false;
@@ -367,7 +384,7 @@ shows_clients(const Observation *before, const Observation *after)
 void
 controller_observe(Controller *controller, double now, const Observation *observation)
 {
-	bool		seen = shows_clients(&controller->latest, observation);
+	bool		seen = shows_clients(controller, observation);
 	double		elapsed;
 	bool		is_over;
 	bool		may_end;
@@ -416,18 +433,71 @@ controller_observe(Controller *controller, double now, const Observation *observ
 	}
 }
 
-int
-controller_writers(const Controller *controller)
+static void
+watch_signal(Controller *controller, Signal signal, double now, const Waits *waits)
 {
-	return Max(Max(controller->writers, controller->writers_before), 1);
+	Window	   *window = &controller->windows[signal];
+	double	   *baseline = &controller->baseline[signal];
+	double		time = waits->time - window->at_start.time;
+	double		ended = waits->ended - window->at_start.ended;
+	bool		is_valid = !controller->ignores[signal] && now - window->began <= LONGEST_WINDOW_MS;
+
+	if (is_valid && (now - window->began < SHORTEST_WINDOW_MS || time <= 10 * slack[signal].together))
+		return;
+
+	window->latency = is_valid ? time / Max(ended, Max(waits->ongoing, 1)) : 0;
+	if (window->latency > 0 && controller->observed < window->began)
+	{
+		if (*baseline == 0)
+			*baseline = window->latency;
+		*baseline *= pow(window->latency / *baseline, window->latency < *baseline ? BASELINE_FALL : BASELINE_RISE);
+	}
+	window->began = now;
+	window->at_start = *waits;
+}
+
+void
+controller_watch(Controller *controller, double now, const Observation *observation)
+{
+	for (Signal signal = 0; signal < SIGNALS; signal++)
+	{
+		const Waits *waits = &observation->of[signal];
+
+		if (!controller->ignores[signal] && (waits->ended > controller->watched.of[signal].ended || waits->ongoing > 0))
+			controller->client_active = now;
+		watch_signal(controller, signal, now, waits);
+	}
+	controller->watched = *observation;
+}
+
+bool
+controller_has_clients(const Controller *controller, double now)
+{
+	return now - controller->client_active <= PRESENCE_MS;
 }
 
 double
-controller_depth(const Controller *controller)
+controller_latency(const Controller *controller, Signal signal, double now)
+{
+	const Window *window = &controller->windows[signal];
+	const Waits *latest = &controller->watched.of[signal];
+	bool		has_gone_on = latest->ended > window->at_start.ended || latest->ongoing > 0;
+
+	return controller_has_clients(controller, now) && (has_gone_on || now - window->began <= PRESENCE_MS) ? window->latency : 0;
+}
+
+double
+controller_share(const Controller *controller, int weight)
+{
+	return (double) weight / Max(Max(controller->sum.weight, controller->weight_before), weight);
+}
+
+double
+controller_depth(const Controller *controller, int weight)
 {
 	if (controller->stage == STAGE_ALONE)
 		return ANY_DEPTH;
-	return controller->stage == STAGE_WRITING ? controller->depth / controller_writers(controller) : 0;
+	return controller->stage == STAGE_WRITING ? controller->depth * controller_share(controller, weight) : 0;
 }
 
 double

@@ -56,6 +56,7 @@ typedef struct Report
 	double		work;			/* units that have reached the device */
 	double		held;			/* time for which the depth held it back */
 	double		in_flight;		/* units; one large folio can exceed the depth */
+	int			weight;			/* its claim to the depth, against others' */
 	bool		is_new_work;	/* of another kind, whose top speed may differ */
 } Report;
 
@@ -67,9 +68,18 @@ typedef enum Stage
 	STAGE_LISTENING,			/* paused, measuring the baseline */
 } Stage;
 
+/* The clients' waits of one kind, over stretches of a second or more. */
+typedef struct Window
+{
+	double		began;
+	Waits		at_start;
+	double		latency;		/* the mean wait in the stretch before, or 0 */
+} Window;
+
 /* All zeroes is a controller that has learnt nothing; start it with controller_restart(). */
 typedef struct Controller
 {
+	bool		ignores[SIGNALS];	/* waits that are for other devices */
 	Stage		stage;
 	double		depth;
 	double		client_seen;	/* when a client last waited for the disk */
@@ -83,13 +93,17 @@ typedef struct Controller
 	bool		landed;			/* has any work, since the last observation? */
 	double		last_landing;
 
+	/* Kept by controller_watch(), whether or not anybody writes. */
+	Window		windows[SIGNALS];
+	Observation watched;
+	double		client_active;	/* when a client last used the device */
+
 	/* The current interval. */
 	uint64		interval;
 	double		began;
 	Observation at_start;
 	Report		sum;			/* but the highest pressure and in_flight */
-	int			writers;
-	int			writers_before;
+	int			weight_before;	/* of the writers in the last interval */
 
 	/* For hurried writers; speeds are in units a millisecond. */
 	double		top_speed;		/* 0 if unknown */
@@ -119,14 +133,27 @@ extern void controller_report(Controller *controller, uint64 *interval, const Re
  */
 extern void controller_observe(Controller *controller, double now, const Observation *observation);
 
-/* How many writers share the depth; at least 1. */
-extern int	controller_writers(const Controller *controller);
+/*
+ * Take in the clients' latest totals for their latency and, while nobody
+ * writes, for their baselines.  Call it a few times a second at least.
+ */
+extern void controller_watch(Controller *controller, double now, const Observation *observation);
+
+/* Has a client used the device in the last few seconds? */
+extern bool controller_has_clients(const Controller *controller, double now);
+
+/* The clients' mean wait of late, or 0 if there was none. */
+extern double controller_latency(const Controller *controller, Signal signal, double now);
+
+/* The part of the depth that goes to a writer of this weight; 1 if it is alone. */
+extern double controller_share(const Controller *controller, int weight);
 
 /*
- * The units that each writer may have in flight, which is 0 during a pause.
- * Under 1, it is the share of the time for which it may have one request.
+ * The units that a writer of this weight may have in flight, which is 0 during
+ * a pause.  Under 1, it is the share of the time for which it may have one
+ * request.
  */
-extern double controller_depth(const Controller *controller);
+extern double controller_depth(const Controller *controller, int weight);
 
 /* The rest that a writer owes at this depth, having waited for its request. */
 extern double controller_rest(double depth, double waited);

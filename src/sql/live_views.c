@@ -1,21 +1,28 @@
 /*
  * live_views.c
- *	  SQL functions for the running checkpoint, and for what is dirty now.
+ *	  SQL functions for the devices, the work that is running, and what is dirty.
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
+#include "access/tableam.h"
+#include "access/xlog.h"
 #include "base/clock.h"
+#include "catalog/pg_tablespace.h"
 #include "deadline/state.h"
 #include "deadline/estimate.h"
 #include "elevator/entries.h"
 #include "server/files.h"
 #include "sql/rows.h"
-#include "stats/cost.h"
 #include "stats/history.h"
 #include "stats/progress.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/timestamp.h"
 #include "write/pipeline.h"
 
+PG_FUNCTION_INFO_V1(bulk_io_devices);
+PG_FUNCTION_INFO_V1(bulk_io_activity);
 PG_FUNCTION_INFO_V1(bulk_io_progress);
 PG_FUNCTION_INFO_V1(bulk_io_backlog);
 PG_FUNCTION_INFO_V1(bulk_io_plan);
@@ -32,6 +39,91 @@ static const char *const brake_names[BRAKES] = {
 	[BRAKE_CEILING] = "ceiling",
 	[BRAKE_DISK] = "disk",
 };
+
+static void
+put_tablespaces_on(Rows *rows, int device)
+{
+	ArrayBuildState *names = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	Relation	catalog = table_open(TableSpaceRelationId, AccessShareLock);
+	TableScanDesc scan = table_beginscan_catalog(catalog, 0, NULL);
+	HeapTuple	tuple;
+
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_tablespace tablespace = (Form_pg_tablespace) GETSTRUCT(tuple);
+
+		if (device_of(tablespace->oid) == device)
+			accumArrayResult(names, CStringGetTextDatum(NameStr(tablespace->spcname)), false, TEXTOID, CurrentMemoryContext);
+	}
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	put_text_array(rows, makeArrayResult(names, CurrentMemoryContext));
+}
+
+static void
+put_waits(Rows *rows, const DeviceState *state, Signal signal)
+{
+	put_double(rows, state->baseline[signal] > 0 ? state->baseline[signal] : NOT_OBSERVED);
+	put_double(rows, state->latency[signal] > 0 ? state->latency[signal] : NOT_OBSERVED);
+}
+
+Datum
+bulk_io_devices(PG_FUNCTION_ARGS)
+{
+	Rows		rows = rows_begin(fcinfo);
+	const Terms one_page = disk_work(1, 1);
+	const Terms longest_request = disk_work(REQUEST_BLOCKS, 1);
+	DeviceState states[MAX_DEVICES];
+
+	require_preload();
+	governor_read(states);
+	for (int device = 0; device < MAX_DEVICES; device++)
+	{
+		const DeviceState *state = &states[device];
+
+		if (!state->device.has_data && !state->device.has_wal)
+			continue;
+		put_text(&rows, state->device.name);
+		put_tablespaces_on(&rows, device);
+		put_bool(&rows, state->device.has_wal);
+		put_waits(&rows, state, RecoveryInProgress() ? SIGNAL_STREAM : SIGNAL_COMMITS);
+		put_waits(&rows, state, SIGNAL_READS);
+		put_double(&rows, state->depth != ANY_DEPTH ? state->depth : NOT_OBSERVED);
+		put_double(&rows, state->is_measured ? rint(1000 / model_time(&state->costs, &one_page)) : NOT_OBSERVED);
+		put_double(&rows, state->is_measured ? rint(1000 * REQUEST_BLOCKS * BLCKSZ / model_time(&state->costs, &longest_request)) : NOT_OBSERVED);
+		rows_emit(&rows);
+	}
+	PG_RETURN_VOID();
+}
+
+Datum
+bulk_io_activity(PG_FUNCTION_ARGS)
+{
+	Rows		rows = rows_begin(fcinfo);
+	Device		devices[MAX_DEVICES];
+
+	require_preload();
+	devices_refresh();
+	devices_list(devices);
+	for (int slot = 1; slot <= progress_work_slots(); slot++)
+	{
+		Work		work = progress_read_work(slot);
+
+		if (work.pid == 0)
+			continue;
+		put_integer(&rows, work.pid);
+		put_text(&rows, work.kind);
+		put_time(&rows, work.started_at);
+		put_text(&rows, devices[work.device].name);
+		put_relation(&rows, work.relation.spcOid, work.relation.dbOid, work.relation.relNumber);
+		put_double(&rows, work.waits.yield_time);
+		put_double(&rows, work.waits.throttle_time);
+		put_text(&rows, brake_names[work.limited_by]);
+		put_text(&rows, work.exemption);
+		rows_emit(&rows);
+	}
+	PG_RETURN_VOID();
+}
 
 Datum
 bulk_io_progress(PG_FUNCTION_ARGS)
@@ -64,47 +156,43 @@ bulk_io_progress(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-static double
-estimate_checkpoint(const WriteCost *cost, const Rates *rates, int buffers)
+/*
+ * Built-in costs are good enough to keep a limit by, as they are soon checked.
+ * Otherwise they are shown only once there has been some writing.
+ */
+static bool
+is_worth_estimating(void)
 {
-	if (cost->buffers == 0)
-		return NOT_OBSERVED;
-	return cost_of_writing(cost, rates, buffers) + cost_of_syncing(cost, buffers);
-}
-
-/* Only the keeper measures the disk afresh, so without it past checkpoints are the better guide. */
-static double
-shutdown_time(void)
-{
-	Backlog		backlog;
-
-	backlog_survey(&backlog);
-	return estimate_shutdown(&backlog).total;
+	return governor_has_measured() || history_read_summary().totals.buffers_written >= FEWEST_MEASURED_PAGES;
 }
 
 Datum
 bulk_io_backlog(PG_FUNCTION_ARGS)
 {
 	Rows		rows = rows_begin(fcinfo);
-	const Rates no_ceilings = {0};
-	PoolScan	logged_scan = scan_pool(DIRTY_LOGGED);
 	PoolScan	unlogged_scan = scan_pool(DIRTY_UNLOGGED);
-	int			logged;
+	Terms		logged_work = {0};
+	Terms		costs;
+	Backlog		backlog;
 	int			unlogged;
-	Summary		summary;
-	WriteCost	cost;
 
 	require_preload();
-	logged = scan_count(&logged_scan);
+	backlog_survey(&backlog);
 	unlogged = scan_count(&unlogged_scan);
-	summary = history_read_summary();
-	cost = cost_best(&summary);
+	unlogged = Min(unlogged, backlog.pages);
+	terms_add(&logged_work, &backlog.work, 1 - (double) unlogged / Max(backlog.pages, 1));
+	costs = governor_costs();
 
-	put_bigint(&rows, logged + unlogged);
-	put_bigint(&rows, (int64) (logged + unlogged) * BLCKSZ);
+	put_bigint(&rows, backlog.pages);
+	put_bigint(&rows, (int64) backlog.pages * BLCKSZ);
 	put_bigint(&rows, (int64) unlogged * BLCKSZ);
-	put_double(&rows, estimate_checkpoint(&cost, &settings.rates, logged));
-	put_double(&rows, deadline_is_set() ? shutdown_time() : estimate_checkpoint(&cost, &no_ceilings, logged + unlogged));
+	put_double(&rows, is_worth_estimating() ?
+			   Max(model_time(&costs, &logged_work), ceiling_time(&settings.rates, backlog.pages - unlogged, logged_work.of[DISK_REQUESTS])) :
+			   NOT_OBSERVED);
+	if (deadline_is_set())
+		put_double(&rows, estimate_shutdown(&backlog).total);
+	else
+		put_double(&rows, is_worth_estimating() ? model_time(&costs, &backlog.work) : NOT_OBSERVED);
 	put_double(&rows, estimate_recovery().total);
 	rows_emit(&rows);
 	PG_RETURN_VOID();

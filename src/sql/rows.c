@@ -153,6 +153,12 @@ put_bool(Rows *rows, bool value)
 }
 
 void
+put_text_array(Rows *rows, Datum array)
+{
+	put(rows, TEXTARRAYOID, array, false);
+}
+
+void
 put_tablespace(Rows *rows, Oid tablespace)
 {
 	put_oid(rows, tablespace);

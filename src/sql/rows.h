@@ -39,6 +39,7 @@ extern void put_oid(Rows *rows, Oid value);
 extern void put_time(Rows *rows, TimestampTz value);
 
 extern void put_bool(Rows *rows, bool value);
+extern void put_text_array(Rows *rows, Datum array);
 
 /* Two columns: the oid and the name. */
 extern void put_tablespace(Rows *rows, Oid tablespace);

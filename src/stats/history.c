@@ -21,7 +21,7 @@
 #include "postgres.h"
 
 #include "base/reserve.h"
-#include "stats/cost.h"
+#include "base/settings.h"
 #include "stats/history.h"
 #include "stats/history_file.h"
 #include "stats/seqlock.h"
@@ -168,7 +168,7 @@ keep_details(int64 id, const Details *details)
 }
 
 void
-history_add_checkpoint(CheckpointRecord *record, const Details *details, double yielded_in_writing)
+history_add_checkpoint(CheckpointRecord *record, const Details *details)
 {
 	Summary    *summary = begin_change();
 	Totals	   *totals = &summary->totals;
@@ -182,21 +182,18 @@ history_add_checkpoint(CheckpointRecord *record, const Details *details, double 
 		totals->checkpoints++;
 	totals->files_synced += Max(record->files_synced, 0);
 	totals->sync_time += Max(record->sync_time, 0);
-	cost_learn(summary, &record->write, record->pace.waits.yield_time, yielded_in_writing);
 	keep_details(record->write.id, details);
 	end_change();
 }
 
 void
-history_add_flush(FlushRecord *record, bool may_teach_cost)
+history_add_flush(FlushRecord *record)
 {
 	Summary    *summary = begin_change();
 
 	admit(&record->write, &summary->flushes, &summary->totals);
 	shared->history.flushes[record->write.id % history_size] = *record;
 	summary->totals.flushes++;
-	if (may_teach_cost && cost_best(summary).buffers == 0)
-		cost_learn(summary, &record->write, record->waits.yield_time, record->waits.yield_time);
 	end_change();
 }
 

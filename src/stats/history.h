@@ -13,17 +13,12 @@ extern void history_reserve(void);
 extern bool history_is_ready(void);
 
 /*
- * Store a finished checkpoint, and assign its id.  "details" may be NULL; for
- * "yielded_in_writing" see cost_learn().  Like every change to the history,
- * this may wait for another writer, but never for a reader.
+ * Store a finished checkpoint or flush, and assign its id.  "details" may be
+ * NULL.  Like every change to the history, these may wait for another writer,
+ * but never for a reader.
  */
-extern void history_add_checkpoint(CheckpointRecord *record, const Details *details, double yielded_in_writing);
-
-/*
- * Store a finished flush, and assign its id.  A flush syncs nothing, so even
- * with "may_teach_cost" it is learnt from only while no cost is known.
- */
-extern void history_add_flush(FlushRecord *record, bool may_teach_cost);
+extern void history_add_checkpoint(CheckpointRecord *record, const Details *details);
+extern void history_add_flush(FlushRecord *record);
 
 extern void history_count_failed_checkpoint(void);
 extern void history_reset(void);

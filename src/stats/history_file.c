@@ -38,6 +38,7 @@ typedef struct FileHeader
 	uint32		magic;
 	uint32		version;
 	Summary		summary;
+	double		unused[8];
 } FileHeader;
 
 StaticAssertDecl(sizeof(FileHeader) == 208 && sizeof(CheckpointRecord) == 3400 &&

@@ -1,10 +1,11 @@
 /*
  * progress.h
- *	  The running checkpoint, in shared memory.
+ *	  The running checkpoint, and all other work that is paced, in shared memory.
  */
 #ifndef BULK_IO_PROGRESS_H
 #define BULK_IO_PROGRESS_H
 
+#include "server/compat.h"
 #include "stats/records.h"
 
 typedef enum Phase
@@ -45,6 +46,19 @@ typedef struct Progress
 	Brake		limited_by;
 } Progress;
 
+/* A piece of background or bulk work.  Its strings are static too. */
+typedef struct Work
+{
+	int			pid;			/* 0 for none */
+	const char *kind;
+	TimestampTz started_at;
+	RelFileLocator relation;	/* the latest; all zeroes if none in particular */
+	int			device;
+	WaitTimes	waits;
+	Brake		limited_by;
+	const char *exemption;		/* why it is not giving way, or NULL */
+} Work;
+
 extern void progress_reserve(void);
 
 /*
@@ -58,5 +72,16 @@ extern void progress_publish(const Progress *progress);
  * PHASE_IDLE if neither is running.
  */
 extern Progress progress_read(void);
+
+/*
+ * Show a piece of work until it is withdrawn, or the process exits.  *slot is
+ * the caller's, and is 0 while nothing is shown.  These never wait or fail.
+ */
+extern void progress_show_work(int *slot, const Work *work);
+extern void progress_withdraw_work(int *slot);
+
+/* Slots count from 1.  An empty one's work has no pid. */
+extern int	progress_work_slots(void);
+extern Work progress_read_work(int slot);
 
 #endif							/* BULK_IO_PROGRESS_H */

@@ -144,15 +144,6 @@ typedef struct Totals
 	TimestampTz stats_reset;
 } Totals;
 
-/* Decaying sums over recent checkpoints, for estimates. */
-typedef struct WriteCost
-{
-	double		buffers;
-	double		writes;
-	double		write_time;
-	double		sync_time;		/* and all else that is not writing */
-} WriteCost;
-
 /* The ids in a history: first <= id < next. */
 typedef struct IdRange
 {
@@ -165,8 +156,6 @@ typedef struct Summary
 	IdRange		checkpoints;
 	IdRange		flushes;
 	Totals		totals;
-	WriteCost	full_speed_cost;
-	WriteCost	paced_cost;		/* lower, as the disk works while we sleep */
 } Summary;
 
 extern const WaitTimes unobserved_waits;

@@ -181,8 +181,7 @@ send_counted(Drain *drain, Range *range, int dirty)
 	if (!pacer_start_writeback(pacer, range))
 		return false;
 	counters_add_writeback(io_start, dirty);
-	writeback_track(range, units);
-	pacer_note_sent(pacer, units, 0);
+	pacer_track(pacer, range, units);
 
 	/* What follows in the same folio goes too, and must be paid for. */
 	drain->unprobed_pieces = Max(drain->unprobed_pieces - 1, 0);
@@ -195,8 +194,7 @@ send_counted(Drain *drain, Range *range, int dirty)
 		dirty += along;
 		units = controller_units(requests, (double) dirty * BLCKSZ) - units;
 		counters_add_writeback(pgstat_prepare_io_time(track_io_timing), along);
-		writeback_track(&beyond, units);
-		pacer_note_sent(pacer, units, 0);
+		pacer_track(pacer, &beyond, units);
 	}
 	charge(drain, dirty, requests, dirty >= SUSPECT_BLOCKS * requests);
 	return true;
@@ -228,7 +226,7 @@ step_blindly(Drain *drain, Walk *walk)
 	start = clock_ms();
 	if (!pacer_start_writeback(pacer, range))
 		return false;
-	writeback_track(range, units);
+	writeback_track(range, pacer->device, units);
 	pacer_finish_all(pacer);
 	range->first += range->count;
 
@@ -297,21 +295,22 @@ blocks_to_send(const FileTag *tag, double *unknown)
 }
 
 static void
-count_file(Drain *drain)
+visit_file(Drain *drain, const FileTag *tag)
 {
+	pacer_aim(drain->pacer, tag->rlocator);
 	if (++drain->files_visited % FILES_PER_INTERRUPT_CHECK == 0)
 		pacer_request_interrupt_check(drain->pacer);
 }
 
 static bool
-is_wanted(const Drain *drain, double deadline)
+goes_on(const Drain *drain, double deadline)
 {
-	return !drain->pacer->stopped && pacer_is_binding(drain->pacer) && clock_ms() < deadline;
+	return !drain->pacer->stopped && clock_ms() < deadline;
 }
 
 /*
  * Walk each of at most BATCH_FILES files once, stopping early at the deadline
- * or when the pacer stops or no longer binds.  The files are counted first, so
+ * or when the pacer stops, and passing over devices on which it does not bind.  The files are counted first, so
  * that progress can be given as a share.  Waits for all that it has sent, and
  * returns how many blocks that was.
  */
@@ -325,10 +324,12 @@ pass(Drain *drain, const FileTag *tags, int count, double deadline)
 	double		passed = 0;
 	int			blind_stride;
 
-	for (int i = 0; i < count && is_wanted(drain, deadline); i++)
+	for (int i = 0; i < count && goes_on(drain, deadline); i++)
 	{
+		visit_file(drain, &tags[i]);
+		if (!pacer_is_binding(drain->pacer))
+			continue;
 		total += expected[i] = blocks_to_send(&tags[i], &unknown);
-		count_file(drain);
 		pacer_wait(drain->pacer);
 	}
 
@@ -337,9 +338,11 @@ pass(Drain *drain, const FileTag *tags, int count, double deadline)
 	{
 		Walk		walk = {{tags[i]}, RELSEG_SIZE, blind_stride};
 
-		count_file(drain);
-		walk.end = expected[i] > 0 ? writeback_file_blocks(&tags[i]) : 0;
-		while (walk.range.first < walk.end && is_wanted(drain, deadline) &&
+		if (expected[i] == 0)
+			continue;
+		visit_file(drain, &tags[i]);
+		walk.end = writeback_file_blocks(&tags[i]);
+		while (walk.range.first < walk.end && goes_on(drain, deadline) && pacer_is_binding(drain->pacer) &&
 			   (walk.is_blind ? step_blindly(drain, &walk) : step(drain, &walk)))
 		{
 			double		share = (passed + (double) expected[i] * walk.range.first / walk.end) / total;

@@ -1,34 +1,35 @@
 /*
  * pacer.c
- *	  Holding one writer to the budget, and to its source's schedule.
+ *	  Holding one source of I/O to the governor, and to its own schedule.
  *
- * Before each write, three things can make a writer wait, in this order: a
- * ceiling, the schedule of its source (the checkpoint, flush or worker that it
- * writes for), and the clients.  For the first two it sleeps.  For the clients
- * it waits for one of its own writes to reach the device, until the next one
- * fits within the controller's depth.  Under direct I/O, what is in flight is the
- * writer's unfinished runs; otherwise it is the ranges under writeback.
+ * Before each write, three things can make a source wait, in this order: a
+ * ceiling, its schedule, and the clients.  For the first two it sleeps.  For
+ * the clients it waits for one of its own writes to reach the device, until
+ * the next one fits within the depth that the governor has granted there.
+ * Under direct I/O, what is in flight is the writer's unfinished runs;
+ * otherwise it is the ranges under writeback.
  *
  * A depth below one request cannot be kept by waiting alone.  There each wait
  * for a write earns a rest in proportion, which is then slept off.  At a depth
- * of 0 the controller is measuring the clients without us, and we sleep until it has
- * finished.
+ * of 0 the controller is measuring the clients without us, and we sleep until
+ * it has finished.
  *
- * Each time that it asks the budget, the pacer reports the work that has been
+ * Each time that it acquires room, the pacer reports the work that has been
  * completed and how long the depth has held it back.  No sleep begins with
- * buffers held, and sleeps are short, so that the source can process its interrupts and
- * change its mind between them.
+ * buffers held, and sleeps are short, so that the source can process
+ * interrupts and change its mind between them.
  */
 #include "postgres.h"
 
 #include "base/clock.h"
 #include "base/waits.h"
 #include "pace/clients.h"
+#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 #include "write/pacer.h"
 #include "write/writer.h"
 
-/* The longest sleep, and the longest stretch without interrupts. */
+/* The longest sleep, and the longest stretch without a check for interrupts. */
 #define INTERRUPT_INTERVAL_MS 100
 
 /* A reason to wait counts as current for so long after a wait began. */
@@ -40,87 +41,201 @@
 /* Starting writeback takes far less CPU time than this. */
 #define FULL_QUEUE_MS 2
 
-void
-pacer_begin(Pacer *pacer, int requester)
+#define SHOW_INTERVAL_MS 10
+
+const char *
+pacer_exemption(const Settings *chosen)
 {
-	writeback_forget();
-	pacer->requester = requester;
-	pacer->depth = ANY_DEPTH;
-	pacer->interrupts_checked = clock_ms();
+	if (!chosen->yield)
+		return "\"bulk_io.yield\" is off.";
+	return enableFsync ? NULL : "With \"fsync\" off, commits do not wait for the disk.";
 }
 
-static double
-in_flight(void)
+void
+pacer_begin(Pacer *pacer, const char *kind, int requester)
 {
-	return writer_in_flight() + writeback_in_flight();
+	writeback_forget();
+	pacer->work.pid = MyProcPid;
+	pacer->work.kind = kind;
+	pacer->requester = requester;
+	pacer->interrupts_checked = clock_ms();
+	for (int device = 0; device < MAX_DEVICES; device++)
+		pacer->queues[device].depth = ANY_DEPTH;
+}
+
+static Queue *
+queue_of(Pacer *pacer)
+{
+	return &pacer->queues[pacer->device];
+}
+
+double
+pacer_depth(const Pacer *pacer)
+{
+	return pacer->queues[pacer->device].depth;
+}
+
+/* Units are whole quarters, so the sums that this reads are exact. */
+static double
+in_flight(const Pacer *pacer)
+{
+	return writer_in_flight(pacer->device) + writeback_in_flight(pacer->device);
+}
+
+static const char *
+exemption_of(const Pacer *pacer)
+{
+	return pacer->exemption == NULL && pacer->pressure >= PRESSURE_OVERDUE ? "It is overdue." : pacer->exemption;
+}
+
+static WaitTimes
+waits_of(const Pacer *pacer)
+{
+	WaitTimes	waits = {.yield_time = pacer->waited[BRAKE_CLIENTS],.throttle_time = pacer->waited[BRAKE_CEILING]};
+
+	return waits;
+}
+
+/* Bring the source's row of bulk_io_activity up to date. */
+static void
+show(Pacer *pacer, double now)
+{
+	Work	   *work = &pacer->work;
+
+	if (pacer->work_slot == 0)
+		work->started_at = GetCurrentTimestamp();
+	else if (now - pacer->shown_at < SHOW_INTERVAL_MS)
+		return;
+
+	work->device = pacer->device;
+	work->waits = waits_of(pacer);
+	work->limited_by = pacer_brake(pacer, now);
+	work->exemption = exemption_of(pacer);
+	if (work->exemption == NULL && pacer_depth(pacer) >= (pacer->max_depth > 0 ? pacer->max_depth : ANY_DEPTH))
+		work->exemption = "No client is waiting for this device.";
+	progress_show_work(&pacer->work_slot, work);
+	pacer->shown_at = now;
 }
 
 /* Count a wait for the next report, and add the rest that it earns. */
 static void
 note_held(Pacer *pacer, double waited)
 {
-	pacer->held += waited;
-	pacer->rest_owed += controller_rest(pacer->depth, waited);
+	Queue	   *queue = queue_of(pacer);
+
+	queue->held += waited;
+	queue->rest_owed += controller_rest(queue->depth, waited);
+	if (queue->depth != ANY_DEPTH)
+		pacer->disk_time += waited;
 }
 
 /*
- * Wait for one write or range; something must be in flight.  The wait counts
- * as yielding to the clients only if a depth is in force.
+ * Wait for one write or range; something must be in flight.  The wait is put
+ * down to "brake", but only if a depth is in force.
  */
 static void
-finish_one(Pacer *pacer)
+finish_one(Pacer *pacer, Brake brake)
 {
 	double		start = clock_ms();
 	double		waited;
 
-	if (writer_in_flight() > 0)
+	if (writer_is_busy())
 		writer_finish_one();
 	else
 		writeback_finish_one();
 
 	waited = clock_ms() - start;
-	if (pacer->depth == ANY_DEPTH || waited < NOTICEABLE_WAIT_MS)
+	if (pacer_depth(pacer) == ANY_DEPTH || waited < NOTICEABLE_WAIT_MS)
 		return;
-	note_held(pacer, waited);
-	pacer->waited[BRAKE_CLIENTS] += waited;
-	pacer->waited_at[BRAKE_CLIENTS] = start;
+	if (brake == BRAKE_CLIENTS)
+		note_held(pacer, waited);
+	else
+		pacer->disk_time += waited;
+	pacer->waited[brake] += waited;
+	pacer->waited_at[brake] = start;
 }
 
 void
 pacer_finish_all(Pacer *pacer)
 {
-	while (in_flight() > 0)
-		finish_one(pacer);
+	while (writer_is_busy() || writeback_is_busy())
+		finish_one(pacer, BRAKE_CLIENTS);
 }
 
 /*
- * Report to the budget, and set pacer->depth from its answer.  Returns how
- * long the ceilings would have us wait.  A writer that neither yields nor has
- * a ceiling does not touch the shared budget.
+ * Report to the governor, and take the device's depth from its answer.  Returns
+ * how long the ceilings would have us wait.  A source that neither yields nor
+ * has a ceiling takes no lock.
  */
 static double
-ask(Pacer *pacer)
+acquire(Pacer *pacer)
 {
-	Report		report = {pacer->pressure, Max(pacer->unreported - in_flight(), 0), pacer->held, in_flight(), pacer->is_new_work};
-	bool		yields = pacer->yields && pacer->pressure < PRESSURE_OVERDUE;
+	Queue	   *queue = queue_of(pacer);
+	bool		yields = exemption_of(pacer) == NULL;
 	Grant		grant = {.depth = ANY_DEPTH};
+	Report		report = {
+		.pressure = pacer->pressure,
+		.work = Max(queue->unreported - in_flight(pacer), 0),
+		.held = queue->held,
+		.in_flight = in_flight(pacer),
+		.is_new_work = pacer->is_new_work,
+	};
 
 	if (yields || has_ceiling(&pacer->rates))
 	{
 		if (!pacer->has_account)
-			budget_open(&pacer->account, pacer->requester);
+			governor_open(&pacer->account, pacer->source->class, pacer->requester);
 		pacer->has_account = true;
-		grant = budget_ask(&pacer->account, &pacer->rates, yields ? &report : NULL);
+		grant = governor_acquire(&pacer->account, pacer->device, &pacer->rates, yields ? &report : NULL);
 	}
 
-	pacer->unreported -= report.work;
-	pacer->held = 0;
 	pacer->is_new_work = false;
-	pacer->depth = pacer->max_depth > 0 ? Min(grant.depth, pacer->max_depth) : grant.depth;
+	queue->unreported -= report.work;
+	queue->held = 0;
+	queue->depth = pacer->max_depth > 0 ? Min(grant.depth, pacer->max_depth) : grant.depth;
 
 	/* One long stall must not be paid for sixteen times over. */
-	pacer->rest_owed = grant.depth < 1 ? Min(pacer->rest_owed, INTERRUPT_INTERVAL_MS) : 0;
+	queue->rest_owed = grant.depth < 1 ? Min(queue->rest_owed, INTERRUPT_INTERVAL_MS) : 0;
 	return grant.ceiling_delay;
+}
+
+static void
+turn_to(Pacer *pacer, int device)
+{
+	if (device == pacer->device)
+		return;
+	pacer->device = device;
+	(void) acquire(pacer);
+}
+
+void
+pacer_aim(Pacer *pacer, RelFileLocator relation)
+{
+	if (relation.spcOid != pacer->work.relation.spcOid)
+		devices_refresh();
+	pacer->work.relation = relation;
+	turn_to(pacer, device_of(relation.spcOid));
+}
+
+void
+pacer_aim_anywhere(Pacer *pacer)
+{
+	Device		devices[MAX_DEVICES];
+	int			strictest = 0;
+
+	memset(&pacer->work.relation, 0, sizeof(pacer->work.relation));
+	devices_refresh();
+	devices_list(devices);
+	for (int device = 0; device < MAX_DEVICES; device++)
+	{
+		if (!devices[device].has_data)
+			continue;
+		pacer->device = device;
+		(void) acquire(pacer);
+		if (pacer_depth(pacer) < pacer->queues[strictest].depth)
+			strictest = device;
+	}
+	pacer->device = strictest;
 }
 
 /*
@@ -128,22 +243,22 @@ ask(Pacer *pacer)
  * With nothing in flight, one always does.
  */
 static bool
-has_room(const Pacer *pacer)
+has_room(Pacer *pacer)
 {
-	return in_flight() == 0 || in_flight() + Min(pacer->last_units, pacer_max_units(pacer)) <= pacer->depth;
+	return in_flight(pacer) == 0 || in_flight(pacer) + Min(queue_of(pacer)->last_units, pacer_max_units(pacer)) <= pacer_depth(pacer);
 }
 
 /*
- * How long to sleep now for the clients' sake, during the controller's pause or to
- * pay off rest.  The sleeps are short, as we cannot observe the clients during
- * one.
+ * How long to sleep now for the clients' sake, during the controller's pause
+ * or to pay off rest.  The sleeps are short, as nobody may be observing the
+ * clients during one.
  */
 static double
-clients_delay(const Pacer *pacer)
+clients_delay(const Queue *queue)
 {
-	if (pacer->depth == 0)
+	if (queue->depth == 0)
 		return clients_watch_interval();
-	return pacer->rest_owed >= 1 ? Min(pacer->rest_owed, 2 * clients_watch_interval()) : 0;
+	return queue->rest_owed >= 1 ? Min(queue->rest_owed, 2 * clients_watch_interval()) : 0;
 }
 
 static uint32
@@ -156,20 +271,22 @@ wait_event_of(Brake brake)
 
 /*
  * Finish the writer's runs, sleep for part or all of the delay, which may be
- * 0, and process the source's interrupts.  Writeback stays in flight, as it holds no
- * buffers.
+ * 0, and process interrupts.  Writeback holds no buffers, and so can stay in
+ * flight.
  */
 static void
 take_a_break(Pacer *pacer, Brake brake, double delay)
 {
 	double		start = clock_ms();
+	bool		has_time = brake == BRAKE_SCHEDULE && delay > 0;
 
 	/*
-	 * Others may be waiting for these buffers.  This counts towards the
-	 * delay.
+	 * Others may be waiting for these buffers.  With time to spare we wait
+	 * for writeback too, which shows how busy we keep the disk.  Both count
+	 * towards the delay.
 	 */
-	while (writer_in_flight() > 0)
-		finish_one(pacer);
+	while (writer_is_busy() || (has_time && writeback_is_busy()))
+		finish_one(pacer, has_time ? BRAKE_SCHEDULE : BRAKE_CLIENTS);
 	if (brake != BRAKE_CLIENTS)
 		delay = Min(delay - (clock_ms() - start), INTERRUPT_INTERVAL_MS);
 
@@ -180,12 +297,12 @@ take_a_break(Pacer *pacer, Brake brake, double delay)
 		start = clock_ms();
 		sleep_on_latch(delay, wait_event_of(brake));
 		slept = clock_ms() - start;
-
 		pacer->slept += slept;
 		pacer->waited[brake] += slept;
 		if (brake == BRAKE_CLIENTS)
-			pacer->held += slept;
-		pacer->rest_owed = Max(pacer->rest_owed - slept, 0);
+			queue_of(pacer)->held += slept;
+		for (int device = 0; device < MAX_DEVICES; device++)
+			pacer->queues[device].rest_owed = Max(pacer->queues[device].rest_owed - slept, 0);
 	}
 
 	pacer->source->interrupts(pacer, delay >= 1);
@@ -204,8 +321,9 @@ pacer_wait(Pacer *pacer)
 {
 	while (!is_stopped(pacer))
 	{
-		double		ceiling = ask(pacer);
+		double		ceiling = acquire(pacer);
 		double		delay = pacer->source->steer != NULL ? pacer->source->steer(pacer, ceiling > 0) : 0;
+		double		now = clock_ms();
 		Brake		brake = BRAKE_SCHEDULE;
 
 		if (ceiling > 0 && !pacer->exceeds_ceilings)
@@ -216,15 +334,16 @@ pacer_wait(Pacer *pacer)
 		else if (delay <= 0 && has_room(pacer))
 		{
 			brake = BRAKE_CLIENTS;
-			delay = clients_delay(pacer);
+			delay = clients_delay(queue_of(pacer));
 		}
 
 		if (delay > 0)
-			pacer->waited_at[brake] = clock_ms();
-		if (delay > 0 || clock_ms() - pacer->interrupts_checked >= INTERRUPT_INTERVAL_MS)
+			pacer->waited_at[brake] = now;
+		show(pacer, now);
+		if (delay > 0 || now - pacer->interrupts_checked >= INTERRUPT_INTERVAL_MS)
 			take_a_break(pacer, brake, delay);
 		else if (!has_room(pacer))
-			finish_one(pacer);
+			finish_one(pacer, BRAKE_CLIENTS);
 		else
 			return;
 	}
@@ -239,7 +358,7 @@ pacer_request_interrupt_check(Pacer *pacer)
 void
 pacer_poll(Pacer *pacer)
 {
-	(void) ask(pacer);
+	(void) acquire(pacer);
 	if (pacer->source->steer != NULL)
 		(void) pacer->source->steer(pacer, false);
 }
@@ -247,7 +366,7 @@ pacer_poll(Pacer *pacer)
 bool
 pacer_is_binding(const Pacer *pacer)
 {
-	return pacer->depth != ANY_DEPTH || has_ceiling(&pacer->rates);
+	return pacer_depth(pacer) != ANY_DEPTH || has_ceiling(&pacer->rates);
 }
 
 /*
@@ -257,7 +376,7 @@ pacer_is_binding(const Pacer *pacer)
 double
 pacer_max_units(const Pacer *pacer)
 {
-	return Max(pacer->depth / 2, 1);
+	return Max(pacer_depth(pacer) / 2, 1);
 }
 
 void
@@ -265,15 +384,16 @@ pacer_charge(Pacer *pacer, int blocks, int requests)
 {
 	Amount		amount = {(double) blocks * BLCKSZ / 1024, requests};
 
+	pacer->pages[pacer->device] += blocks;
 	if (!pacer->exceeds_ceilings)
-		budget_charge(&pacer->account, &pacer->rates, amount);
+		governor_charge(&pacer->account, &pacer->rates, amount);
 }
 
 void
 pacer_note_sent(Pacer *pacer, double units, double waited)
 {
-	pacer->unreported += units;
-	pacer->last_units = units;
+	queue_of(pacer)->unreported += units;
+	queue_of(pacer)->last_units = units;
 	note_held(pacer, waited);
 }
 
@@ -285,22 +405,44 @@ pacer_start_writeback(Pacer *pacer, const Range *range)
 
 	/* It waits only when somebody else has filled the device's queue. */
 	if (clock_ms() - start >= FULL_QUEUE_MS)
-		pacer->held += clock_ms() - start;
+		queue_of(pacer)->held += clock_ms() - start;
 	return started;
+}
+
+void
+pacer_track(Pacer *pacer, const Range *range, double units)
+{
+	writeback_track(range, pacer->device, units);
+	pacer_note_sent(pacer, units, 0);
+}
+
+void
+pacer_pause(Pacer *pacer)
+{
+	progress_withdraw_work(&pacer->work_slot);
 }
 
 void
 pacer_end(Pacer *pacer, WaitTimes *waits)
 {
-	waits->yield_time = pacer->waited[BRAKE_CLIENTS];
-	waits->throttle_time = pacer->waited[BRAKE_CEILING];
+	*waits = waits_of(pacer);
+	pacer_pause(pacer);
 	if (pacer->has_account)
-		budget_close(&pacer->account);
+		governor_close(&pacer->account);
+}
+
+Measurement
+pacer_measurement(const Pacer *pacer, Terms work, double time)
+{
+	Measurement measurement = {work, time};
+
+	memcpy(measurement.pages, pacer->pages, sizeof(measurement.pages));
+	return measurement;
 }
 
 /*
  * A recent sleep for a ceiling or the schedule takes precedence over the
- * clients: a writer that has time to sleep is not held up by short waits
+ * clients: a source that has time to sleep is not held up by short waits
  * between its sleeps.
  */
 Brake

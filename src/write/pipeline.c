@@ -99,8 +99,7 @@ start_writeback(Pacer *pacer, const BulkIOEntry *first, int blocks)
 	if (!pacer_start_writeback(pacer, &range))
 		return;
 	counters_add_writeback(io_start, blocks);
-	writeback_track(&range, units);
-	pacer_note_sent(pacer, units, 0);
+	pacer_track(pacer, &range, units);
 }
 
 /*
@@ -130,7 +129,7 @@ write_paced(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 	if (direct)
 	{
 		/* A synchronous write has been waited for already. */
-		double		waited = tracked && writer_in_flight() == 0 ? clock_ms() - start : 0;
+		double		waited = tracked && !writer_is_busy() ? clock_ms() - start : 0;
 
 		pacer_note_sent(pacer, controller_units(1, written * BLCKSZ), waited);
 	}
@@ -159,6 +158,7 @@ pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 	{
 		int			written;
 
+		pacer_aim(pipeline->pacer, locator_of(next));
 		pacer_wait(pipeline->pacer);
 		if (pipeline->pacer->stopped)
 			break;

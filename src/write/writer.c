@@ -28,6 +28,7 @@
 
 #include "access/xlog.h"
 #include "base/clock.h"
+#include "engine/devices.h"
 #include "elevator/entries.h"
 #include "pace/controller.h"
 #include "server/counters.h"
@@ -67,7 +68,7 @@ static struct
 	Run		   *free_runs[MAX_QUEUE_DEPTH];
 	int			nfree_runs;
 	int			in_flight;
-	double		units_in_flight;
+	double		units_in_flight[MAX_DEVICES];
 }			writer;
 
 static void release_writer(Datum arg);
@@ -157,7 +158,7 @@ deactivate(void)
 	counters_end_io();
 	writer.active = false;
 	writer.in_flight = 0;
-	writer.units_in_flight = 0;
+	memset(writer.units_in_flight, 0, sizeof(writer.units_in_flight));
 }
 
 static void
@@ -282,7 +283,7 @@ finish_one(bool wait)
 	pgstat_count_io_op_time(IOOBJECT_RELATION, writer.options.io_context, IOOP_WRITE, io_start, 0, 0);
 
 	writer.in_flight--;
-	writer.units_in_flight -= controller_units(1, run->count * BLCKSZ);
+	writer.units_in_flight[run->device] -= controller_units(1, run->count * BLCKSZ);
 	complete(run);
 	return true;
 }
@@ -420,7 +421,8 @@ write_run(const BulkIOEntry *entries, int count)
 	else
 	{
 		writer.in_flight++;
-		writer.units_in_flight += controller_units(1, count * BLCKSZ);
+		run->device = device_of(run->locator.spcOid);
+		writer.units_in_flight[run->device] += controller_units(1, count * BLCKSZ);
 		INJECTION_POINT("bulk-io-run-submitted", NULL);
 	}
 	return count;
@@ -494,10 +496,16 @@ writer_drain(void)
 	(void) as_owner(NULL, writer.in_flight);
 }
 
-double
-writer_in_flight(void)
+bool
+writer_is_busy(void)
 {
-	return writer.in_flight > 0 ? writer.units_in_flight : 0;
+	return writer.in_flight > 0;
+}
+
+double
+writer_in_flight(int device)
+{
+	return writer.units_in_flight[device];
 }
 
 void

@@ -47,8 +47,9 @@ extern int	writer_write(const BulkIOEntry *entries, int count);
 /* Finish all writes.  Required before sleeping or processing interrupts. */
 extern void writer_drain(void);
 
-/* The size of the writes that have not finished, in the units of controller.h. */
-extern double writer_in_flight(void);
+/* Are any writes unfinished, and how many units (controller.h) on this device? */
+extern bool writer_is_busy(void);
+extern double writer_in_flight(int device);
 
 /* Wait for any one write, if there is one, and release its buffers. */
 extern void writer_finish_one(void);

@@ -78,7 +78,7 @@ my %mutants = (
 		'', 'pacing', 'max_write_rate holds back'
 	],
 	'a ceiling for each writer' => [
-		'src/pace/budget.c', qr/ceiling_charge\(&shared->ceiling, .*/,
+		'src/pace/governor.c', qr/ceiling_charge\(&shared->ceiling, .*/,
 		'', 'pacing', 'a ceiling bounds the sum'
 	],
 	'no drain before the fsyncs' => [

@@ -147,7 +147,7 @@ check_controller_idle(void)
 	REQUIRE(is_unfelt(simulation_run(s, PHASE_MS), baseline));
 	s->arrivals = 0;
 	(void) simulation_run(s, 2 * RECOVERY_MS);
-	REQUIRE(controller_depth(&s->controller) == ANY_DEPTH);
+	REQUIRE(controller_depth(&s->controller, 1) == ANY_DEPTH);
 }
 
 /* The volume turns slow for everybody, or the clients alone saturate it. */
@@ -199,7 +199,7 @@ check_controller_one_budget(void)
 	s->writer[0].work = 0;
 	s->writers = random_between(2, MAX_WRITERS);
 	(void) simulation_run(s, RECOVERY_MS);
-	REQUIRE(controller_depth(&s->controller) * s->writers <= s->controller.depth * 1.001);
+	REQUIRE(controller_depth(&s->controller, 1) * s->writers <= s->controller.depth * 1.001);
 	REQUIRE(simulation_run(s, PHASE_MS).p99 <= 2 * alone.p99 + 10);
 	for (int i = 1; i < s->writers; i++)
 		REQUIRE(s->writer[i].work > s->writer[0].work / 2);

@@ -69,9 +69,9 @@ tick_clients(Simulation *s)
 static double
 tick_writer(Simulation *s, Writer *writer)
 {
-	double		depth = s->yields ? controller_depth(&s->controller) : ANY_DEPTH;
+	double		depth = s->yields ? controller_depth(&s->controller, 1) : ANY_DEPTH;
 	double		units = s->dense ? Min(Max(floor(depth / 2), 1), LONGEST_RUN_UNITS) : 1;
-	Report		report = {s->pressure, 0, depth == ANY_DEPTH ? 0 : TICK_MS};
+	Report		report = {s->pressure, 0, depth == ANY_DEPTH ? 0 : TICK_MS,.weight = 1};
 
 	units = Max(units, s->least_units);
 	for (; writer->done < writer->sent && writer->due[writer->done % MAX_QUEUED] <= s->now; writer->done++)

@@ -10,7 +10,7 @@
 
 #include <math.h>
 
-#include "deadline/model.h"
+#include "pace/model.h"
 
 /* A correction is repeated so often, as each step leaves part of the error. */
 #define STEPS 8

@@ -1,0 +1,348 @@
+/*
+ * governor.c
+ *	  How much background I/O each device may have, and who gets it.
+ *
+ * Each device has a controller, which heeds only the clients that wait for
+ * that device: commits where the WAL is, and reads where there are any.  It
+ * also has a cost model, from which all estimates of time come.  These and the
+ * server-wide ceilings live in shared memory, under one lock that is never
+ * held across I/O.
+ *
+ * The worker observes the clients all day.  Steering needs an observation
+ * every few milliseconds, which whoever acquires room makes.  So sources yield
+ * just the same when there is no worker.
+ *
+ * Each source keeps to its own rates, and draws on the server's ceilings too.
+ * The exception is one whose session has raised or lifted a ceiling: it is
+ * outside that one, since its debt would otherwise stop all the others.
+ */
+#include "postgres.h"
+
+#include <float.h>
+
+#include "base/clock.h"
+#include "base/reserve.h"
+#include "pace/clients.h"
+#include "pace/governor.h"
+#include "utils/timestamp.h"
+
+/* A source that has not asked for so long has failed, or has nothing to write. */
+#define ABSENCE_MS 1000
+
+/* Between the worker's observations, with clients about and without. */
+#define BUSY_WATCH_MS 100
+#define IDLE_WATCH_MS 500
+
+typedef struct Governed
+{
+	Device		device;
+	Controller	controller;
+	double		asked;			/* by a source that yields; 0 once it has left */
+	Terms		costs;
+	bool		is_measured;
+	double		share;			/* of the pages that were lately measured */
+} Governed;
+
+typedef struct SharedGovernor
+{
+	LWLock	   *lock;
+	Rates		rates;
+	TimestampTz rates_loaded;
+	Ceiling		ceiling;
+	Watch		watch;
+	Governed	fresh;			/* how a device begins */
+	Governed	devices[MAX_DEVICES];
+} SharedGovernor;
+
+static SharedGovernor *shared;
+
+void
+governor_reserve(void)
+{
+	LWLock	   *lock = reserve_lock("BulkIOGovernor");
+
+	shared = reserve_memory("bulk_io governor", sizeof(SharedGovernor));
+	if (shared != NULL)
+		shared->lock = lock;
+}
+
+void
+governor_publish_ceilings(void)
+{
+	Rates		own = settings_session_rates();
+
+	if (own.max_kb != RATE_INHERITED || own.max_iops != RATE_INHERITED)
+		return;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (PgReloadTime >= shared->rates_loaded)
+	{
+		shared->rates = settings.rates;
+		shared->rates_loaded = PgReloadTime;
+	}
+	LWLockRelease(shared->lock);
+}
+
+static bool
+is_in_use(const Device *device)
+{
+	return device->has_data || device->has_wal;
+}
+
+/* Observe the clients for every device.  The caller holds the lock. */
+static void
+observe(double now)
+{
+	Device		devices[MAX_DEVICES];
+
+	devices_list(devices);
+	clients_observe(&shared->watch, now);
+	for (int i = 0; i < MAX_DEVICES; i++)
+	{
+		Governed   *governed = &shared->devices[i];
+		bool	   *ignores = governed->controller.ignores;
+
+		/* What was learnt is of other disks. */
+		if (i > 0 && strcmp(devices[i].name, governed->device.name) != 0)
+			*governed = shared->fresh;
+		governed->device = devices[i];
+		if (!is_in_use(&devices[i]))
+			continue;
+
+		ignores[SIGNAL_COMMITS] = ignores[SIGNAL_STREAM] = !devices[i].has_wal;
+		ignores[SIGNAL_READS] = !devices[i].is_read;
+		controller_watch(&governed->controller, now, &shared->watch.observation);
+	}
+}
+
+double
+governor_watch(void)
+{
+	bool		has_clients = false;
+	double		now;
+
+	devices_refresh();
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	now = clock_ms();
+	if (now - shared->watch.observed >= clients_watch_interval())
+		observe(now);
+	for (int i = 0; i < MAX_DEVICES; i++)
+		has_clients |= controller_has_clients(&shared->devices[i].controller, now);
+	LWLockRelease(shared->lock);
+	return has_clients ? Max(BUSY_WATCH_MS, 10 * clients_watch_interval()) : Max(IDLE_WATCH_MS, 25 * clients_watch_interval());
+}
+
+void
+governor_open(Account *account, IoClass class, int requester)
+{
+	memset(account, 0, sizeof(Account));
+	account->class = class;
+	account->expects_clients = clients_are_active(requester);
+
+	governor_publish_ceilings();
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	account->ticket = shared->ceiling.charged;
+	LWLockRelease(shared->lock);
+}
+
+/*
+ * The parts of an amount that count against the server's ceilings, for a
+ * source under these rates.  A part is 0 if the source's rate for it is
+ * unlimited or above the server's.  The caller must hold the lock.
+ */
+static Amount
+servers_part(const Rates *rates, Amount amount)
+{
+	if (rates->max_kb == 0 || rates->max_kb > shared->rates.max_kb)
+		amount.kb = 0;
+	if (rates->max_iops == 0 || rates->max_iops > shared->rates.max_iops)
+		amount.writes = 0;
+	return amount;
+}
+
+/*
+ * Prepare the controller for a source that has not used the device of late.
+ * If the server's clients are busy, and may be so here, it yields before any
+ * of them has suffered.
+ */
+static void
+admit(Governed *governed, const Account *account, double now)
+{
+	Controller *controller = &governed->controller;
+
+	if (now - governed->asked > ABSENCE_MS)
+	{
+		observe(now);
+		controller_restart(controller, now, &shared->watch.observation);
+	}
+	if (account->expects_clients &&
+		((governed->device.has_wal && governed->device.is_read) || controller_has_clients(controller, now)))
+		controller_expect_clients(controller, now);
+}
+
+static double
+steer(Governed *governed, Account *account, uint64 *interval, Report report, double now)
+{
+	Controller *controller = &governed->controller;
+
+	if (*interval == 0)
+		admit(governed, account, now);
+	report.weight = account->class;
+	controller_report(controller, interval, &report);
+	if (now - shared->watch.observed >= clients_watch_interval())
+		observe(now);
+	if (controller->observed < shared->watch.observed)
+		controller_observe(controller, shared->watch.observed, &shared->watch.observation);
+	governed->asked = now;
+	return controller_depth(controller, account->class);
+}
+
+Grant
+governor_acquire(Account *account, int device, const Rates *rates, const Report *report)
+{
+	Grant		grant = {.depth = ANY_DEPTH};
+	double		now;
+
+	devices_refresh();
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	now = clock_ms();
+	grant.ceiling_delay = ceiling_delay(&account->own, rates, now, account->own.charged);
+	grant.ceiling_delay = fmax(grant.ceiling_delay,
+							   ceiling_delay(&shared->ceiling, &shared->rates, now, servers_part(rates, account->ticket)));
+	if (report != NULL)
+		grant.depth = steer(&shared->devices[device], account, &account->intervals[device], *report, now);
+	LWLockRelease(shared->lock);
+	return grant;
+}
+
+void
+governor_charge(Account *account, const Rates *rates, Amount amount)
+{
+	double		now;
+
+	if (!has_ceiling(rates))
+		return;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	now = clock_ms();
+	ceiling_charge(&account->own, rates, now, amount);
+	ceiling_charge(&shared->ceiling, &shared->rates, now, servers_part(rates, amount));
+	account->ticket = shared->ceiling.charged;
+	LWLockRelease(shared->lock);
+}
+
+/*
+ * Where this was the only source that yielded, have the next one restart the
+ * controller.  Otherwise it would take the commits made in between for clients
+ * that are active now.
+ */
+void
+governor_close(const Account *account)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	for (int i = 0; i < MAX_DEVICES; i++)
+	{
+		if (account->intervals[i] != 0 && controller_share(&shared->devices[i].controller, account->class) == 1)
+			shared->devices[i].asked = 0;
+	}
+	LWLockRelease(shared->lock);
+}
+
+void
+governor_assume_costs(const Terms *costs, bool were_measured)
+{
+	shared->fresh.costs = *costs;
+	for (int i = 0; i < MAX_DEVICES; i++)
+		shared->devices[i] = shared->fresh;
+	shared->devices[0].is_measured = were_measured;
+	shared->devices[0].share = 1;
+}
+
+Terms
+governor_costs(void)
+{
+	Terms		costs = {0};
+	double		total = 0;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for (int i = 0; i < MAX_DEVICES; i++)
+		total += shared->devices[i].share;
+	for (int i = 0; i < MAX_DEVICES; i++)
+		terms_add(&costs, &shared->devices[i].costs, shared->devices[i].share / total);
+	LWLockRelease(shared->lock);
+	return costs;
+}
+
+bool
+governor_has_measured(void)
+{
+	bool		has_measured = false;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for (int i = 0; i < MAX_DEVICES; i++)
+		has_measured |= shared->devices[i].is_measured;
+	LWLockRelease(shared->lock);
+	return has_measured;
+}
+
+/*
+ * One time cannot tell the devices apart.  So as in model_learn(), each takes
+ * the correction by its part in the prediction.
+ */
+void
+governor_learn(const Measurement *measurement, double weight)
+{
+	double		shares[MAX_DEVICES];
+	double		parts[MAX_DEVICES];
+	double		pages = 0;
+	double		predicted = 0;
+
+	for (int i = 0; i < MAX_DEVICES; i++)
+		pages += measurement->pages[i];
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	for (int i = 0; i < MAX_DEVICES; i++)
+	{
+		shares[i] = pages > 0 ? measurement->pages[i] / pages : shared->devices[i].share;
+		predicted += parts[i] = shares[i] * model_time(&shared->devices[i].costs, &measurement->work);
+	}
+	for (int i = 0; i < MAX_DEVICES && predicted > 0; i++)
+	{
+		Governed   *governed = &shared->devices[i];
+		double		part = parts[i] / predicted;
+		double		time = model_time(&governed->costs, &measurement->work) * measurement->time / predicted;
+
+		model_learn(&governed->costs, &measurement->work, time, part * (governed->is_measured ? weight : 1));
+		governed->is_measured |= part >= 0.5;
+
+		/* Device 0 keeps a trace, so that the shares never add up to nothing. */
+		governed->share = Max((governed->share + shares[i]) / 2, i == 0 ? DBL_EPSILON : 0);
+	}
+	LWLockRelease(shared->lock);
+}
+
+void
+governor_read(DeviceState *states)
+{
+	double		now;
+
+	(void) governor_watch();
+	LWLockAcquire(shared->lock, LW_SHARED);
+	now = clock_ms();
+	for (int i = 0; i < MAX_DEVICES; i++)
+	{
+		const Governed *governed = &shared->devices[i];
+		const Controller *controller = &governed->controller;
+
+		states[i].device = governed->device;
+		states[i].costs = governed->costs;
+		states[i].is_measured = governed->is_measured;
+		for (Signal signal = 0; signal < SIGNALS; signal++)
+		{
+			states[i].baseline[signal] = controller->baseline[signal];
+			states[i].latency[signal] = controller_latency(controller, signal, now);
+		}
+		states[i].depth = now - governed->asked > ABSENCE_MS || controller->stage == STAGE_ALONE ? ANY_DEPTH : controller->depth;
+	}
+	LWLockRelease(shared->lock);
+}
