@@ -35,7 +35,10 @@
 #define CORES_NAP_MS 100.0
 #define STOCK_MIN_KB (1000 / CORES_NAP_MS * BLCKSZ / 1024)
 
-/* The most of a device's time that the floor may take from clients. */
+/*
+ * The share of a device's time that the floor may take from clients: this much,
+ * and as much again for each MB/s above the first.
+ */
 #define FLOOR_SHARE 0.1
 
 #define GROUP_POLL_MS 20
@@ -294,6 +297,7 @@ sleep_allowed(Schedule *schedule, const Pacer *pacer, int64 buffers, double now)
 {
 	const Rates stock = {0};
 	int64		written;
+	double		share = FLOOR_SHARE * Max(pacer->rates.min_kb / 1024.0, 1);
 	double		for_clients;
 
 	/* The first write after a sleep opens a new stretch. */
@@ -304,7 +308,7 @@ sleep_allowed(Schedule *schedule, const Pacer *pacer, int64 buffers, double now)
 		schedule->stretch_busy = schedule->busy_at_waking;
 	}
 	written = buffers - schedule->stretch_first;
-	for_clients = Min((pacer->disk_time - schedule->stretch_busy) / FLOOR_SHARE, time_at_floor(&stock, written));
+	for_clients = Min((pacer->disk_time - schedule->stretch_busy) / share, time_at_floor(&stock, written));
 	return Max(time_at_floor(&pacer->rates, written), for_clients) - (now - schedule->stretch_started);
 }
 

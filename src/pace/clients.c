@@ -10,8 +10,8 @@
  * of its own.  The slot also shows a commit that has not ended, so a stall is
  * seen while it lasts.
  *
- * Nothing surrounds a read in that way, so reads are sampled.  Whoever is
- * writing looks at the clients' wait events every few milliseconds; the number
+ * Nothing surrounds a read in that way, so reads are sampled.  The governor
+ * looks at the clients' wait events, while it steers every few milliseconds; the number
  * that are waiting, times the time that has passed, estimates the time spent.
  * The slots count the blocks.  A standby's WAL receiver is sampled likewise,
  * since commits on the primary may be waiting for it.
@@ -39,9 +39,17 @@
 /* A sample after a longer gap stands for no more than this. */
 #define LONGEST_SAMPLE_MS 10.0
 
-/* So many transactions with I/O in this period and the last are a load. */
+/* So many transactions that commit, or that read, in this period and the last are a load. */
 #define PERIOD_USECS (2 * USECS_PER_SEC)
 #define ACTIVE_TRANSACTIONS 8
+
+/* Transactions, in the latest period that had any and the one before. */
+typedef struct Recent
+{
+	pg_atomic_uint64 period;
+	pg_atomic_uint64 in_period;
+	pg_atomic_uint64 in_period_before;
+} Recent;
 
 typedef struct Slot
 {
@@ -54,13 +62,7 @@ typedef struct Slot
 	pg_atomic_uint64 longest_commit;
 	pg_atomic_uint64 blocks_read;
 
-	/*
-	 * Transactions with I/O, in the latest period that had any and the one
-	 * before.
-	 */
-	pg_atomic_uint64 period;
-	pg_atomic_uint64 in_period;
-	pg_atomic_uint64 in_period_before;
+	Recent		recent[SIGNAL_READS + 1];
 } Slot;
 
 typedef union PaddedSlot
@@ -73,7 +75,7 @@ typedef union PaddedSlot
 static PaddedSlot *slots;
 
 static uint64 commit_began;		/* 0 outside a commit */
-static bool transaction_did_io;
+static bool transaction_did[SIGNAL_READS + 1];
 
 static Size
 slots_size(void)
@@ -93,9 +95,12 @@ clients_reserve(void)
 		pg_atomic_init_u64(&slot->commits, 0);
 		pg_atomic_init_u64(&slot->longest_commit, 0);
 		pg_atomic_init_u64(&slot->blocks_read, 0);
-		pg_atomic_init_u64(&slot->period, 0);
-		pg_atomic_init_u64(&slot->in_period, 0);
-		pg_atomic_init_u64(&slot->in_period_before, 0);
+		for (Recent *recent = slot->recent; recent < slot->recent + lengthof(slot->recent); recent++)
+		{
+			pg_atomic_init_u64(&recent->period, 0);
+			pg_atomic_init_u64(&recent->in_period, 0);
+			pg_atomic_init_u64(&recent->in_period_before, 0);
+		}
 	}
 }
 
@@ -133,7 +138,7 @@ clients_note_read(void)
 		return;
 	add(&slot->blocks_read, pgBufferUsage.shared_blks_read - counted);
 	counted = pgBufferUsage.shared_blks_read;
-	transaction_did_io = true;
+	transaction_did[SIGNAL_READS] = true;
 }
 
 static void
@@ -153,33 +158,31 @@ end_commit(Slot *slot)
 	if (now - commit_began > pg_atomic_read_u64(&slot->longest_commit))
 		pg_atomic_write_u64(&slot->longest_commit, now - commit_began);
 	commit_began = 0;
-	transaction_did_io = true;
+	transaction_did[SIGNAL_COMMITS] = true;
 }
 
-/* Of this slot's transactions with I/O, those in the given period. */
 static uint64
-transactions_in(Slot *slot, uint64 period)
+transactions_in(Recent *recent, uint64 period)
 {
-	uint64		latest = pg_atomic_read_u64(&slot->period);
+	uint64		latest = pg_atomic_read_u64(&recent->period);
 
 	if (period == latest)
-		return pg_atomic_read_u64(&slot->in_period);
-	return period + 1 == latest ? pg_atomic_read_u64(&slot->in_period_before) : 0;
+		return pg_atomic_read_u64(&recent->in_period);
+	return period + 1 == latest ? pg_atomic_read_u64(&recent->in_period_before) : 0;
 }
 
 static void
-count_transaction(Slot *slot)
+count_transaction(Recent *recent)
 {
 	uint64		period = GetCurrentStatementStartTimestamp() / PERIOD_USECS;
 
-	if (period != pg_atomic_read_u64(&slot->period))
+	if (period != pg_atomic_read_u64(&recent->period))
 	{
-		pg_atomic_write_u64(&slot->in_period_before, transactions_in(slot, period - 1));
-		pg_atomic_write_u64(&slot->in_period, 0);
-		pg_atomic_write_u64(&slot->period, period);
+		pg_atomic_write_u64(&recent->in_period_before, transactions_in(recent, period - 1));
+		pg_atomic_write_u64(&recent->in_period, 0);
+		pg_atomic_write_u64(&recent->period, period);
 	}
-	add(&slot->in_period, 1);
-	transaction_did_io = false;
+	add(&recent->in_period, 1);
 }
 
 static bool
@@ -210,8 +213,12 @@ on_transaction(XactEvent event, void *arg)
 	{
 		cached_note_writes();
 		clients_note_read();
-		if (transaction_did_io)
-			count_transaction(slot);
+		for (size_t signal = 0; signal < lengthof(transaction_did); signal++)
+		{
+			if (transaction_did[signal])
+				count_transaction(&slot->recent[signal]);
+			transaction_did[signal] = false;
+		}
 	}
 }
 
@@ -257,7 +264,7 @@ clients_take_longest_commit(void)
 }
 
 bool
-clients_are_active(int pid)
+clients_are_active(Signal signal, int pid)
 {
 	uint64		period = GetCurrentTimestamp() / PERIOD_USECS;
 	uint64		transactions = 0;
@@ -265,9 +272,10 @@ clients_are_active(int pid)
 	for (int i = 0; i < MaxBackends; i++)
 	{
 		int			owner = GetPGProcByNumber(i)->pid;
+		Recent	   *recent = &slots[i].slot.recent[signal];
 
 		if (owner != 0 && owner != pid)
-			transactions += transactions_in(&slots[i].slot, period) + transactions_in(&slots[i].slot, period - 1);
+			transactions += transactions_in(recent, period) + transactions_in(recent, period - 1);
 	}
 	return transactions >= ACTIVE_TRANSACTIONS;
 }

@@ -33,8 +33,11 @@ extern double clients_watch_interval(void);
 /* Bring watch->observation up to date.  Reads every process's counters. */
 extern void clients_observe(Watch *watch, double now);
 
-/* Have sessions other than this one kept the disk busy in the last seconds? */
-extern bool clients_are_active(int pid);
+/*
+ * Have sessions other than this one kept the disk busy with commits, or with
+ * reads, in the last seconds?
+ */
+extern bool clients_are_active(Signal signal, int pid);
 
 /* All commits so far that waited for WAL. */
 extern Waits clients_commits(void);

@@ -137,7 +137,8 @@ governor_open(Account *account, IoClass class, int requester)
 {
 	memset(account, 0, sizeof(Account));
 	account->class = class;
-	account->expects_clients = clients_are_active(requester);
+	account->expects_commits = clients_are_active(SIGNAL_COMMITS, requester);
+	account->expects_reads = clients_are_active(SIGNAL_READS, requester);
 
 	governor_publish_ceilings();
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
@@ -175,8 +176,7 @@ admit(Governed *governed, const Account *account, double now)
 		observe(now);
 		controller_restart(controller, now, &shared->watch.observation);
 	}
-	if (account->expects_clients &&
-		((governed->device.has_wal && governed->device.is_read) || controller_has_clients(controller, now)))
+	if ((account->expects_commits && governed->device.has_wal) || (account->expects_reads && governed->device.is_read))
 		controller_expect_clients(controller, now);
 }
 

@@ -30,7 +30,8 @@ typedef enum IoClass
 typedef struct Account
 {
 	IoClass		class;
-	bool		expects_clients;
+	bool		expects_commits;
+	bool		expects_reads;
 	Ceiling		own;
 	Amount		ticket;			/* for the server's ceilings */
 	uint64		intervals[MAX_DEVICES]; /* for controller_report() */
