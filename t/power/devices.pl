@@ -1,0 +1,93 @@
+# Work on one device gives way to that device's clients, and to no others.  A
+# ceiling keeps each flush running until it is cancelled.
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::Disk 'ext4';
+use BulkIO::Cluster;
+use File::Temp;
+use IPC::Run;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $mount = BulkIO::Disk::mount_point();
+my $node = BulkIO::Cluster->launch(
+	'main',
+	settings => { fsync => 'on', debug_io_direct => 'data', shared_buffers => '16MB', log_statement => 'none' });
+
+plan skip_all => 'the disks under the tests\' folder are unknown' if $node->sql('SELECT device IS NULL FROM bulk_io_devices') eq 't';
+is($node->sql('SELECT tablespaces, has_wal FROM bulk_io_devices'), '{pg_default,pg_global}|t', 'at first there is one device');
+
+my $layout = 'SELECT ARRAY(SELECT unnest(tablespaces) ORDER BY 1), has_wal FROM bulk_io_devices';
+mkdir "$mount/$_" or die "could not create $mount/$_: $!" for qw(far also_far);
+$node->sql("CREATE TABLESPACE $_ LOCATION '$mount/$_'") for qw(far also_far);
+$node->create_tablespace('near');
+$node->wait_until("sum(cardinality(tablespaces)) FILTER (WHERE NOT has_wal) = 2 FROM bulk_io_devices");
+is($node->sql($layout), "{near,pg_default,pg_global}|t\n{also_far,far}|f", 'tablespaces on one disk are one device');
+
+$node->create_paged_table($_, 500, tablespace => $_) for qw(near far);
+$node->create_paged_table('cold', 6000, tablespace => 'also_far');
+$node->sql('CREATE TABLE commits (n int); CHECKPOINT');
+
+sub start_clients
+{
+	my ($statement) = @_;
+	my $script = PostgreSQL::Test::Utils::tempdir() . '/script';
+
+	append_to_file($script, $statement);
+	return IPC::Run::start([ qw(pgbench -n -c2 -R300 -T600 -f), $script, $node->connstr('postgres') ], '>' => '/dev/null');
+}
+
+# Begin to flush the table, and return the session once it shows.
+sub begin_flush
+{
+	my ($table) = @_;
+
+	$node->dirty($table);
+	my $session = $node->begin("SET bulk_io.max_iops = 1; SET bulk_io.combine_limit = 1; SELECT bulk_io_flush('$table')");
+	$node->wait_until("EXISTS (SELECT FROM bulk_io_activity WHERE pid = $session->{pid} AND limited_by = 'ceiling')");
+	return $session;
+}
+
+my $is_yielding = 'SELECT not_slowed_reason IS NULL AND depth IS NOT NULL FROM bulk_io_activity JOIN bulk_io_devices USING (device)';
+my $clients = start_clients('INSERT INTO commits VALUES (1)');
+$node->wait_until('commit_baseline > 0 AND commit_latency > 0 FROM bulk_io_devices WHERE has_wal');
+
+my %flushes = map { $_ => begin_flush($_) } qw(near far);
+$node->wait_until("($is_yielding WHERE relation = 'near'::regclass)");
+is( $node->sql(
+		"SELECT not_slowed_reason, yield_time, depth, commit_latency FROM bulk_io_activity JOIN bulk_io_devices USING (device)
+		WHERE relation = 'far'::regclass"),
+	'No client is waiting for this device.|0||',
+	'commits slow the writing on the WAL\'s device alone');
+$clients->kill_kill;
+
+$clients = start_clients("\\set page random(0, 5900)\nSELECT sum(n) FROM cold WHERE ctid >= '(:page,0)' AND ctid <= '(:page,9)'");
+$node->wait_until("($is_yielding WHERE relation = 'far'::regclass)");
+$node->wait_until('read_latency > 0 FROM bulk_io_devices WHERE NOT has_wal');
+pass('reads slow the writing on the device that is being read');
+$clients->kill_kill;
+
+for my $session (values %flushes)
+{
+	$node->sql("SELECT pg_cancel_backend($session->{pid})");
+	$node->finish($session);
+}
+
+$node->sql('DROP TABLE far, cold');
+$node->sql("DROP TABLESPACE $_") for qw(far also_far);
+$node->wait_until('count(*) = 1 FROM bulk_io_devices');
+is($node->sql($layout), '{near,pg_default,pg_global}|t', 'a device goes with its last tablespace');
+
+SKIP:
+{
+	skip 'there is no tmpfs at /dev/shm', 1 unless -w '/dev/shm';
+	my $folder = File::Temp->newdir(DIR => '/dev/shm');
+
+	$node->sql("CREATE TABLESPACE unknown LOCATION '$folder'");
+	$node->restart;
+	is($node->sql($layout), '{near,pg_default,pg_global,unknown}|t', 'a file system with unknown disks joins the data directory');
+	$node->sql('DROP TABLESPACE unknown');
+}
+
+done_testing();
