@@ -39,7 +39,7 @@ typedef struct Schedule
 	bool		stopping;
 	const char *ceiling_exceeded;	/* why, as a sentence; or NULL */
 	double		pressure_set;
-	RequiredProgress		required;
+	RequiredProgress required;
 
 	/*
 	 * The stretch of writing that the next sleep must not drag below the

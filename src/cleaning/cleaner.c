@@ -257,7 +257,7 @@ clean_until_reload(void)
 	static const PacerSource source = {.class = CLASS_BACKGROUND,.interrupts = pacer_interrupts};
 	WriteRecord record;
 
-	Pacer		pacer = {&source, settings.rates,engine_files_are_direct() ? pacer_exemption(&settings) : "It writes only to the kernel's cache, as clients would have."};
+	Pacer		pacer = {&source, settings.rates, engine_files_are_direct() ? pacer_exemption(&settings) : "It writes only to the kernel's cache, as clients would have."};
 	Pipeline	pipeline = {.settings = settings,.pacer = &pacer,.record = &record};
 	WriterOptions options = {
 		.max_pins = writer_background_pins(),

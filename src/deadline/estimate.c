@@ -80,7 +80,7 @@ Estimate
 estimate_shutdown(const Backlog *backlog)
 {
 	Costs		costs = costs_read();
-	CacheScan		cache = cache_scan_read();
+	CacheScan	cache = cache_scan_read();
 	Estimate	estimate = begin_with_cache(&costs, &cache);
 
 	if (enableFsync)
@@ -153,7 +153,7 @@ learn_closing(Costs *costs, const CrashRecovery *crash, const CacheScan *cache)
 static void
 learn_from_crash(const CrashRecovery *crash)
 {
-	CacheScan		cache = cache_scan_read();
+	CacheScan	cache = cache_scan_read();
 	Costs		costs = costs_begin_change();
 	double		predicted = model_time(&costs.replay, &crash->work.replay);
 
@@ -230,7 +230,7 @@ estimate_recovery(void)
 {
 	RecoveryWork work = wal_sample();
 	CostlyWork	costly = costly_work();
-	CacheScan		cache = cache_scan_read();
+	CacheScan	cache = cache_scan_read();
 	bool		is_primary = !RecoveryInProgress();
 
 	/*

@@ -58,7 +58,8 @@ typedef struct SharedDevices
 	uint64		reads[MAX_DEVICES];
 	double		read_at[MAX_DEVICES];
 
-	slock_t		mutex;			/* for changes to the layout, and others' reads */
+	slock_t		mutex;			/* for changes to the layout, and others'
+								 * reads */
 	pg_atomic_uint32 generation;	/* of the placements */
 	Layout		layout;
 } SharedDevices;
@@ -101,7 +102,7 @@ sys_path(dev_t disk, const char *file)
 static bool
 read_numbers(dev_t disk, const char *file, uint64 numbers[2])
 {
-	char		text[64] = "";
+	char text[	64] = "";
 	char	   *rest;
 	int			fd = open(sys_path(disk, file).str, O_RDONLY | O_CLOEXEC);
 	bool		has_text = fd >= 0 && read(fd, text, sizeof(text) - 2) > 0;

@@ -86,7 +86,8 @@ typedef struct Controller
 	Observation latest;
 	double		observed;
 
-	double		baseline[SIGNALS];	/* a wait's length without us; 0 if unknown */
+	double		baseline[SIGNALS];	/* a wait's length without us; 0 if
+									 * unknown */
 	bool		baseline_is_fresh;	/* measured since the writing began */
 	double		held_since_baseline;
 	double		paused;			/* when the last pause began */

@@ -52,7 +52,8 @@ typedef struct Work
 	int			pid;			/* 0 for none */
 	const char *kind;
 	TimestampTz started_at;
-	RelFileLocator relation;	/* the latest; all zeroes if none in particular */
+	RelFileLocator relation;	/* the latest; all zeroes if none in
+								 * particular */
 	int			device;
 	WaitTimes	waits;
 	Brake		limited_by;
