@@ -40,10 +40,9 @@ prepare_tests() {
 	export PERL5LIB=$WORK/patched/src/t/lib:$patched/tree/src/test/perl
 	export PG_REGRESS=$patched/tree/src/test/regress/pg_regress
 	export TESTDATADIR=$WORK/data TESTLOGDIR=$WORK/log PG_TEST_PORT_DIR=$WORK/ports
-	export INITDB_TEMPLATE=$WORK/template
+	export BULK_IO_SHARED=$WORK/shared
 	cd "$WORK/patched/src" || exit
-	as_server_user mkdir "$TESTDATADIR" "$TESTLOGDIR"
-	as_server_user initdb --auth trust --no-sync --no-instructions -D "$INITDB_TEMPLATE" >/dev/null
+	as_server_user mkdir "$TESTDATADIR" "$TESTLOGDIR" "$BULK_IO_SHARED"
 }
 
 note_skipped() {

@@ -2,10 +2,10 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(launch_faulty change recovers_ok);
 use Test::More;
 
-my $node = BulkIO::FaultyCluster->launch('main');
+my $node = launch_faulty('main');
 my $redo = 'SELECT redo_lsn FROM pg_control_checkpoint()';
 my $failure = qr/could not fsync file "$node->{file}": Input\/output error/;
 
@@ -13,7 +13,7 @@ my $failure = qr/could not fsync file "$node->{file}": Input\/output error/;
 sub fail_one_fsync
 {
 	my $offset = -s $node->logfile;
-	$node->change;
+	change($node);
 	$node->disturb(fsync => 'EIO', count => 1);
 	return $offset;
 }
@@ -32,7 +32,7 @@ sub test_panic
 	$node->recover;
 	ok($node->log_contains(qr/redo starts at $before/, $offset),
 		"$name: recovery starts from the checkpoint before");
-	$node->recovers_ok($name);
+	recovers_ok($node, $name);
 	return;
 }
 
@@ -54,7 +54,7 @@ sub test_retry
 	$node->sql('CHECKPOINT');
 	is(scalar $node->calls('fsync'),
 		2, "$name: the next checkpoint syncs the file");
-	$node->recovers_ok($name);
+	recovers_ok($node, $name);
 	return;
 }
 
@@ -64,7 +64,7 @@ for my $engine (qw(auto libaio vectored single off))
 		$node->engine_settings($engine eq 'off' ? 'auto' : $engine),
 		'bulk_io.elevator' => $engine eq 'off' ? 'off' : 'tablespace_rr',
 		data_sync_retry => 'off');
-	$node->change;
+	change($node);
 	is( $node->checkpoint->{sync_engine},
 		$engine =~ /auto|libaio/ ? 'libaio' : 'core',
 		"$engine: the expected code syncs");
@@ -76,7 +76,7 @@ for my $engine (qw(auto libaio vectored single off))
 
 # Another error, raised while the failing fsync is in flight, must not hide it.
 $node->restart_with('bulk_io.elevator' => 'sorted', data_sync_retry => 'off');
-$node->change;
+change($node);
 $node->attach('bulk-io-fsync-submitted', 'error');
 $node->disturb(fsync => 'EIO', count => 1, file => 'base/*');
 my $offset = -s $node->logfile;
@@ -85,7 +85,7 @@ ok( $node->log_contains(qr/PANIC:  could not fsync file/, $offset),
 	'an fsync that fails during error cleanup is a PANIC'
 ) or die 'the server carried on';
 $node->recover;
-$node->recovers_ok('error cleanup');
+recovers_ok($node, 'error cleanup');
 
 $node->stop_ok;
 done_testing();

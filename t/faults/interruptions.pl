@@ -2,11 +2,11 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(COMMANDS PAGES launch_faulty change buffers stored_ok recovers_ok);
 use Test::More;
 
-my $node = BulkIO::FaultyCluster->launch('main');
-my %commands = %{ $node->COMMANDS };
+my $node = launch_faulty('main');
+my %commands = %{ +COMMANDS };
 my %signals = (
 	cancel => qr/canceling statement due to user request/,
 	terminate => qr/terminating connection due to administrator command/);
@@ -16,7 +16,7 @@ sub test_signal
 	my ($name, $command, $point, $signal) = @_;
 	my $offset = -s $node->logfile;
 
-	$node->change;
+	change($node);
 	$node->disturb(write => 'slow');
 	$node->attach($point, 'wait');
 	my $writer = $node->begin($command);
@@ -28,11 +28,11 @@ sub test_signal
 	);
 
 	ok($node->log_contains($signals{$signal}, $offset), "$name: it stops");
-	is($node->buffers('dirty'), $node->PAGES, "$name: the pages stay dirty");
-	$node->recovers_ok($name);
+	is(buffers($node, 'dirty'), PAGES, "$name: the pages stay dirty");
+	recovers_ok($node, $name);
 	if ($signal eq 'cancel')
 	{
-		$node->change;
+		change($node);
 		$writer->{stderr} = '';
 		is( $writer->query("SET client_min_messages = error; ROLLBACK; SELECT bulk_io_flush('t') > 0"),
 			't',
@@ -47,7 +47,7 @@ sub test_error_with_write_in_flight
 {
 	my ($name, $command) = @_;
 
-	$node->change;
+	change($node);
 	$node->disturb(write => 'slow', count => 1);
 	$node->attach('bulk-io-run-submitted', 'error');
 	my $writer = $node->background_psql('postgres', on_error_stop => 0);
@@ -56,11 +56,11 @@ sub test_error_with_write_in_flight
 	like($writer->{stderr}, qr/error triggered/, "$name: the command fails");
 	$node->detach('bulk-io-run-submitted');
 
-	$node->change;
+	change($node);
 	$node->sql('CHECKPOINT');
 	$writer->quit;
 	$node->wait_for('the backend is gone', sub { !kill 0, $pid });
-	$node->stored_ok("$name: no stale write lands after an error");
+	stored_ok($node, "$name: no stale write lands after an error");
 	return;
 }
 
@@ -69,7 +69,7 @@ sub test_locked_page
 {
 	my ($name, $command) = @_;
 
-	$node->change;
+	change($node);
 	$node->disturb(write => 'slow');
 	$node->attach('probe-page-locked', 'wait');
 	my $holder = $node->begin("SELECT probe_lock_then_flush('t', 100, 99)");
@@ -77,14 +77,14 @@ sub test_locked_page
 	my $writer = $node->begin($command);
 	$node->wait_at('BufferContent');
 
-	is($node->buffers('writing'), 0,
+	is(buffers($node, 'writing'), 0,
 		"$name: no I/O is owned while waiting for a lock")
 	  or die 'going on would deadlock';
 	$node->release('probe-page-locked');
 	is($node->finish($holder) . $node->finish($writer),
 		'', "$name: both finish");
-	is($node->buffers('dirty'), 0, "$name: the locked page is written too");
-	$node->recovers_ok($name);
+	is(buffers($node, 'dirty'), 0, "$name: the locked page is written too");
+	recovers_ok($node, $name);
 	return;
 }
 
@@ -115,7 +115,7 @@ for my $engine (reverse $node->ENGINES)
 	for my $point (@points)
 	{
 		my $name = "$engine, checkpoint, error at $point";
-		$node->change;
+		change($node);
 		$node->disturb(write => 'slow');
 		$node->attach($point, 'error');
 		like(
@@ -123,7 +123,7 @@ for my $engine (reverse $node->ENGINES)
 			qr/checkpoint request failed/,
 			"$name: it fails");
 		$node->detach($point);
-		$node->recovers_ok($name);
+		recovers_ok($node, $name);
 	}
 }
 

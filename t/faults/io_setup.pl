@@ -2,10 +2,10 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(launch_faulty change recovers_ok);
 use Test::More;
 
-my $node = BulkIO::FaultyCluster->launch('main');
+my $node = launch_faulty('main');
 my $status = "SELECT * FROM bulk_io_status() WHERE feature = '%s'";
 my %reasons = (
 	EAGAIN => qr/io_setup failed: .*fs\.aio-max-nr/,
@@ -16,13 +16,13 @@ for my $error (sort keys %reasons)
 	$node->disturb(io_setup => $error);
 	$node->use_engine('libaio');
 
-	$node->change;
+	change($node);
 	$node->sql("SELECT bulk_io_flush('t')");
 	my $flush = $node->last_flush;
 	is($flush->{engine}, 'vectored', "$error: a flush falls back");
 	like($flush->{fallback}, $reasons{$error}, "$error: its row says why");
 
-	$node->change;
+	change($node);
 	$node->disturb(fsync => 'watch');
 	my $row = $node->checkpoint;
 	is( "$row->{engine} $row->{sync_engine}",
@@ -38,9 +38,9 @@ for my $error (sort keys %reasons)
 		like($state->{detail}, $reasons{$error},
 			"$error: the status of $feature says why");
 	}
-	$node->recovers_ok($error);
+	recovers_ok($node, $error);
 
-	$node->change;
+	change($node);
 	$row = $node->checkpoint;
 	is( "$row->{engine} $row->{sync_engine}",
 		'libaio libaio',

@@ -8,7 +8,6 @@
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "fmgr.h"
-#include "postmaster/bgwriter.h"
 #include "storage/buf_internals.h"
 #include "storage/sync.h"
 #include "utils/builtins.h"
@@ -21,7 +20,6 @@ PG_MODULE_MAGIC;
 PG_FUNCTION_INFO_V1(probe_buffers);
 PG_FUNCTION_INFO_V1(probe_lock_then_flush);
 PG_FUNCTION_INFO_V1(probe_fill_sync_queue);
-PG_FUNCTION_INFO_V1(probe_time_out);
 PG_FUNCTION_INFO_V1(probe_log_record);
 
 static bool
@@ -100,14 +98,6 @@ probe_fill_sync_queue(PG_FUNCTION_ARGS)
 			PG_RETURN_BOOL(true);
 	}
 	PG_RETURN_BOOL(false);
-}
-
-/* Start the checkpoint that checkpoint_timeout would, and do not wait for it. */
-Datum
-probe_time_out(PG_FUNCTION_ARGS)
-{
-	RequestCheckpoint(CHECKPOINT_CAUSE_TIME);
-	PG_RETURN_VOID();
 }
 
 /* (resource manager's ID, data): log a record of its first type. */

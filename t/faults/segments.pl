@@ -2,12 +2,12 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(launch_faulty);
 use Test::More;
 
 use constant { SEGMENT_PAGES => 131_072, PAGE => 8192, EACH_SIDE => 20 };
 
-my $node = BulkIO::FaultyCluster->launch('main');
+my $node = launch_faulty('main');
 $node->create_paged_table('big', 0);
 my $file = $node->sql("SELECT pg_relation_filepath('big')");
 

@@ -2,12 +2,12 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(launch_faulty change recovers_ok);
 use Test::More;
 
 use constant FILES => 600;    # more than one batch of overlapped fsyncs
 
-my $node = BulkIO::FaultyCluster->launch('main',
+my $node = launch_faulty('main',
 	settings => { max_files_per_process => 64 });
 my $flush = "SELECT bulk_io_flush('t')";
 
@@ -38,11 +38,11 @@ sub for_each_file
 for my $engine ($node->ENGINES)
 {
 	$node->use_engine($engine);
-	$node->change;
+	change($node);
 	during_checkpoint(
 		'bulk-io-before-sync',
 		sub {
-			$node->change;
+			change($node);
 			is($node->sql('SELECT probe_fill_sync_queue()'),
 				't', "$engine: the sync queue is full");
 			$node->disturb(fsync => 'watch');
@@ -50,16 +50,16 @@ for my $engine ($node->ENGINES)
 			ok(scalar(grep { !/checkpointer/ } $node->calls('fsync')),
 				"$engine: the backend syncs");
 		});
-	$node->recovers_ok("$engine, full queue");
+	recovers_ok($node, "$engine, full queue");
 }
 
 for my $engine (qw(auto libaio))
 {
 	$node->use_engine($engine);
 
-	$node->change;
+	change($node);
 	$node->sql("CHECKPOINT");
-	$node->change;
+	change($node);
 	$node->sql($flush);
 	$node->disturb(fsync => 'watch');
 	$node->disturb(write => 'watch');
@@ -70,16 +70,16 @@ for my $engine (qw(auto libaio))
 	# Whatever is written after a file's fsync began needs another.
 	for my $point (qw(bulk-io-fsync-submitted bulk-io-after-sync))
 	{
-		$node->change;
+		change($node);
 		$node->sql('CHECKPOINT');
-		$node->change;
+		change($node);
 		$node->disturb(fsync => 'watch');
 		during_checkpoint(
 			$point,
 			sub {
 				is(scalar $node->calls('fsync'),
 					1, "$engine, $point: t's fsync has begun");
-				$node->change;
+				change($node);
 				$node->sql($flush);
 			});
 		$node->sql('CHECKPOINT');
@@ -145,7 +145,7 @@ for my $engine (qw(auto libaio))
 			'bulk-io-fsync-submitted', sub { for_each_file('DROP TABLE f%s') }),
 		'',
 		"$engine: files may vanish");
-	$node->recovers_ok($engine);
+	recovers_ok($node, $engine);
 }
 
 $node->stop_ok;

@@ -2,12 +2,12 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(RING_COMMAND launch_faulty change prepare_ring press_cleaner stored_ok);
 use BulkIO::Tearing qw(snapshot tear);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = BulkIO::FaultyCluster->launch('main',
+my $node = launch_faulty('main',
 	settings => { shared_buffers => '4MB', max_worker_processes => 2 });
 
 # Run the code after a sync, then crash and tear whatever it wrote.
@@ -15,7 +15,7 @@ sub crash_during
 {
 	my ($name, $code) = @_;
 
-	$node->prepare_ring;
+	prepare_ring($node);
 	my $old = snapshot($node, $node->{file});
 	my $session = $code->();
 	$node->stop('immediate');
@@ -27,24 +27,24 @@ sub crash_during
 
 my %writers = (
 	'checkpoint' => sub {
-		$node->change;
+		change($node);
 		$node->attach('bulk-io-before-sync', 'wait');
 		my $session = $node->begin('CHECKPOINT');
 		$node->wait_at('bulk-io-before-sync');
 		return $session;
 	},
 	'bulk_io_flush' => sub {
-		$node->change;
+		change($node);
 		$node->sql("SELECT bulk_io_flush('t')");
 	},
 	'hint bits alone' => sub {
 		$node->sql("SELECT count(*) FROM t; SELECT bulk_io_flush('t')");
 	},
-	'write-behind' => sub { $node->sql($node->RING_COMMAND) },
+	'write-behind' => sub { $node->sql(RING_COMMAND) },
 	'cleaner' => sub {
 		$node->reconfigure('bulk_io.cleaner' => 'on');
 		$node->disturb(write => 'watch', process => 'cleaner');
-		$node->press_cleaner('write');
+		press_cleaner($node, 'write');
 		$node->configure('bulk_io.cleaner' => 'off');
 	});
 
@@ -55,7 +55,7 @@ for my $engine ($node->ENGINES)
 	{
 		crash_during("$engine, $source", $writers{$source});
 		$node->start;
-		$node->stored_ok("$engine, $source: recovery repairs them");
+		stored_ok($node, "$engine, $source: recovery repairs them");
 	}
 }
 

@@ -2,11 +2,11 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(COMMANDS PAGES RUN_PAGES launch_faulty change buffers recovers_ok);
 use Test::More;
 
-my $node = BulkIO::FaultyCluster->launch('main');
-my %commands = %{ $node->COMMANDS };
+my $node = launch_faulty('main');
+my %commands = %{ +COMMANDS };
 my $flush_of_t = 'SELECT * FROM bulk_io_flushes WHERE buffers_written >= 200 ORDER BY id DESC LIMIT 1';
 my %errors =
   (ENOSPC => 'No space left on device', EIO => 'Input/output error');
@@ -14,26 +14,26 @@ my %errors =
 for my $engine ($node->ENGINES)
 {
 	$node->use_engine($engine);
-	my $first_write = $engine eq 'single' ? 1 : $node->RUN_PAGES;
+	my $first_write = $engine eq 'single' ? 1 : RUN_PAGES;
 
 	for my $source (sort keys %commands)
 	{
 		my $name = "$engine, $source, short write";
-		$node->change;
+		change($node);
 		$node->disturb(write => 'short');
 		is($node->messages($commands{$source}), '', "$name: no error");
 		ok(scalar $node->calls('write'), "$name: it happened");
-		is($node->buffers('dirty'), 0, "$name: all pages are written");
+		is(buffers($node, 'dirty'), 0, "$name: all pages are written");
 		my $row =
 		  $source eq 'checkpoint' ? $node->last_checkpoint : $node->row($flush_of_t);
 		is($row->{engine}, $engine, "$name: by that engine");
-		$node->recovers_ok($name);
+		recovers_ok($node, $name);
 
 		for my $error (sort keys %errors)
 		{
 			$name = "$engine, $source, $error";
 			my $offset = -s $node->logfile;
-			$node->change;
+			change($node);
 			$node->disturb(write => $error, skip => 1);
 			like($node->messages($commands{$source}),
 				qr/ERROR/, "$name: the command fails");
@@ -42,10 +42,10 @@ for my $engine ($node->ENGINES)
 					$offset),
 				"$name: the log says why");
 			cmp_ok(
-				$node->buffers('dirty'), '>=',
-				$node->PAGES - $first_write,
+				buffers($node, 'dirty'), '>=',
+				PAGES - $first_write,
 				"$name: unwritten pages stay dirty");
-			$node->recovers_ok($name);
+			recovers_ok($node, $name);
 		}
 	}
 }
@@ -54,13 +54,13 @@ for my $engine ($node->ENGINES)
 for my $engine ($node->ENGINES)
 {
 	$node->use_engine($engine);
-	$node->change;
+	change($node);
 	$node->disturb(write => 'EIO');
 	$node->messages('CHECKPOINT');
 	my $offset = -s $node->logfile;
 	$node->messages('CHECKPOINT');
 	is(scalar(() = substr($node->log_content, $offset) =~ /Multiple failures/g), 1, "$engine: a retry that fails warns once");
-	$node->recovers_ok("$engine, retry");
+	recovers_ok($node, "$engine, retry");
 }
 
 # Trouble that passes costs libaio a second attempt, and no more.
@@ -75,22 +75,22 @@ for my $case (
 	for my $source (sort keys %commands)
 	{
 		my $name = "libaio, $source, passing $error from $kind";
-		$node->change;
+		change($node);
 		$node->disturb($kind => $error, count => $count);
 		is($node->messages($commands{$source}), '', "$name: no error");
 		ok(scalar $node->calls($kind), "$name: it happened");
-		$node->recovers_ok($name);
+		recovers_ok($node, $name);
 	}
 }
 
 # Writes that cannot be waited for could land at any time.
-$node->change;
+change($node);
 $node->disturb(io_getevents => 'EINVAL');
 $node->messages('CHECKPOINT');
 $node->recover;
 ok($node->log_contains(qr/PANIC:  could not wait for asynchronous I\/O/),
 	'a failed wait is a PANIC');
-$node->recovers_ok('after the PANIC');
+recovers_ok($node, 'after the PANIC');
 
 $node->stop_ok;
 done_testing();

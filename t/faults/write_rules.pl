@@ -3,13 +3,13 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(COMMANDS launch_faulty change buffers stored_ok);
 use Test::More;
 
 # Nothing but a write of t's pages has a reason to flush the end of WAL.
-my $node = BulkIO::FaultyCluster->launch('main',
+my $node = launch_faulty('main',
 	settings => { wal_writer_delay => '10s', wal_writer_flush_after => '1GB' });
-my %commands = %{ $node->COMMANDS };
+my %commands = %{ +COMMANDS };
 
 sub wal_flushed
 {
@@ -54,11 +54,11 @@ sub test_checksum_and_sync
 	my ($name, $command) = @_;
 
 	$node->sql('CHECKPOINT');
-	$node->change;
+	change($node);
 	$node->disturb(fsync => 'watch');
 	$node->sql("$command; CHECKPOINT");
 	ok(scalar $node->calls('fsync'), "$name: the file is synced");
-	$node->stored_ok("$name: the pages read back with valid checksums");
+	stored_ok($node, "$name: the pages read back with valid checksums");
 	return;
 }
 
@@ -68,16 +68,16 @@ sub test_change_during_write
 
 	# Leave t as the only thing to write, so that the first run is one of its.
 	$node->sql('CHECKPOINT');
-	$node->change;
+	change($node);
 	$node->attach($point, 'wait');
 	my $writer = $node->begin($command);
 	$node->wait_at($point);
-	cmp_ok($node->buffers('writing'), '>', 0, "$name: held at $point");
+	cmp_ok(buffers($node, 'writing'), '>', 0, "$name: held at $point");
 
-	$node->change;
+	change($node);
 	$node->release($point);
 	is($node->finish($writer), '', "$name: the command succeeds");
-	$node->stored_ok("$name: a change made at $point is kept");
+	stored_ok($node, "$name: a change made at $point is kept");
 	return;
 }
 

@@ -3,10 +3,10 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(launch_faulty change change_and_evict recovers_ok);
 use Test::More;
 
-my $node = BulkIO::FaultyCluster->launch('main');
+my $node = launch_faulty('main');
 my $redo = 'SELECT redo_lsn FROM pg_control_checkpoint()';
 my $failure = qr/could not write back file "$node->{file}": Input\/output error/;
 
@@ -14,11 +14,11 @@ my $failure = qr/could not write back file "$node->{file}": Input\/output error/
 my $paced = "SET bulk_io.max_write_rate = '1GB'";
 my $flush = "$paced; SELECT bulk_io_flush('t')";
 my %cases = (
-	'checkpoint' => [ change => "$paced; CHECKPOINT" ],
-	'drain' => [ change_and_evict => "$paced; CHECKPOINT" ],
-	'probing drain' => [ change_and_evict => "$paced; CHECKPOINT" ],
-	'blind drain' => [ change_and_evict => "$paced; CHECKPOINT" ],
-	'bulk_io_flush' => [ change => $flush ]);
+	'checkpoint' => [ \&change, "$paced; CHECKPOINT" ],
+	'drain' => [ \&change_and_evict, "$paced; CHECKPOINT" ],
+	'probing drain' => [ \&change_and_evict, "$paced; CHECKPOINT" ],
+	'blind drain' => [ \&change_and_evict, "$paced; CHECKPOINT" ],
+	'bulk_io_flush' => [ \&change, $flush ]);
 
 # Returns the redo pointer before, the log's length before, and the messages.
 sub fail_once
@@ -29,7 +29,7 @@ sub fail_once
 	$node->move_to({ 'probing drain' => 'no cachestat', 'blind drain' => 'no probes' }->{$case} // 'this kernel');
 	my $before = $node->sql("CHECKPOINT; $redo");
 	my $offset = -s $node->logfile;
-	$node->$prepare;
+	$prepare->($node);
 	$node->disturb($call => $error, count => 1);
 	return ($before, $offset, $node->messages($command));
 }
@@ -43,7 +43,7 @@ for my $case (sort keys %cases)
 	$node->recover;
 	ok($node->log_contains(qr/redo starts at $before/, $offset),
 		"$case: recovery starts from the checkpoint before");
-	$node->recovers_ok($case);
+	recovers_ok($node, $case);
 }
 
 for my $case (sort keys %cases)
@@ -60,7 +60,7 @@ for my $case (sort keys %cases)
 	$node->disturb(fsync => 'watch');
 	$node->sql('CHECKPOINT');
 	is(scalar $node->calls('fsync'), 1, "$case, data_sync_retry: the one after syncs the file");
-	$node->recovers_ok("$case, data_sync_retry");
+	recovers_ok($node, "$case, data_sync_retry");
 }
 
 # A session has taken the error, and has not yet said so.
@@ -68,7 +68,7 @@ for my $engine (qw(auto vectored))
 {
 	$node->restart_with('bulk_io.engine' => $engine);
 	my $before = $node->sql("CHECKPOINT; $redo");
-	$node->change;
+	change($node);
 	$node->disturb(writeback_wait => 'EIO', count => 1);
 	$node->attach('bulk-io-writeback-waited', 'wait');
 	my $flusher = $node->begin($flush);
@@ -81,7 +81,7 @@ for my $engine (qw(auto vectored))
 	$node->release('bulk-io-writeback-waited');
 	like($node->finish($flusher), $failure, "$engine: the flush fails");
 	like($node->finish($checkpointer), qr/checkpoint request failed/, "$engine: and so does the checkpoint");
-	$node->recovers_ok("$engine, race");
+	recovers_ok($node, "$engine, race");
 }
 
 $node->restart_with(data_sync_retry => 'off', 'bulk_io.engine' => 'auto');
@@ -94,13 +94,13 @@ for my $error (qw(ENOSYS EOPNOTSUPP EINVAL EPERM))
 	{
 		my ($prepare, $command) = @{ $cases{$case} };
 
-		$node->$prepare;
+		$prepare->($node);
 		$node->disturb(writeback => $error);
 		$node->disturb(writeback_wait => $error);
 		$node->disturb(fsync => 'watch');
 		is($node->messages("$command; CHECKPOINT"), '', "$case: a file system may refuse with $error");
 		ok($node->calls('writeback') && $node->calls('fsync'), "$case, $error: the file is synced all the same");
-		$node->recovers_ok("$case, $error");
+		recovers_ok($node, "$case, $error");
 	}
 }
 

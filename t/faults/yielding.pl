@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(launch_faulty);
 use IPC::Run;
 use List::Util qw(max min);
 use PostgreSQL::Test::Utils;
@@ -13,7 +13,7 @@ use Test::More;
 use constant FEW => 4;
 
 # A spread checkpoint has an hour, and no sleeps but for the clients.
-my $node = BulkIO::FaultyCluster->launch(
+my $node = launch_faulty(
 	'main',
 	init => [ allows_streaming => 1 ],
 	settings => {
@@ -178,12 +178,9 @@ cmp_ok(scalar $node->calls('writeback_wait'), '<', 1000, 'a shutdown does not wa
 # A standby has no commits.  Its clients read, here from the disk itself.
 $node->heal;
 $node->create_paged_table('cold', 12000);
-$node->backup('standby');
-my $standby = BulkIO::FaultyCluster->new('standby');
-$standby->init_from_backup($node, 'standby', has_streaming => 1);
-$standby->configure(shared_buffers => '32MB', io_method => 'sync', debug_io_direct => 'data',
-	allow_in_place_tablespaces => 'on', 'bulk_io.engine' => 'vectored');
-$standby->start;
+my $standby = $node->launch_standby('standby', shim => 1,
+	settings => { shared_buffers => '32MB', io_method => 'sync', debug_io_direct => 'data',
+		allow_in_place_tablespaces => 'on', 'bulk_io.engine' => 'vectored' });
 $standby->disturb(write => 'delay', ms => 2, file => $big, process => 'checkpointer');
 
 $clients = start_clients($standby,

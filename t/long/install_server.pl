@@ -17,9 +17,8 @@ unlike((run_command([ 'readelf', '-d', glob "$prefix/lib/*.so $prefix/lib/*/*.so
 	'no library points into the build folder');
 
 local $ENV{PATH} = "$prefix/bin:$ENV{PATH}";
-delete local $ENV{INITDB_TEMPLATE};
 system_or_bail(qw(openssl req -x509 -nodes -subj /CN=localhost -keyout), "$scratch/key", '-out', "$scratch/certificate");
-my $node = BulkIO::Cluster->launch('main',
+my $node = BulkIO::Cluster->launch('main', init => [ force_initdb => 1 ],
 	settings => { ssl => 'on', ssl_key_file => "$scratch/key", ssl_cert_file => "$scratch/certificate",
 		wal_compression => 'zstd', default_toast_compression => 'lz4' });
 

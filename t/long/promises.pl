@@ -3,7 +3,8 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::Replay qw(launch_primary change_in_window write_out restore contents started_from_ok);
+use BulkIO::Replay qw(launch_primary change_in_window write_out contents started_from_ok);
+use BulkIO::Stagger qw(begin_timed finish_timed stagger);
 use BulkIO::Tearing qw(snapshot tear);
 use File::Copy qw(copy);
 use PostgreSQL::Test::Utils;
@@ -169,7 +170,7 @@ sub stopped_ok
 {
 	my ($version, $release, $name) = @_;
 	my $is_unsafe = $version eq '1.0' && $name eq 'new library';
-	my $node = bless restore("$version $name stopped" =~ tr/ /_/r, $release->{node}, 'stopped', stagger => 1), 'BulkIO::StaggerCluster';
+	my $node = $release->{node}->restore("$version $name stopped" =~ tr/ /_/r, 'stopped', stagger => 1);
 	my $refusal = qr/"bulk_io.stagger_fpw" is not supported.*\n.*release 1\.0.*must be rebuilt.*\n.*Build PostgreSQL 18 with/;
 	my $outdated = qr/must be updated with ALTER EXTENSION bulk_io_elevator UPDATE/;
 
@@ -194,12 +195,12 @@ sub stopped_ok
 	{
 		like($node->log_content, $refusal, "$name: the unsafe patch is refused at start");
 		like($node->messages('ALTER SYSTEM SET bulk_io.stagger_fpw = on'), $refusal, "$name: and by ALTER SYSTEM");
-		$node->time_out;
-		ok(!$node->timed_checkpoint->{staggered}, "$name: it does not stagger");
+		begin_timed($node);
+		ok(!finish_timed($node)->{staggered}, "$name: it does not stagger");
 	}
 	else
 	{
-		ok($node->stagger->{staggered}, "$name: it staggers");
+		ok(stagger($node)->{staggered}, "$name: it staggers");
 	}
 	is($node->sql('SELECT bulk_io_reset() \gset' . "\nSELECT count(*) FROM user_bulk_io_checkpoints"), 0, "$name: bulk_io_reset() works");
 	$node->stop;
@@ -220,7 +221,7 @@ for my $version (sort keys %history_formats)
 			local $ENV{BULK_IO_STAGGER} = $servers{$name};
 			stopped_ok($version, $release, $name);
 
-			my $node = restore("$version $name crashed" =~ tr/ /_/r, $release->{node}, 'crashed', stagger => 1);
+			my $node = $release->{node}->restore("$version $name crashed" =~ tr/ /_/r, 'crashed', stagger => 1);
 			$node->start;
 			started_from_ok($node, $release->{redo}, $name);
 			is(contents($node), $release->{crashed}, "$name: the release's WAL replays");

@@ -5,9 +5,9 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::CoreSuites qw(chosen extension_settings);
 use BulkIO::Cluster;
-use BulkIO::StaggerCluster;
+use BulkIO::CoreSuites qw(chosen extension_settings);
+use BulkIO::Stagger qw(stagger_settings);
 use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -28,13 +28,17 @@ sub keep_preloaded
 	return;
 }
 
+# The suite copies this cluster in place of running initdb.
+local $ENV{INITDB_TEMPLATE} = PostgreSQL::Test::Utils::tempdir;
+system_or_bail(qw(initdb --no-sync --auth trust --pgdata), $ENV{INITDB_TEMPLATE});
+
 sub settings_for
 {
 	my ($case) = @_;
 
 	return () if $case eq 'unloaded';
 	return extension_settings() if $case eq 'preloaded';
-	return (extension_settings(), BulkIO::StaggerCluster->stagger_settings,
+	return (extension_settings(), stagger_settings(),
 		shared_preload_libraries => 'bulk_io_elevator,' . BulkIO::Cluster->library('timed_checkpoints'));
 }
 

@@ -4,12 +4,12 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::Disk 'xfs';
-use BulkIO::PowerCluster;
+use BulkIO::Power qw(launch_on_disk start_with cut_power);
 use Test::More;
 
 use constant PAGES => 300;
 
-my $node = BulkIO::PowerCluster->launch('main');
+my $node = launch_on_disk('main');
 $node->create_paged_table('t', PAGES);
 $node->stop;
 
@@ -18,11 +18,11 @@ sub lost_after
 {
 	my ($commands, %settings) = @_;
 
-	$node->start_with(checkpoint_flush_after => 0, %settings);
+	start_with($node, checkpoint_flush_after => 0, %settings);
 	my $before = $node->sql('SELECT sum(n) FROM t');
 	$node->dirty('t');
 	$node->sql($commands);
-	$node->cut_power;
+	cut_power($node);
 
 	$node->start;
 	my $after = $node->sql('SELECT sum(n) FROM t');

@@ -55,8 +55,7 @@ for my $node ($standby, $primary)
 		ok($node->log_contains(qr/PANIC: +could not (fsync|write back) file/, $offset), "$name: the lost write stops the server")
 		  or die 'the server carried on';
 
-		$node->wait_for('the server stops', sub { !-e $node->data_dir . '/postmaster.pid' });
-		$node->_update_pid(0);
+		$node->wait_for_exit;
 		BulkIO::Disk::command('remount');
 		$node->start;
 		$primary->wait_for_replay_catchup($standby) if $node == $standby;

@@ -6,6 +6,5 @@ use BulkIO::Disk 'ext4';
 use BulkIO::PowerLoss;
 use Test::More;
 
-local $ENV{PATH} = "$ENV{BULK_IO_STAGGER}/bin:$ENV{PATH}";
 BulkIO::PowerLoss::run(3000, staggered => 1);
 done_testing();

@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::Replay qw(launch_primary change_in_window restartpoint write_out restore contents started_from_ok);
+use BulkIO::Replay qw(launch_primary change_in_window restartpoint write_out contents started_from_ok);
 use BulkIO::Tearing qw(tear);
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -56,7 +56,7 @@ for my $source ($primary, $standby)
 
 	$source->backup('full');
 	verifies_ok($source->backup_dir . '/full', "$from, full");
-	my $full = restore("${from}_full", $source, 'full', stagger => 1);
+	my $full = $source->restore("${from}_full", 'full', stagger => 1);
 
 	# A standby's backup may have read any page written since the restartpoint
 	# in the middle of that write.
@@ -74,7 +74,7 @@ for my $source ($primary, $standby)
 	ok(-e $source->backup_dir . '/increment/' . $sparse =~ s{(?=\d+$)(?<=/)}{INCREMENTAL.}r,
 		"$from, incremental: it has only a part of a table");
 	verifies_ok($source->backup_dir . '/increment', "$from, incremental");
-	my $combined = restore("${from}_combined", $source, 'increment', stagger => 1,
+	my $combined = $source->restore("${from}_combined", 'increment', stagger => 1,
 		combine_with_prior => ['full'], combine_mode => '--no-sync');
 
 	# The settings of the new cluster are no part of the backup.

@@ -3,12 +3,13 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::CrashCluster;
+use BulkIO::Crash qw(PAGES run_cases extend change references logged_change synced write_out session survives_ok
+  survives_tearing_ok reached_ok);
+use BulkIO::Stagger qw(BEFORE_MARKER BEFORE_RAISE begin_timed finish_timed open_window advance pass_group close_window
+  stagger);
 use Test::More;
 
 use constant {
-	BEFORE_RAISE => BulkIO::CrashCluster->BEFORE_RAISE,
-	BEFORE_MARKER => BulkIO::CrashCluster->BEFORE_MARKER,
 	PLANNED => 'bulk-io-checkpoint-planned',
 };
 
@@ -16,8 +17,8 @@ use constant {
 sub change_and_write
 {
 	my ($node) = @_;
-	$node->change;
-	$node->write_out('t');
+	change($node);
+	write_out($node, 't');
 	return;
 }
 
@@ -26,7 +27,7 @@ sub start_slowly
 {
 	my ($node) = @_;
 	$node->reconfigure(checkpoint_timeout => '1d', checkpoint_completion_target => 0.9, 'bulk_io.partitions' => 64);
-	$node->time_out;
+	begin_timed($node);
 	$node->wait_at('CheckpointWriteDelay');
 	return;
 }
@@ -39,44 +40,44 @@ sub interrupted
 		my ($node) = @_;
 
 		$node->reconfigure('bulk_io.partitions' => $groups);
-		$node->stagger if $first_is_staggered;
-		$node->synced;
-		$node->change if $first_is_staggered;
-		$node->open_window;
-		my $inside = $node->logged_change;
+		stagger($node) if $first_is_staggered;
+		synced($node);
+		change($node) if $first_is_staggered;
+		open_window($node);
+		my $inside = logged_change($node);
 		$code->($node);
-		$node->write_out('t');
-		$node->survives_ok(skipping => $first_is_staggered);
-		$node->reached_ok($inside, $first_is_staggered ? 'plain' : 'image', 'the old thresholds held in the window');
+		write_out($node, 't');
+		survives_ok($node, skipping => $first_is_staggered);
+		reached_ok($node, $inside, $first_is_staggered ? 'plain' : 'image', 'the old thresholds held in the window');
 	};
 }
 
-BulkIO::CrashCluster->run_cases(
+run_cases(
 	'first dirtied in the window' => sub {
 		my ($node) = @_;
 
 		change_and_write($node);
-		$node->open_window;
-		my $inside = $node->logged_change;
-		$node->close_window;
-		$node->survives_tearing_ok;
-		$node->reached_ok($inside, 'plain', 'the window has no images');
+		open_window($node);
+		my $inside = logged_change($node);
+		close_window($node);
+		survives_tearing_ok($node);
+		reached_ok($node, $inside, 'plain', 'the window has no images');
 	},
 	'hurried' => sub {
 		my ($node) = @_;
 
 		change_and_write($node);
 		start_slowly($node);
-		my $inside = $node->logged_change;
+		my $inside = logged_change($node);
 
 		# The checkpoint that hurries this one must not complete.
 		$node->attach('bulk-io-checkpoint-begin', 'wait');
-		$node->session('CHECKPOINT');
+		session($node, 'CHECKPOINT');
 		$node->wait_at('bulk-io-checkpoint-begin');
-		my $row = $node->timed_checkpoint;
-		$node->survives_tearing_ok;
+		my $row = finish_timed($node);
+		survives_tearing_ok($node);
 		like($inside, qr/plain/, 'hurried: the window has records without images');
-		$node->reached_ok($row->{stagger_groups}, 2, 'the rest was raised at once');
+		reached_ok($node, $row->{stagger_groups}, 2, 'the rest was raised at once');
 	},
 	'left to core' => sub {
 		my ($node) = @_;
@@ -86,16 +87,16 @@ BulkIO::CrashCluster->run_cases(
 			shared_preload_libraries => 'bulk_io_elevator,' . BulkIO::Cluster->library('no_hook'));
 		change_and_write($node);
 		my $previous = $node->sql($position);
-		$node->open_window;
-		my $inside = $node->logged_change;
+		open_window($node);
+		my $inside = logged_change($node);
 		$node->release(BEFORE_RAISE);
 		$node->wait_until("($position) > '$previous'");
 		my $markers = $node->sql(
 			"SELECT right(description, 16) FROM pg_get_wal_records_info('$previous', 'FFFFFFFF/0')
 			WHERE record_type = 'RAISE'");
-		$node->survives_tearing_ok;
-		$node->reached_ok($inside, 'plain', 'the window has no images');
-		$node->reached_ok($markers, 'F' x 16, 'one marker names every slot');
+		survives_tearing_ok($node);
+		reached_ok($node, $inside, 'plain', 'the window has no images');
+		reached_ok($node, $markers, 'F' x 16, 'one marker names every slot');
 	},
 	'clean pool' => sub {
 		my ($node) = @_;
@@ -105,13 +106,13 @@ BulkIO::CrashCluster->run_cases(
 		my $row;
 		for (1, 2)
 		{
-			$node->change;
+			change($node);
 			$node->sql('SELECT pg_buffercache_evict_all()');
-			$node->time_out;
-			$row = $node->timed_checkpoint;
+			begin_timed($node);
+			$row = finish_timed($node);
 		}
-		$node->survives_tearing_ok;
-		$node->reached_ok($row->{buffers_written}, 0, 'there was nothing to write');
+		survives_tearing_ok($node);
+		reached_ok($node, $row->{buffers_written}, 0, 'there was nothing to write');
 	},
 
 	# A raise waits for sessions, which may in turn wait for a buffer's I/O.
@@ -121,20 +122,20 @@ BulkIO::CrashCluster->run_cases(
 
 		$node->use_engine('libaio');
 		$node->sql('CREATE EXTENSION pg_buffercache');
-		$node->extend(2000);
-		$node->change;
-		$node->open_window;
-		my $inside = $node->logged_change;
+		extend($node, 2000);
+		change($node);
+		open_window($node);
+		my $inside = logged_change($node);
 		for (1 .. 3)
 		{
-			$node->pass_group;
+			pass_group($node);
 			$pinned += $node->sql(
 				"SELECT count(*) FROM pg_buffercache WHERE relfilenode = pg_relation_filenode('t') AND pinning_backends > 0");
 		}
 		is($pinned, 0, 'libaio: no write is in flight at a raise');
-		my $row = $node->close_window;
-		$node->survives_tearing_ok;
-		$node->reached_ok("$row->{engine} $inside", 'libaio plain', 'it wrote a window without images');
+		my $row = close_window($node);
+		survives_tearing_ok($node);
+		reached_ok($node, "$row->{engine} $inside", 'libaio plain', 'it wrote a window without images');
 	},
 
 	# Nothing is torn here: writing t out would save its map too.
@@ -142,27 +143,27 @@ BulkIO::CrashCluster->run_cases(
 		my ($node) = @_;
 
 		$node->sql('VACUUM t; CHECKPOINT');
-		my $cleared = grep { $_->{fork} == 2 } $node->references('t', sub { $node->change });
-		$node->stagger;
-		$node->survives_ok;
-		$node->reached_ok($cleared, $node->PAGES, 'its bits were cleared before the redo point');
+		my $cleared = grep { $_->{fork} == 2 } references($node, 't', sub { change($node) });
+		stagger($node);
+		survives_ok($node);
+		reached_ok($node, $cleared, PAGES, 'its bits were cleared before the redo point');
 	},
 	'retry after an error' => sub {
 		my ($node) = @_;
 
-		$node->change;
-		$node->open_window;
-		$node->pass_group;
+		change($node);
+		open_window($node);
+		pass_group($node);
 		$node->attach(BEFORE_MARKER, 'error');
 		$node->release(BEFORE_RAISE);
 		$node->wait_for_log(qr/error triggered for injection point/);
 		$node->detach(BEFORE_MARKER);
-		$node->change;
-		$node->open_window;
-		my $inside = $node->logged_change;
-		$node->close_window;
-		$node->survives_tearing_ok;
-		$node->reached_ok($inside, 'plain', 'the second window has no images');
+		change($node);
+		open_window($node);
+		my $inside = logged_change($node);
+		close_window($node);
+		survives_tearing_ok($node);
+		reached_ok($node, $inside, 'plain', 'the second window has no images');
 	},
 
 	# Nothing is torn here: with the setting off, nothing could repair it.
@@ -175,14 +176,14 @@ BulkIO::CrashCluster->run_cases(
 		# A target of 0 is a hurry, so the next pass is the last.
 		$node->reconfigure(checkpoint_completion_target => 0, full_page_writes => 'off');
 		$node->wait_at(PLANNED);
-		my $after = $node->logged_change;
+		my $after = logged_change($node);
 		$node->release(PLANNED);
-		$node->timed_checkpoint;
-		$node->survives_ok;
-		$node->reached_ok($after, 'plain', 'no images followed the markers');
+		finish_timed($node);
+		survives_ok($node);
+		reached_ok($node, $after, 'plain', 'no images followed the markers');
 	},
-	'between the next markers' => interrupted(1, 4, sub { $_[0]->pass_group }),
-	'after the next markers' => interrupted(1, 1, sub { $_[0]->advance(BEFORE_RAISE, PLANNED) }),
-	'in the first staggered checkpoint' => interrupted(0, 4, sub { $_[0]->pass_group }));
+	'between the next markers' => interrupted(1, 4, sub { pass_group($_[0]) }),
+	'after the next markers' => interrupted(1, 1, sub { advance($_[0], BEFORE_RAISE, PLANNED) }),
+	'in the first staggered checkpoint' => interrupted(0, 4, sub { pass_group($_[0]) }));
 
 done_testing();

@@ -2,12 +2,12 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::CrashCluster;
+use BulkIO::Crash qw(PAGES run_cases extend change_statement change file_of references kinds_logged logged_change synced
+  write_out session survives_ok survives_tearing_ok reached_ok);
+use BulkIO::Stagger qw(BEFORE_MARKER BEFORE_RAISE begin_timed finish_timed open_window advance close_window stagger);
 use Test::More;
 
 use constant {
-	BEFORE_RAISE => BulkIO::CrashCluster->BEFORE_RAISE,
-	BEFORE_MARKER => BulkIO::CrashCluster->BEFORE_MARKER,
 	ASSEMBLED => 'stagger-record-assembled',
 	INSERTED => 'stagger-record-inserted',
 	READ_ALL => 'SELECT count(pad) FROM t',
@@ -18,7 +18,7 @@ use constant {
 sub warm_session
 {
 	my ($node, $sql) = @_;
-	my $session = $node->session($sql);
+	my $session = session($node, $sql);
 
 	$session->query_safe("SELECT pg_logical_emit_message(true, '', '')");
 	$session->{pid} = $session->query_safe('SELECT pg_backend_pid()');
@@ -55,32 +55,32 @@ sub tear_by_hints
 {
 	my ($node, $session, %options) = @_;
 
-	$node->synced;
-	my @logged = $node->references('t', sub { $session->query_safe(READ_ALL) });
-	$node->write_out('t');
-	$node->survives_ok(%options);
-	$node->reached_ok(scalar(grep { $_->{type} eq 'FPI_FOR_HINT' } @logged), $node->PAGES, 'hints logged the images');
+	synced($node);
+	my @logged = references($node, 't', sub { $session->query_safe(READ_ALL) });
+	write_out($node, 't');
+	survives_ok($node, %options);
+	reached_ok($node, scalar(grep { $_->{type} eq 'FPI_FOR_HINT' } @logged), PAGES, 'hints logged the images');
 	return;
 }
 
-BulkIO::CrashCluster->run_cases(
+run_cases(
 	'hint bits' => sub {
 		my ($node) = @_;
 
-		$node->change;
-		$node->open_window;
+		change($node);
+		open_window($node);
 		my $session = warm_session($node, READ_ALL);
-		my $inside = $node->logged_change;
-		$node->close_window;
+		my $inside = logged_change($node);
+		close_window($node);
 		tear_by_hints($node, $session);
-		$node->reached_ok($inside, 'plain', 'the window has no images');
+		reached_ok($node, $inside, 'plain', 'the window has no images');
 	},
 	'hint bits after an unstaggered checkpoint' => sub {
 		my ($node) = @_;
 
-		$node->stagger;
+		stagger($node);
 		my $session = warm_session($node, READ_ALL);
-		$node->change;
+		change($node);
 		$node->sql('CHECKPOINT');
 		tear_by_hints($node, $session, skipping => 0);
 	},
@@ -88,55 +88,55 @@ BulkIO::CrashCluster->run_cases(
 		my ($node) = @_;
 
 		$node->reconfigure('bulk_io.partitions' => 1);
-		$node->change;
-		$node->open_window;
-		my $session = warm_session($node, $node->change_statement(1));
-		pause($node, $session, ASSEMBLED, $node->change_statement(0));
-		$node->advance(BEFORE_RAISE, BEFORE_MARKER);
-		my $resumed = $node->kinds_logged(sub { resume($node, $session, ASSEMBLED) });
+		change($node);
+		open_window($node);
+		my $session = warm_session($node, change_statement($node, 1));
+		pause($node, $session, ASSEMBLED, change_statement($node, 0));
+		advance($node, BEFORE_RAISE, BEFORE_MARKER);
+		my $resumed = kinds_logged($node, sub { resume($node, $session, ASSEMBLED) });
 		$node->release(BEFORE_MARKER);
-		$node->timed_checkpoint;
+		finish_timed($node);
 
-		$node->synced;
-		my $after = $node->logged_change(0);
-		$node->write_out('t');
-		$node->survives_ok;
-		$node->reached_ok("$resumed, $after", 'image, plain', 'the record was rebuilt with the only image');
+		synced($node);
+		my $after = logged_change($node, 0);
+		write_out($node, 't');
+		survives_ok($node);
+		reached_ok($node, "$resumed, $after", 'image, plain', 'the record was rebuilt with the only image');
 	},
 
 	'change before the windows open' => sub {
 		my ($node) = @_;
 
-		$node->stagger;
-		$node->change;
+		stagger($node);
+		change($node);
 		$node->attach('stagger-before-open', 'wait');
-		$node->time_out;
+		begin_timed($node);
 		$node->wait_at('stagger-before-open');
-		my $early = $node->logged_change(0 .. 99);
-		$node->advance('stagger-before-open', BEFORE_RAISE);
-		my $inside = $node->logged_change;
-		$node->close_window;
-		$node->survives_tearing_ok;
-		$node->reached_ok("$early, $inside", 'image, plain', 'only the early change has images');
+		my $early = logged_change($node, 0 .. 99);
+		advance($node, 'stagger-before-open', BEFORE_RAISE);
+		my $inside = logged_change($node);
+		close_window($node);
+		survives_tearing_ok($node);
+		reached_ok($node, "$early, $inside", 'image, plain', 'only the early change has images');
 	},
 	'map record assembled before the redo point' => sub {
 		my ($node) = @_;
 
 		# The last page's bits are beyond the map's first sector.
-		$node->extend(2000 - $node->PAGES);
-		$node->stagger;
+		extend($node, 2000 - PAGES);
+		stagger($node);
 		$node->sql('VACUUM t');
-		my $session = warm_session($node, $node->change_statement(1));
-		pause($node, $session, ASSEMBLED, $node->change_statement(0));
-		$node->open_window;
-		my @resumed = $node->references('t', sub { resume($node, $session, ASSEMBLED) });
-		$node->close_window;
+		my $session = warm_session($node, change_statement($node, 1));
+		pause($node, $session, ASSEMBLED, change_statement($node, 0));
+		open_window($node);
+		my @resumed = references($node, 't', sub { resume($node, $session, ASSEMBLED) });
+		close_window($node);
 
-		$node->synced($node->file_of('t') . '_vm');
-		$node->change(1999);
-		$node->write_out('t');
-		$node->survives_ok;
-		$node->reached_ok(join(', ', map { "$_->{fork} $_->{kind}" } @resumed),
+		synced($node, file_of($node, 't') . '_vm');
+		change($node, 1999);
+		write_out($node, 't');
+		survives_ok($node);
+		reached_ok($node, join(', ', map { "$_->{fork} $_->{kind}" } @resumed),
 			'0 plain, 2 image', 'the record was rebuilt with an image of the map alone');
 	},
 
@@ -148,21 +148,22 @@ BulkIO::CrashCluster->run_cases(
 
 		# In another database: the lock on that page of pg_class would stop new sessions.
 		$node->sql('CREATE EXTENSION injection_points; CREATE TABLE empty (); CREATE TABLE warm ()', 'template1');
-		$node->open_window;
+		open_window($node);
 		my $session = warm_session($node,
 			"\\connect template1\n$vacuum warm; TABLE empty; SELECT count(relacl) FROM pg_class");
 		$node->sql('SELECT bulk_io_flush()');
-		my @paused = $node->references('pg_class', sub { pause($node, $session, INSERTED, "$vacuum empty") });
+		my @paused = references($node, 'pg_class', sub { pause($node, $session, INSERTED, "$vacuum empty") });
 		$node->release(BEFORE_RAISE);
 		$node->wait_until("$delayed OR EXISTS (SELECT FROM bulk_io_checkpoints WHERE staggered)");
 		my $waited = $node->sql("SELECT $delayed");
 		resume($node, $session, INSERTED);
-		$node->timed_checkpoint;
+		finish_timed($node);
 
-		$node->survives_tearing_ok(
+		survives_tearing_ok(
+			$node,
 			also => [ "\\connect template1\nSELECT reltuples FROM pg_class WHERE relname = 'empty'", 0 ]);
-		$node->reached_ok(join(', ', map { "$_->{type} $_->{kind}" } @paused), 'INPLACE plain', 'it had no image');
-		$node->reached_ok($waited, 't', 'the checkpoint waited for it');
+		reached_ok($node, join(', ', map { "$_->{type} $_->{kind}" } @paused), 'INPLACE plain', 'it had no image');
+		reached_ok($node, $waited, 't', 'the checkpoint waited for it');
 	},
 
 	# The checkpoint finds no buffers, so the file lacks changes from before its redo point.
@@ -170,18 +171,18 @@ BulkIO::CrashCluster->run_cases(
 		my ($node) = @_;
 
 		$node->sql('CREATE TABLE dropped AS SELECT 0 AS n; CHECKPOINT');
-		my $file = $node->file_of('dropped');
+		my $file = file_of($node, 'dropped');
 		my $stale = $node->newest_lsn_on_disk($file);
 		$node->dirty('dropped');
-		$node->open_window;
-		my ($inside) = $node->references('dropped', sub { $node->dirty('dropped') });
+		open_window($node);
+		my ($inside) = references($node, 'dropped', sub { $node->dirty('dropped') });
 		pause($node, warm_session($node, 'SELECT'), 'stagger-buffers-dropped', 'DROP TABLE dropped');
-		$node->close_window;
+		close_window($node);
 		my $left = $node->newest_lsn_on_disk($file);
 
-		$node->survives_tearing_ok(also => [ "SELECT to_regclass('dropped') IS NULL", 't' ]);
-		$node->reached_ok($inside->{kind}, 'plain', 'the window has no image');
-		$node->reached_ok($left, $stale, 'the file was there, and out of date');
+		survives_tearing_ok($node, also => [ "SELECT to_regclass('dropped') IS NULL", 't' ]);
+		reached_ok($node, $inside->{kind}, 'plain', 'the window has no image');
+		reached_ok($node, $left, $stale, 'the file was there, and out of date');
 	});
 
 done_testing();

@@ -2,7 +2,8 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::CrashCluster;
+use BulkIO::Crash qw(run_cases change flush_wal cut_power recovers_ok);
+use BulkIO::Stagger qw(open_window close_window);
 use Test::More;
 
 sub refused_ok
@@ -29,27 +30,27 @@ sub invert_wal_byte
 	return;
 }
 
-BulkIO::CrashCluster->run_cases(
+run_cases(
 	'WAL cut between markers' => sub {
 		my ($node) = @_;
-		my $start = $node->flush_wal;
+		my $start = flush_wal($node);
 
-		$node->change;
-		$node->open_window;
-		$node->change;
-		$node->close_window;
+		change($node);
+		open_window($node);
+		change($node);
+		close_window($node);
 
 		# The third marker's transaction ID, which its checksum covers.
 		my $place = $node->row(
 			"SELECT place.* FROM pg_get_wal_records_info('$start', 'FFFFFFFF/0'), pg_walfile_name_offset(start_lsn + 4) place
 			WHERE record_type = 'RAISE' ORDER BY start_lsn OFFSET 2");
-		$node->cut_power;
+		cut_power($node);
 		invert_wal_byte($node, $place);
 		refused_ok($node, qr/FATAL: .*has not reached all markers of the staggered checkpoint/);
 
 		# The refusal has spoiled nothing.
 		invert_wal_byte($node, $place);
-		$node->recovers_ok;
+		recovers_ok($node);
 	},
 	'marker of an unknown version' => sub {
 		my ($node) = @_;
@@ -59,7 +60,7 @@ BulkIO::CrashCluster->run_cases(
 		$node->sql(
 			"CREATE FUNCTION probe_log_record(int, bytea) RETURNS void AS '$probe' LANGUAGE C;
 			SELECT probe_log_record(rm_id, '\\x$marker') FROM pg_get_wal_resource_managers() WHERE rm_name = 'Stagger'");
-		$node->cut_power;
+		cut_power($node);
 		refused_ok($node, qr/FATAL: .*staggered checkpoint of unsupported format 2/);
 	});
 

@@ -3,26 +3,26 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::CrashCluster;
+use BulkIO::Crash qw(PAGES run_cases extend shorten_to change file_of flush_wal references kinds_logged logged_change
+  synced write_out survives_ok survives_tearing_ok reached_ok);
+use BulkIO::Stagger qw(open_window close_window);
 use Test::More;
-
-use constant PAGES => BulkIO::CrashCluster::PAGES;
 
 sub tear_window_pages
 {
 	my ($node) = @_;
 
-	$node->change;
-	$node->open_window;
-	my $inside = $node->logged_change;
-	$node->close_window;
-	$node->synced;
-	my $after = $node->logged_change;
-	$node->write_out('t');
-	$node->survives_ok;
-	$node->reached_ok($inside, 'plain', 'the window has no images');
-	$node->reached_ok($after, 'image, plain', 'they follow the marker');
-	$node->reached_ok($node->{torn}, PAGES, 'every page was torn');
+	change($node);
+	open_window($node);
+	my $inside = logged_change($node);
+	close_window($node);
+	synced($node);
+	my $after = logged_change($node);
+	write_out($node, 't');
+	survives_ok($node);
+	reached_ok($node, $inside, 'plain', 'the window has no images');
+	reached_ok($node, $after, 'image, plain', 'they follow the marker');
+	reached_ok($node, $node->{torn}, PAGES, 'every page was torn');
 	return;
 }
 
@@ -33,22 +33,22 @@ sub rewinding
 	return sub {
 		my ($node) = @_;
 
-		$node->change if $kind eq 'init';
-		$node->open_window;
-		my $rewind = $node->kinds_logged(sub { $code->($node) });
-		my $later = $node->logged_change;
-		$node->close_window;
-		$node->survives_tearing_ok;
+		change($node) if $kind eq 'init';
+		open_window($node);
+		my $rewind = kinds_logged($node, sub { $code->($node) });
+		my $later = logged_change($node);
+		close_window($node);
+		survives_tearing_ok($node);
 		like($rewind, qr/$kind/, "$node->{case}: pages were rewound");
-		$node->reached_ok($later, 'plain', 'and then changed without images');
+		reached_ok($node, $later, 'plain', 'and then changed without images');
 	};
 }
 
-BulkIO::CrashCluster->run_cases(
+run_cases(
 	'update' => \&tear_window_pages,
 	'wal_consistency_checking' => sub {
 		my ($node) = @_;
-		my $start = $node->flush_wal;
+		my $start = flush_wal($node);
 
 		$node->reconfigure(wal_consistency_checking => 'all', wal_keep_size => '1GB');
 		tear_window_pages($node);
@@ -58,22 +58,22 @@ BulkIO::CrashCluster->run_cases(
 				WHERE block_fpi_length > 0 AND NOT 'APPLY' = ANY (block_fpi_info)"),
 			'>=', PAGES, 'wal_consistency_checking: there were images to compare');
 	},
-	'image' => rewinding(image => sub { $_[0]->change }),
-	'init' => rewinding(init => sub { $_[0]->extend(200) }),
+	'image' => rewinding(image => sub { change($_[0]) }),
+	'init' => rewinding(init => sub { extend($_[0], 200) }),
 	'many rewound pages' => sub {
 		my ($node) = @_;
 
 		$node->configure(log_min_messages => 'debug1');
-		rewinding(init => sub { $node->extend(6400) })->($node);
+		rewinding(init => sub { extend($node, 6400) })->($node);
 		my ($entries) = $node->log_content =~ /rewound pages were in (\d+) chunks/;
 		ok($entries >= 100 && $entries < 150, "many rewound pages: 64 share an entry ($entries in all)");
 	},
 	'truncate and extend' => rewinding(
 		init => sub {
 			my ($node) = @_;
-			$node->shorten_to(100);
-			$node->reached_ok(-s $node->data_dir . '/' . $node->file_of('t'), 100 * 8192, 'the file shrinks');
-			$node->extend(200);
+			shorten_to($node, 100);
+			reached_ok($node, -s $node->data_dir . '/' . file_of($node, 't'), 100 * 8192, 'the file shrinks');
+			extend($node, 200);
 		}),
 	'SET TABLESPACE' => rewinding(
 		image => sub {
@@ -90,22 +90,23 @@ BulkIO::CrashCluster->run_cases(
 		$node->sql(
 			'CREATE TABLE h AS SELECT g AS id, 1 AS key FROM generate_series(1, 2000) g;
 			CREATE INDEX h_key ON h USING hash (key)');
-		$node->open_window;
+		open_window($node);
 		$remove->('id = 1');
-		$node->close_window;
-		$node->synced($node->file_of('h_key'));
-		my @overflow = $node->references('h_key',
+		close_window($node);
+		synced($node, file_of($node, 'h_key'));
+		my @overflow = references($node, 'h_key',
 			sub { $remove->('id BETWEEN 501 AND 700 OR id BETWEEN 901 AND 1200') });
-		my ($bucket) = $node->references('h_key', sub { $remove->('id <= 100') });
-		$node->write_out('h_key');
-		$node->survives_ok(also => [ 'SELECT count(*) FROM h WHERE key = 1', 1400 ]);
+		my ($bucket) = references($node, 'h_key', sub { $remove->('id <= 100') });
+		write_out($node, 'h_key');
+		survives_ok($node, also => [ 'SELECT count(*) FROM h WHERE key = 1', 1400 ]);
 
 		my %locks = map { ("$_->{type} $_->{kind}" => 1) } grep { $_->{block} == $bucket->{block} } @overflow;
-		$node->reached_ok(
+		reached_ok(
+			$node,
 			join(', ', sort keys %locks),
 			'DELETE plain, MOVE_PAGE_CONTENTS plain, SQUEEZE_PAGE plain',
 			'three kinds of record lock the bucket');
-		$node->reached_ok($bucket->{kind}, 'image', 'before its image');
+		reached_ok($node, $bucket->{kind}, 'image', 'before its image');
 	},
 
 	# Redo points a range map page, which it has restored, at a page that it skips.
@@ -113,13 +114,13 @@ BulkIO::CrashCluster->run_cases(
 		my ($node) = @_;
 
 		$node->sql('CREATE INDEX t_n ON t USING brin (n) WITH (pages_per_range = 4); CHECKPOINT');
-		$node->change;
-		$node->open_window;
-		$node->extend(4);
-		my @insert = $node->references('t_n', sub { $node->sql("SELECT brin_summarize_new_values('t_n')") });
-		$node->close_window;
-		$node->survives_tearing_ok(also => [ 'SELECT count(*) FROM t WHERE n = 0', 3 ]);
-		$node->reached_ok("$insert[0]{type}: $insert[0]{kind}, $insert[1]{kind}",
+		change($node);
+		open_window($node);
+		extend($node, 4);
+		my @insert = references($node, 't_n', sub { $node->sql("SELECT brin_summarize_new_values('t_n')") });
+		close_window($node);
+		survives_tearing_ok($node, also => [ 'SELECT count(*) FROM t WHERE n = 0', 3 ]);
+		reached_ok($node, "$insert[0]{type}: $insert[0]{kind}, $insert[1]{kind}",
 			'INSERT: plain, image', 'only the range map had an image');
 	});
 

@@ -2,11 +2,11 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::StaggerCluster;
+use BulkIO::Stagger qw(stagger_settings launch_staggering begin_timed finish_timed open_window close_window stagger);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = BulkIO::StaggerCluster->launch('main', init => [ allows_streaming => 1 ]);
+my $node = launch_staggering('main', init => [ allows_streaming => 1 ]);
 $node->sql('CREATE EXTENSION pg_walinspect');
 $node->create_paged_table('t', 3000);
 
@@ -22,8 +22,8 @@ sub records_since
 
 sub timed
 {
-	$node->time_out;
-	return $node->timed_checkpoint;
+	begin_timed($node);
+	return finish_timed($node);
 }
 
 sub declined_ok
@@ -43,7 +43,7 @@ for my $groups (1, 5, 16, 64)
 	$node->reconfigure('bulk_io.partitions' => $groups);
 	$node->dirty('t');
 	my $start = lsn();
-	my $row = $node->stagger;
+	my $row = stagger($node);
 
 	is_deeply([ @$row{qw(stagger_groups not_staggered_reason buffers_left_to_core)} ],
 		[ $groups, undef, 0 ], "$groups partitions: as many groups, and nothing left to core");
@@ -70,11 +70,11 @@ $node->reconfigure('bulk_io.partitions' => 16);
 my $images = "count(*) FILTER (WHERE fpi_length > 0)";
 my $updates = "resource_manager LIKE 'Heap%' OR record_type = 'FPI_FOR_HINT'";
 $node->dirty('t');
-$node->open_window;
+open_window($node);
 my $start = lsn();
 $node->dirty('t');
 is(records_since($start, $images, $updates), 0, 'no images follow the redo point');
-$node->close_window;
+close_window($node);
 $start = lsn();
 $node->dirty('t');
 cmp_ok(records_since($start, $images, $updates), '>=', 3000, 'they follow the raises');
@@ -83,11 +83,11 @@ cmp_ok(records_since($start, $images, $updates), '>=', 3000, 'they follow the ra
 $node->attach('stagger-before-open', 'wait');
 $node->dirty('t');
 $start = lsn();
-$node->time_out;
+begin_timed($node);
 $node->wait_at('stagger-before-open');
 $node->reconfigure('bulk_io.enabled' => 'off');
 $node->release('stagger-before-open');
-is($node->timed_checkpoint->{not_staggered_reason}, undef, 'turning the extension off does not undo a decision to stagger');
+is(finish_timed($node)->{not_staggered_reason}, undef, 'turning the extension off does not undo a decision to stagger');
 is(records_since($start, "bit_count(bit_or(('x' || right(description, 16))::bit(64)))", "record_type = 'RAISE'"),
 	64, 'and every slot is raised');
 $node->reconfigure('bulk_io.enabled' => 'on');
@@ -99,36 +99,36 @@ cmp_ok($node->sql("SELECT extract(epoch FROM '$row->{finished_at}'::timestamptz 
 	'>', 1.5, 'min_write_rate does not hurry the raises');
 
 $node->reconfigure(checkpoint_timeout => '1d', checkpoint_completion_target => 0.9);
-$node->time_out;
+begin_timed($node);
 $node->wait_at('CheckpointWriteDelay');
 is($node->sql("SELECT estimated_finish > now() + '1 hour' FROM bulk_io_progress"),
 	't', 'the estimate allows for the groups to come');
 declined_ok($node->checkpoint, 'Only timed and WAL-driven checkpoints are staggered.');
-is($node->timed_checkpoint->{stagger_groups}, 2, 'a hurried checkpoint raises the rest at once');
+is(finish_timed($node)->{stagger_groups}, 2, 'a hurried checkpoint raises the rest at once');
 
-$node->time_out;
+begin_timed($node);
 $node->wait_at('CheckpointWriteDelay');
-$node->restart_with($node->stagger_settings, checkpoint_timeout => '1h');
-is($node->timed_checkpoint->{stagger_groups}, 2, 'so does one that a shutdown meets, and its row is saved');
+$node->restart_with(stagger_settings(), checkpoint_timeout => '1h');
+is(finish_timed($node)->{stagger_groups}, 2, 'so does one that a shutdown meets, and its row is saved');
 declined_ok($node->last_checkpoint, 'Only timed and WAL-driven checkpoints are staggered.');
 
 $node->sql("SELECT pg_backup_start('spread', false)");
 declined_ok($node->last_checkpoint, 'Only timed and WAL-driven checkpoints are staggered.');
 
 # Markers must not count as activity.
-$node->stagger;
+stagger($node);
 $node->reconfigure(log_min_messages => 'debug1');
 $node->wait_for(
 	'an idle checkpoint is skipped',
 	sub {
-		$node->sql('SELECT probe_time_out()');
+		$node->sql('SELECT time_out()');
 		return $node->log_contains(qr/checkpoint skipped because system is idle/);
 	});
 $node->reconfigure(log_min_messages => 'warning');
 
 my $standby = $node->launch_standby('standby', stagger => 1);
 $node->dirty('t');
-$node->stagger;
+stagger($node);
 $node->wait_for_catchup($standby);
 declined_ok($standby->checkpoint, 'Restartpoints are never staggered.');
 $standby->stop;
@@ -155,7 +155,7 @@ for my $case (
 {
 	my ($reason, %settings) = @$case;
 
-	$node->restart_with($node->stagger_settings, full_page_writes => 'on', 'bulk_io.enabled' => 'on',
+	$node->restart_with(stagger_settings(), full_page_writes => 'on', 'bulk_io.enabled' => 'on',
 		shared_preload_libraries => 'bulk_io_elevator', %settings);
 	$start = lsn();
 	declined_ok(timed(), $reason);
@@ -166,7 +166,7 @@ for my $case (
 
 $node->stop;
 command_ok([ $node->installed_command('pg_checksums'), '--disable', $node->data_dir ], 'checksums go off');
-$node->configure($node->stagger_settings, wal_log_hints => 'off');
+$node->configure(stagger_settings(), wal_log_hints => 'off');
 $node->start;
 declined_ok(timed(), 'Data checksums and "wal_log_hints" are both off.');
 $node->restart_with(wal_log_hints => 'on');

@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::StaggerCluster;
+use BulkIO::Stagger qw(launch_staggering begin_timed finish_timed);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -27,7 +27,7 @@ sub slot_of
 	return $h % 64;
 }
 
-my $node = BulkIO::StaggerCluster->launch('main', settings => { 'bulk_io.partitions' => 2 });
+my $node = launch_staggering('main', settings => { 'bulk_io.partitions' => 2 });
 $node->sql('CREATE EXTENSION pg_walinspect');
 $node->create_paged_table('t', PAGES);
 $node->sql('CHECKPOINT');
@@ -36,12 +36,12 @@ $node->dirty('t');
 # From a new segment, the first records cross into no other.
 my $start = $node->sql('SELECT pg_switch_wal() \gset' . "\nSELECT pg_current_wal_insert_lsn()");
 $node->attach('bulk-io-checkpoint-planned', 'wait');
-$node->time_out;
+begin_timed($node);
 $node->wait_at('bulk-io-checkpoint-planned');
 my $raised = $node->sql('SELECT pg_current_wal_insert_lsn()');
 $node->dirty('t');
 $node->release('bulk-io-checkpoint-planned');
-$node->timed_checkpoint;
+finish_timed($node);
 
 # A record's main data, and its position as a number.
 sub main_data

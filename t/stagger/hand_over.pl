@@ -2,12 +2,12 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::StaggerCluster;
+use BulkIO::Stagger qw(launch_staggering begin_timed);
 use BulkIO::SwitchOff;
 use Test::More;
 
 my $pages = BulkIO::SwitchOff::PAGES;
-my $node = BulkIO::StaggerCluster->launch('main', settings => { checkpoint_completion_target => 0.9 });
+my $node = launch_staggering('main', settings => { checkpoint_completion_target => 0.9 });
 my $version = 0;
 
 $node->create_paged_table('t', $pages);
@@ -16,7 +16,7 @@ $node->sql('CHECKPOINT');
 for my $setting (qw(enabled elevator))
 {
 	$node->dirty('t');
-	$node->time_out;
+	begin_timed($node);
 	$node->wait_until("limited_by = 'schedule' FROM bulk_io_progress");
 	$node->dirty('t');
 	$version += 2;

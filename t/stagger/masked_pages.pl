@@ -4,8 +4,9 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::Cluster;
-use BulkIO::Replay qw(launch_primary restore started_from_ok);
+use BulkIO::Replay qw(launch_primary started_from_ok);
 use BulkIO::ServerVariant qw(server_variant);
+use BulkIO::Stagger qw(BEFORE_MARKER BEFORE_RAISE finish_timed open_window);
 use BulkIO::Tearing qw(snapshot tear);
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -108,7 +109,7 @@ $node->sql(
 	INSERT INTO s.ranges SELECT generate_series(1, 1300);
 	CREATE INDEX brin_ranges ON s.ranges USING brin (id) WITH (pages_per_range = 1)});
 
-$node->open_window;
+open_window($node);
 $node->sql(
 	q{DELETE FROM s.postings WHERE id BETWEEN 3000 AND 27000;
 	VACUUM s.postings;
@@ -128,14 +129,14 @@ for my $group (1 .. GROUPS)
 	work(BATCH);
 	vacuum();
 	$node->attach(BEFORE_MARKER, 'wait');
-	$node->release($node->BEFORE_RAISE);
+	$node->release(BEFORE_RAISE);
 	$node->wait_at(BEFORE_MARKER);
 	work(BATCH / 10);
-	$node->attach($node->BEFORE_RAISE, 'wait') if $group < GROUPS;
+	$node->attach(BEFORE_RAISE, 'wait') if $group < GROUPS;
 	$node->release(BEFORE_MARKER);
-	$node->wait_at($node->BEFORE_RAISE) if $group < GROUPS;
+	$node->wait_at(BEFORE_RAISE) if $group < GROUPS;
 }
-is($node->timed_checkpoint->{stagger_groups}, GROUPS, 'the checkpoint went group by group');
+is(finish_timed($node)->{stagger_groups}, GROUPS, 'the checkpoint went group by group');
 my $checkpoint = $node->row('SELECT * FROM pg_control_checkpoint()');
 my @relations = $node->rows('TABLE relations');
 
@@ -180,7 +181,7 @@ $node->sql("SELECT pg_logical_emit_message(true, '', ''); SELECT bulk_io_flush()
 $node->stop('immediate');
 cmp_ok(tear($synced), '>', 20, 'pages are torn');
 
-my $reference = restore('reference', $node, 'early', stagger => 1);
+my $reference = $node->restore('reference', 'early', stagger => 1);
 system_or_bail('cp', '-a', $node->data_dir . '/pg_wal/.', $reference->data_dir . '/pg_wal');
 $reference->start;
 unlike($reference->log_content, qr/starts from a staggered/, 'the reference skips nothing');

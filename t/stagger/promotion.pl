@@ -4,7 +4,8 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::Replay qw(launch_primary change_in_window write_out restore contents started_from_ok);
+use BulkIO::Replay qw(launch_primary change_in_window write_out contents started_from_ok);
+use BulkIO::Stagger qw(begin_timed finish_timed stagger);
 use BulkIO::Tearing qw(snapshot tear);
 use Test::More;
 
@@ -23,7 +24,7 @@ for my $case (
 	[ 'late restartpoint', SYNCED ])
 {
 	my ($name, $point, %settings) = @$case;
-	my $node = restore($name =~ tr/ /_/r, $primary, 'base', stagger => 1, has_streaming => 1);
+	my $node = $primary->restore($name =~ tr/ /_/r, 'base', stagger => 1, has_streaming => 1);
 
 	$node->configure(%settings);
 	$node->start;
@@ -56,15 +57,15 @@ for my $case (
 
 # The first thresholds would come from a restartpoint, which can be older than the
 # last checkpoint.  So if the forced checkpoint is not the first, a timed one does as it would.
-my $node = bless restore('overtaken', $primary, 'base', stagger => 1, has_streaming => 1), 'BulkIO::StaggerCluster';
+my $node = $primary->restore('overtaken', 'base', stagger => 1, has_streaming => 1);
 $node->start;
 $primary->wait_for_replay_catchup($node);
 $node->sql("SELECT injection_points_attach('bulk-io-checkpoint-begin', 'error')");
 $node->promote;
 $node->wait_for_log(qr/error triggered for injection point/);
 $node->detach('bulk-io-checkpoint-begin');
-$node->time_out;
-like($node->timed_checkpoint->{not_staggered_reason} // '', qr/after a promotion/, 'the first checkpoint after a promotion is ordinary');
-ok($node->stagger->{staggered}, 'and the second is staggered');
+begin_timed($node);
+like(finish_timed($node)->{not_staggered_reason} // '', qr/after a promotion/, 'the first checkpoint after a promotion is ordinary');
+ok(stagger($node)->{staggered}, 'and the second is staggered');
 
 done_testing();

@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::Replay qw(launch_primary change_in_window restartpoint write_out restore contents started_from_ok);
+use BulkIO::Replay qw(launch_primary change_in_window restartpoint write_out contents started_from_ok);
 use File::Copy qw(copy);
 use Test::More;
 
@@ -46,7 +46,7 @@ $primary->wait_until("last_archived_wal >= '$last' FROM pg_stat_archiver");
 sub recovery_to
 {
 	my ($source, $target) = @_;
-	my $node = restore($source->name . "_$target", $source, 'standby', stagger => 1);
+	my $node = $source->restore($source->name . "_$target", 'standby', stagger => 1);
 
 	unlink $node->data_dir . '/standby.signal';
 	$node->enable_restoring($primary, 0);
@@ -72,7 +72,7 @@ ok(!$node->start(fail_ok => 1), "a target in the backup's own window is refused"
 like($node->log_content, qr/FATAL: .*stop point is before consistent recovery point/, 'as before consistency');
 
 # A backup of a standby ends where its pg_control says, which must be copied last.
-$node = restore('miscopied', $standby, 'standby', stagger => 1);
+$node = $standby->restore('miscopied', 'standby', stagger => 1);
 copy($early_control, $node->data_dir . '/global/pg_control') or die "could not copy pg_control: $!";
 ok(!$node->start(fail_ok => 1), 'a standby that would be consistent in its first window does not open');
 like($node->log_content, qr/FATAL: .*has not reached all markers of the staggered checkpoint at \Q$redo\E/, 'and says why');

@@ -6,7 +6,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::Replay qw(launch_primary change_in_window restore contents started_from_ok);
+use BulkIO::Replay qw(launch_primary change_in_window contents started_from_ok);
 use File::Copy qw(copy);
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -21,7 +21,7 @@ sub stale_ok
 	my ($rewound, $source, $redo, $record) = @_;
 
 	$rewound->backup_fs_cold('rewound');
-	my $copy = restore('relabelled', $rewound, 'rewound', stagger => 1);
+	my $copy = $rewound->restore('relabelled', 'rewound', stagger => 1);
 	my $file = $copy->data_dir . '/backup_label';
 	my $label = slurp_file($file) =~ s/^START WAL LOCATION: \K\S+/$redo/mr =~ s/^CHECKPOINT LOCATION: \K\S+/$record/mr;
 

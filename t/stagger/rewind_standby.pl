@@ -3,7 +3,8 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::Replay qw(launch_primary change_in_window restore contents started_from_ok);
+use BulkIO::Replay qw(launch_primary change_in_window contents started_from_ok);
+use BulkIO::Stagger qw(open_window close_window);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -19,9 +20,9 @@ $primary->dirty('t');
 
 # Reading the promoted server would log images of its own hints, and those would mend the pages.
 my $expected = contents($primary);
-$primary->open_window;
+open_window($primary);
 $session->query_safe('BEGIN; UPDATE t SET n = -1');
-$primary->close_window;
+close_window($primary);
 my $redo = $primary->sql('SELECT redo_lsn FROM pg_control_checkpoint()');
 $primary->wait_for_replay_catchup($promoted);
 $promoted->promote;
@@ -41,7 +42,7 @@ $ahead->backup_fs_cold('ahead');
 sub rewound
 {
 	my ($name, $server) = @_;
-	my $node = restore($name, $ahead, 'ahead', stagger => 1);
+	my $node = $ahead->restore($name, 'ahead', stagger => 1);
 
 	command_ok([ "$server/bin/pg_rewind", '--no-sync', '--target-pgdata' => $node->data_dir, '--source-server' => $promoted->connstr('postgres') ],
 		"$name: pg_rewind");
@@ -68,12 +69,12 @@ started_from_ok($node, $redo, 'patched');
 # Whichever server starts first takes the label away.
 $node = rewound('unpatched', $ENV{BULK_IO_STOCK});
 $node->backup_fs_cold('rewound');
-my $stock = restore('started_by_stock', $node, 'rewound', stock => 1);
+my $stock = $node->restore('started_by_stock', 'rewound', stock => 1);
 $stock->enable_streaming($promoted);
 ok(!$stock->start(fail_ok => 1), 'unpatched: a stock server stops');
 $stock->backup_fs_cold('tried');
 
-for my $case ([ first => $node ], [ second => $node ], [ "stock's next" => restore('after_stock', $stock, 'tried', stagger => 1) ])
+for my $case ([ first => $node ], [ second => $node ], [ "stock's next" => $stock->restore('after_stock', 'tried', stagger => 1) ])
 {
 	my ($attempt, $starter) = @$case;
 	my $offset = -s $starter->logfile // 0;

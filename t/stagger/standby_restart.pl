@@ -3,6 +3,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::Replay qw(launch_primary change_in_window restartpoint write_out contents started_from_ok);
+use BulkIO::Stagger qw(open_window);
 use BulkIO::Tearing qw(snapshot tear);
 use Test::More;
 
@@ -14,7 +15,7 @@ my $file = $primary->sql("SELECT pg_relation_filepath('t')");
 for my $case (
 	[ 'after the checkpoint' => sub { $primary->dirty('t') } ],
 	[ 'after the next one' => sub { change_in_window($primary) } ],
-	[ 'in the next window' => sub { $primary->dirty('t'); $primary->open_window; $primary->dirty('t') } ])
+	[ 'in the next window' => sub { $primary->dirty('t'); open_window($primary); $primary->dirty('t') } ])
 {
 	my ($name, $changes) = @$case;
 	my $redo = change_in_window($primary);

@@ -2,7 +2,8 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::Replay qw(launch_primary change_in_window write_out restore contents);
+use BulkIO::Replay qw(launch_primary change_in_window write_out contents);
+use BulkIO::Stagger qw(begin_timed finish_timed);
 use BulkIO::Tearing qw(snapshot tear);
 use Test::More;
 
@@ -15,7 +16,7 @@ sub start_standbys
 {
 	my ($backup) = @_;
 	$primary->backup($backup);
-	my @standbys = map { restore("${_}_$backup", $primary, $backup, has_streaming => 1, @{ $servers{$_} }) } sort keys %servers;
+	my @standbys = map { $primary->restore("${_}_$backup", $backup, has_streaming => 1, @{ $servers{$_} }) } sort keys %servers;
 	$_->start for @standbys;
 	return @standbys;
 }
@@ -57,12 +58,12 @@ is(tear($synced), BulkIO::Replay::PAGES, 'every page is torn');
 $primary->backup_fs_cold('crashed');
 for my $server (sort keys %servers)
 {
-	my $node = restore("${server}_crashed", $primary, 'crashed', @{ $servers{$server} });
+	my $node = $primary->restore("${server}_crashed", 'crashed', @{ $servers{$server} });
 	ok(!$node->start(fail_ok => 1), "$server: crash recovery stops");
 	like($node->log_content, REFUSAL, "$server: at the marker");
 
 	$node->backup_fs_cold('refused');
-	my $rescuer = restore("${server}_rescued", $node, 'refused', stagger => 1);
+	my $rescuer = $node->restore("${server}_rescued", 'refused', stagger => 1);
 	$rescuer->start;
 	is(contents($rescuer), $expected, "$server: the right server can still recover what it left");
 	$rescuer->stop('immediate');
@@ -75,8 +76,8 @@ $primary->reconfigure('bulk_io.stagger_fpw' => 'off');
 $primary->sql('CHECKPOINT');
 @standbys = start_standbys('after');
 $primary->dirty('t');
-$primary->time_out;
-$primary->timed_checkpoint;
+begin_timed($primary);
+finish_timed($primary);
 $primary->dirty('t');
 $expected = contents($primary);
 for my $standby (@standbys)
@@ -88,7 +89,7 @@ for my $standby (@standbys)
 
 $primary->stop;
 $primary->backup_fs_cold('stopped');
-my $stock = restore('stock_primary', $primary, 'stopped', stock => 1);
+my $stock = $primary->restore('stock_primary', 'stopped', stock => 1);
 $stock->start;
 is(contents($stock), $expected, 'the cleanly stopped primary runs on stock');
 $stock->dirty('t');

@@ -3,20 +3,19 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::Cluster;
-use BulkIO::StaggerCluster;
 use Test::More;
 
-my $probe = BulkIO::Cluster->library('probe');
 my %settings = (wal_level => 'replica', wal_keep_size => '1GB', checkpoint_completion_target => 0.00001);
 my $stock = BulkIO::Cluster->launch('stock', stock => 1, settings => \%settings);
 my $patched = BulkIO::Cluster->launch('patched', stagger => 1,
 	settings => { %settings, 'bulk_io.elevator' => 'partitioned' });
 
+$_->create_timer for $stock, $patched;
+
 # One session does everything, even the waiting: another would set hint bits
 # and hold back pruning at moments of its own.
 $_->sql(
 	qq{CREATE EXTENSION pg_walinspect;
-	CREATE FUNCTION probe_time_out() RETURNS void AS '$probe' LANGUAGE C;
 	CREATE PROCEDURE timed_checkpoint() LANGUAGE plpgsql AS \$\$
 	DECLARE
 		last pg_lsn := (pg_control_checkpoint()).checkpoint_lsn;
@@ -25,7 +24,7 @@ $_->sql(
 		LOOP
 			PERFORM pg_sleep(0.01);
 			EXIT WHEN (pg_control_checkpoint()).checkpoint_lsn > last;
-			asked := coalesce(asked, probe_time_out() IS NULL);
+			asked := coalesce(asked, time_out() IS NULL);
 		END LOOP;
 	END \$\$}) for $stock, $patched;
 

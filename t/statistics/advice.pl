@@ -2,7 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::ShimCluster;
+use BulkIO::Cluster;
 use Test::More;
 
 use constant {
@@ -12,7 +12,7 @@ use constant {
 	DISK => 'the disk is at its limit',
 };
 
-my $node = BulkIO::ShimCluster->launch('main', settings => { fsync => 'on', shared_buffers => '32MB', 'bulk_io.min_write_rate' => '1GB' });
+my $node = BulkIO::Cluster->launch('main', shim => 1, settings => { fsync => 'on', shared_buffers => '32MB', 'bulk_io.min_write_rate' => '1GB' });
 $node->create_timer;
 $node->sql('CREATE ROLE watcher IN ROLE pg_monitor');
 $node->sql("CREATE TABLE $_->[0] AS SELECT g AS id, 0 AS n, repeat('x', 900) AS pad FROM generate_series(1, 8 * $_->[1]) g; CREATE INDEX ON $_->[0] (id)")

@@ -2,13 +2,14 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::ShimCluster;
+use BulkIO::Cluster;
 use Test::More;
 
 use constant PAGES => 200;
 
-my $node = BulkIO::ShimCluster->launch(
+my $node = BulkIO::Cluster->launch(
 	'main',
+	shim => 1,
 	stock => 1,
 	init => [ extra => ['--data-checksums'] ],
 	settings => { fsync => 'on', 'bulk_io.min_write_rate' => '100MB', wal_writer_delay => '10s' });

@@ -3,7 +3,6 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::Cluster;
-use BulkIO::ShimCluster;
 use JSON::PP qw(decode_json);
 use List::Util qw(sum);
 use PostgreSQL::Test::Utils;
@@ -247,7 +246,7 @@ if ($major < 17)
 $primary->stop;
 
 # As in stock, a failed checkpoint's writes are in the counters, and in no line.
-my $failing = BulkIO::ShimCluster->launch('failing', stock => 1, settings => { fsync => 'on', data_sync_retry => 'on' });
+my $failing = BulkIO::Cluster->launch('failing', shim => 1, stock => 1, settings => { fsync => 'on', data_sync_retry => 'on' });
 $failing->create_paged_table('t', PAGES);
 $failing->dirty('t');
 $failing->{file} = $failing->sql("CHECKPOINT; SELECT pg_relation_filepath('t')");

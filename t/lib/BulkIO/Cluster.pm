@@ -1,4 +1,5 @@
-# A test cluster that has the extension, and what most tests do with one.
+# The one way in which a test makes, starts and stops a server, and what most
+# tests do with one.  The other modules are functions that take such a node.
 package BulkIO::Cluster;
 
 use strict;
@@ -7,9 +8,13 @@ use parent 'PostgreSQL::Test::Cluster';
 
 use Carp qw(croak);
 use Digest::MD5 qw(md5_hex);
+use Errno ();
+use Fcntl qw(LOCK_EX);
+use IPC::Run ();
 use JSON::PP qw(decode_json);
 use List::Util qw(max);
-use PostgreSQL::Test::Utils ();
+use PostgreSQL::Test::Utils qw(append_to_file run_command slurp_file system_or_bail);
+use Test::More ();
 use Time::HiRes qw(sleep time);
 
 use constant ELEVATORS => qw(fifo sorted tablespace_rr partitioned);
@@ -22,29 +27,79 @@ use constant HOSTS => {
 	'no probes' => 'ENOSYS only cachestat preadv2',
 };
 
+# The options that say how a node runs, wherever its data comes from:
+#   stock     on the unpatched server
+#   stagger   on the server with core-stagger.patch
+#   prefix    on the server that is installed there
+#   shim      with t/faults/shim.c preloaded, for disturb()
+#   data_dir  with its data in this folder
+#
+# At each start, $self->{shims} may name further libraries to preload with the
+# shim, and $self->{filter} a filter of system calls; see t/faults/confine.c.
 sub _create
 {
 	my ($class, $name, %options) = @_;
-	return $class->new(
-		$name,
-		$options{stock} ? (install_path => $ENV{BULK_IO_STOCK}) : (),
-		$options{stagger} ? (install_path => $ENV{BULK_IO_STAGGER}) : ());
+	my $prefix = $options{prefix} // ($options{stagger} ? $ENV{BULK_IO_STAGGER} : $options{stock} ? $ENV{BULK_IO_STOCK} : undef);
+	my $self = $class->new($name, install_path => $prefix);
+
+	$self->{data_dir} = $options{data_dir};
+	$self->{rules} = PostgreSQL::Test::Utils::tempdir if $options{shim};
+	return $self;
 }
 
-# Initialize and start a cluster.  Options:
-#   settings   a hash for configure()
-#   init       arguments for init()
-#   stock      run on the unpatched server
+sub data_dir
+{
+	my ($self) = @_;
+	return $self->{data_dir} // $self->SUPER::data_dir;
+}
+
+# The path of something that all the tests of a run can share.  The first to ask
+# makes it, by calling the code with a path.
+sub _made_once
+{
+	my ($name, $make) = @_;
+	our $folder //= $ENV{BULK_IO_SHARED} // PostgreSQL::Test::Utils::tempdir;
+	my $path = "$folder/$name";
+
+	open my $lock, '>', "$path.lock" or croak "could not create $path.lock: $!";
+	flock $lock, LOCK_EX or croak "could not lock $path.lock: $!";
+	unless (-e $path)
+	{
+		$make->("$path.$$");
+		rename "$path.$$", $path or croak "could not create $path: $!";
+	}
+	close $lock;
+	return $path;
+}
+
+# Like init(), but initdb runs only once for each version and list of arguments.
+sub _init_from_template
+{
+	my ($self, %params) = @_;
+	my @arguments = (@{ delete $params{extra} // [] }, delete $params{no_data_checksums} ? '--no-data-checksums' : ());
+
+	local $ENV{INITDB_TEMPLATE} = _made_once(
+		'cluster-' . md5_hex($self->major, @arguments),
+		sub {
+			local %ENV = $self->_get_env;
+			system_or_bail(qw(initdb --no-sync --auth trust --pgdata), $_[0], @arguments);
+		});
+	$self->init(%params);
+
+	# init() is written for PostgreSQL 18.
+	$self->adjust_conf('postgresql.conf', 'autovacuum_worker_slots', undef) if $self->major < 18;
+	return;
+}
+
+# Initialize and start a cluster.  Options: those above, and
+#   settings  a hash for configure()
+#   init      arguments for init()
 sub launch
 {
 	my ($class, $name, %options) = @_;
 	my $self = $class->_create($name, %options);
 
-	# The template, and one of the settings that init() makes, are for PostgreSQL 18.
-	local %ENV = %ENV;
-	delete $ENV{INITDB_TEMPLATE} if $self->major < 18;
-	$self->init(@{ $options{init} // [] });
-	$self->adjust_conf('postgresql.conf', 'autovacuum_worker_slots', undef) if $self->major < 18;
+	$self->_init_from_template(@{ $options{init} // [] });
 
 	# Nothing but the test dirties or cleans a buffer.
 	$self->configure(
@@ -61,33 +116,156 @@ sub launch
 	return $self;
 }
 
-# Start a streaming standby from a new backup of this cluster.  Options:
-# settings, stock and stagger, as for launch(); and class, for a subclass.
+# A cluster, not yet started, from one of this cluster's backups.  Options: those
+# above, settings, and the arguments of init_from_backup().
+sub restore
+{
+	my ($self, $name, $backup, %options) = @_;
+	my $node = ($options{class} // __PACKAGE__)->_create($name, %options);
+
+	$node->init_from_backup($self, $backup, %options);
+	$node->configure(%{ $options{settings} // {} });
+	return $node;
+}
+
+# Start a streaming standby from a new backup.  Options as for restore().
 sub launch_standby
 {
 	my ($self, $name, %options) = @_;
-	my $standby = ($options{class} // __PACKAGE__)->_create($name, %options);
 
 	$self->backup($name);
-	$standby->init_from_backup($self, $name, has_streaming => 1);
-	$standby->configure(%{ $options{settings} // {} });
+	my $standby = $self->restore($name, $name, %options, has_streaming => 1);
 	$standby->start;
 	return $standby;
 }
 
-# The variables that put a process under $self->{filter}; see t/faults/confine.c.
-sub confinement
+# The variables that give the server its shims and its filter.
+sub _preloading
 {
 	my ($self) = @_;
-	return unless $self->{filter};
-	return (BULK_IO_FILTER => $self->{filter}, LD_PRELOAD => join ' ', $ENV{LD_PRELOAD} // (), $self->library('confine'));
+	my @names = ($self->{rules} ? ('shim', @{ $self->{shims} // [] }) : (), $self->{filter} ? 'confine' : ());
+
+	return unless @names;
+	return (
+		LD_PRELOAD => join(' ', $ENV{LD_PRELOAD} // (), map { $self->library($_) } @names),
+		$self->{rules} ? (BULK_IO_FAULTS => $self->{rules}) : (),
+		$self->{filter} ? (BULK_IO_FILTER => $self->{filter}) : ());
 }
 
+# Takes one more option than core's: under, a command that is to run the server as its child.
 sub start
 {
+	my ($self, %params) = @_;
+	local %ENV = (%ENV, $self->_preloading);
+	return $self->SUPER::start(%params) unless $params{under};
+
+	my $offset = -s $self->logfile;
+	$self->{parent} = IPC::Run::start([ @{ $params{under} }, $self->installed_command('postgres'), '-D' => $self->data_dir ],
+		'>>', $self->logfile, '2>&1');
+	$self->wait_for_log(qr/ready to accept connections/, $offset);
+	$self->_update_pid(1);
+	return 1;
+}
+
+sub stop
+{
 	my ($self, @options) = @_;
-	local %ENV = (%ENV, $self->confinement);
-	return $self->SUPER::start(@options);
+	my $has_stopped = $self->SUPER::stop(@options);
+
+	delete($self->{parent})->finish if $has_stopped && $self->{parent};
+	return $has_stopped;
+}
+
+# Core's would bypass start().
+sub restart
+{
+	my ($self, %params) = @_;
+	$self->stop;
+	return $self->start(%params);
+}
+
+sub restart_with
+{
+	my ($self, %settings) = @_;
+	$self->stop;
+	$self->configure(%settings);
+	$self->start;
+	return;
+}
+
+# Stop with no checkpoint, and recover.
+sub crash
+{
+	my ($self) = @_;
+	$self->stop('immediate');
+	$self->start;
+	return;
+}
+
+# Wait for the server to go down by itself.
+sub wait_for_exit
+{
+	my ($self) = @_;
+	$self->wait_for('the server stops', sub { !-e $self->data_dir . '/postmaster.pid' });
+	$self->_update_pid(0);
+	return;
+}
+
+# Likewise, and start it again without its faults.
+sub recover
+{
+	my ($self) = @_;
+	$self->wait_for_exit;
+	$self->heal;
+	$self->start;
+	return;
+}
+
+# Stop, and test that the server has never complained of its own state.
+sub stop_ok
+{
+	my ($self) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	$self->heal;
+	$self->stop;
+	return Test::More::is_deeply([ grep { /TRAP:|resource was not closed|refcount leak/ } split /\n/, $self->log_content ],
+		[], 'no failed assertion or leaked resource');
+}
+
+# Disturb a kind of call with one of the shim's actions or an errno's name.
+# Options: ms, skip, count, file ($self->{file} by default) and process, a part of its title.
+sub disturb
+{
+	my ($self, $kind, $fault, %options) = @_;
+	my $rule = ($self->{rules} // croak 'this node has no shim') . "/$kind";
+	my @words = (
+		$fault =~ /^E/ ? ('fail', Errno->can($fault)->()) : ($fault, $options{ms} // 0),
+		$options{skip} // 0,
+		$options{count} // 1_000_000,
+		'*/' . ($options{file} // $self->{file}),
+		'*' . ($options{process} // '') . '*');
+
+	unlink $rule, "$rule.calls";
+	append_to_file("$rule.new", "@words\n");
+	rename "$rule.new", $rule or croak "could not rename $rule.new: $!";
+	return;
+}
+
+# The titles of the processes whose calls have matched the rule, one for each.
+sub calls
+{
+	my ($self, $kind) = @_;
+	my $file = "$self->{rules}/$kind.calls";
+	my @titles = -e $file ? split(/\n/, slurp_file($file)) : ();
+	return @titles;
+}
+
+sub heal
+{
+	my ($self) = @_;
+	unlink grep { !/\.calls$/ } glob "$self->{rules}/*" if $self->{rules};
+	return;
 }
 
 # Restart on one of the HOSTS, with any further settings.
@@ -111,14 +289,14 @@ sub library
 {
 	my ($self, $name) = @_;
 	my $pg_config = ref $self ? $self->installed_command('pg_config') : 'pg_config';
-	my ($headers) = PostgreSQL::Test::Utils::run_command([ $pg_config, '--includedir-server' ]);
-	our $folder //= PostgreSQL::Test::Utils::tempdir;
-	my $library = "$folder/$name-" . md5_hex($headers) . '.so';
+	my ($headers) = run_command([ $pg_config, '--includedir-server' ]);
 
-	PostgreSQL::Test::Utils::system_or_bail(qw(cc -shared -fPIC -Wall -Werror -D_GNU_SOURCE),
-		"-I$headers", '-o', $library, "t/faults/$name.c", $name eq 'confine' ? '-lseccomp' : ())
-	  unless -e $library;
-	return $library;
+	return _made_once(
+		"$name-" . md5_hex($headers) . '.so',
+		sub {
+			system_or_bail(qw(cc -shared -fPIC -Wall -Werror -D_GNU_SOURCE),
+				"-I$headers", '-o', $_[0], "t/faults/$name.c", $name eq 'confine' ? '-lseccomp' : ());
+		});
 }
 
 # Give the database time_out(), which starts a timed checkpoint.
@@ -185,16 +363,6 @@ sub reconfigure
 	return;
 }
 
-# Not restart(), which would bypass a subclass's start().
-sub restart_with
-{
-	my ($self, %settings) = @_;
-	$self->stop;
-	$self->configure(%settings);
-	$self->start;
-	return;
-}
-
 # The feature's row of bulk_io_status(), as 'active|detail'.
 sub status
 {
@@ -206,15 +374,6 @@ sub use_engine
 {
 	my ($self, $engine) = @_;
 	$self->restart_with($self->engine_settings($engine));
-	return;
-}
-
-# Stop with no checkpoint, and recover.
-sub crash
-{
-	my ($self) = @_;
-	$self->stop('immediate');
-	$self->start;
 	return;
 }
 
@@ -352,7 +511,7 @@ sub dirty
 sub newest_lsn_on_disk
 {
 	my ($self, $file) = @_;
-	my $pages = PostgreSQL::Test::Utils::slurp_file($self->data_dir . "/$file");
+	my $pages = slurp_file($self->data_dir . "/$file");
 	return max map {
 		my ($high, $low) = unpack('LL', $_);
 		$high << 32 | $low

@@ -43,10 +43,10 @@ sub _start
 {
 	my ($case) = @_;
 	my $staggered = $case eq 'staggered';
-	my $node = BulkIO::Cluster->new($case, $staggered ? (install_path => $ENV{BULK_IO_STAGGER}) : ());
-
-	$node->init($staggered ? (extra => ['--wal-segsize=1']) : ());
-	$node->configure(
+	my %settings = (
+		shared_preload_libraries => '',
+		autovacuum => 'on',
+		bgwriter_lru_maxpages => 100,
 		wal_level => 'replica',
 		log_statement => 'none',
 		max_prepared_transactions => 2,
@@ -54,18 +54,18 @@ sub _start
 		checkpoint_timeout => 30,
 		synchronize_seqscans => 'off',
 		shared_buffers => '8MB');
-	$node->configure(
-		extension_settings(),
-		$node->engine_settings($ENGINES{$case}),
-		'bulk_io.elevator' => $case) if $ENGINES{$case};
-	$node->configure(
-		extension_settings(),
+
+	%settings = (%settings, extension_settings(), BulkIO::Cluster->engine_settings($ENGINES{$case}), 'bulk_io.elevator' => $case)
+	  if $ENGINES{$case};
+	%settings = (
+		%settings, extension_settings(),
 		max_wal_size => '4MB',
 		min_wal_size => '2MB',
 		'bulk_io.elevator' => 'partitioned',
 		'bulk_io.stagger_fpw' => 'on') if $staggered;
-	$node->start;
-	return $node;
+	return BulkIO::Cluster->launch($case,
+		settings => \%settings,
+		$staggered ? (stagger => 1, init => [ extra => ['--wal-segsize=1'] ]) : ());
 }
 
 # Run the schedule in src/test/FOLDER without the extension, under each
@@ -92,7 +92,6 @@ sub run_schedule
 		{
 			my $condition = $case eq 'staggered' ? 'staggered' : "elevator = '$case'";
 
-			$node->sql('CREATE EXTENSION bulk_io_elevator');
 			cmp_ok(
 				$node->sql(
 					"SELECT coalesce(sum(buffers_written), 0) FROM bulk_io_checkpoints WHERE $condition"

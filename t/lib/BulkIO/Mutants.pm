@@ -24,6 +24,7 @@ sub _first_failure
 	my $failure = '';
 	local $ENV{TESTDATADIR} = PostgreSQL::Test::Utils::tempdir;
 	local $ENV{TESTLOGDIR} = "$ENV{TESTLOGDIR}/mutant_" . $name =~ s/\W+/_/gr;
+	local $ENV{BULK_IO_SHARED} = $ENV{TESTDATADIR};
 	local $ENV{BULK_IO_ONLY} = defined $case ? "^\Q$case\E\$" : '';
 
 	IPC::Run::run([ $^X, '-MBulkIO::FailFast', $script ], '>' => '/dev/null', '2>' => \$failure);

@@ -8,7 +8,7 @@ package BulkIO::PowerLoss;
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::PowerCluster;
+use BulkIO::Power qw(launch_on_disk start_with cut_power);
 use BulkIO::Workload;
 use IPC::Run;
 use POSIX qw(ceil);
@@ -195,7 +195,7 @@ sub _play
 
 	_set_checksums($node, $round->{checksums});
 	$node->{filter} = BulkIO::Cluster->HOSTS->{ $round->{host} };
-	$node->start_with(%{ $round->{settings} });
+	start_with($node, %{ $round->{settings} });
 	$workload->allow_cloning(!$round->{only_staggered} && !$round->{only_spread});
 	$workload->start(
 		$round->{settings}{'bulk_io.stagger_fpw'} || $round->{only_spread} ? () : "CHECKPOINT; SELECT pg_sleep($round->{checkpoint_pause})",
@@ -208,7 +208,7 @@ sub _play
 		$round->{major} ? _disturb_worker($node, $round)
 	  : $round->{point} && _reach($node, $round->{point}) ? $round->{point}
 	  : 'a random time';
-	$node->cut_power;
+	cut_power($node);
 
 	my @problems = $workload->finish;
 	return ($where, @problems, 'the server does not start')
@@ -238,7 +238,7 @@ sub run
 	my $first = $ENV{BULK_IO_SEED} // ($long ? int rand 1e9 : $default_seed);
 	my ($node, $workload, %cuts);
 	my $commits = 0;
-	my @servers = @{ $options{unpatched} // [ $ENV{BULK_IO_STOCK} ] };
+	my @servers = @{ $options{unpatched} // [ $options{staggered} ? $ENV{BULK_IO_STAGGER} : undef ] };
 	my $turns = @servers * ceil($rounds / @servers / ROUNDS_PER_CLUSTER);
 	my $per_cluster = ceil($rounds / $turns);
 
@@ -248,8 +248,7 @@ sub run
 		if (($seed - $first) % $per_cluster == 0)
 		{
 			push @servers, shift @servers;
-			local $ENV{BULK_IO_STOCK} = $servers[-1];
-			$node = BulkIO::PowerCluster->launch("from_$seed", stock => !!$options{unpatched});
+			$node = launch_on_disk("from_$seed", stock => !!$options{unpatched}, prefix => $servers[-1]);
 			$workload = BulkIO::Workload->new($node);
 			$node->stop;
 		}

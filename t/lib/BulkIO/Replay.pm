@@ -4,11 +4,11 @@ package BulkIO::Replay;
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::StaggerCluster;
+use BulkIO::Stagger qw(launch_staggering open_window close_window);
 use Exporter qw(import);
 use Test::More;
 
-our @EXPORT_OK = qw(launch_primary change_in_window restartpoint write_out restore contents started_from_ok);
+our @EXPORT_OK = qw(launch_primary change_in_window restartpoint write_out contents started_from_ok);
 
 use constant PAGES => 300;
 
@@ -20,7 +20,7 @@ use constant TINY_CHUNKS =>
 sub launch_primary
 {
 	my ($name, %options) = @_;
-	my $primary = BulkIO::StaggerCluster->launch(
+	my $primary = launch_staggering(
 		$name,
 		init => [ allows_streaming => 1, @{ $options{init} // [] } ],
 		settings => {
@@ -43,10 +43,10 @@ sub change_in_window
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
 	$primary->dirty('t');
-	$primary->open_window;
+	open_window($primary);
 	$code->() if $code;
 	$primary->dirty('t');
-	$primary->close_window;
+	close_window($primary);
 
 	my $checkpoint = $primary->row('SELECT * FROM pg_control_checkpoint()');
 	is( $primary->sql(
@@ -73,17 +73,6 @@ sub write_out
 	my ($node) = @_;
 	$node->sql("SELECT pg_buffercache_evict_relation('t')");
 	return;
-}
-
-# A cluster, not yet started, from a backup.  Options: stock or stagger, as for
-# launch(), and those of init_from_backup().
-sub restore
-{
-	my ($name, $source, $backup, %options) = @_;
-	my $node = BulkIO::Cluster->_create($name, %options);
-
-	$node->init_from_backup($source, $backup, %options);
-	return $node;
 }
 
 # A digest of paged tables, t by default, or the error that reading them raises.

@@ -4,7 +4,6 @@ package BulkIO::Strace;
 use strict;
 use warnings FATAL => 'all';
 
-use IPC::Run;
 use PostgreSQL::Test::Utils;
 
 # Restart the node as a child of strace: attaching needs rights that most
@@ -17,20 +16,12 @@ sub start
 
 	$node->stop;
 	unlink $self->{file};
-	my $log_start = -s $node->logfile;
-	local %ENV = (%ENV, $node->confinement);
-	$self->{process} = IPC::Run::start(
-		[
+	$node->start(
+		under => [
 			qw(strace --follow-forks --seccomp-bpf --decode-fds=path -s 0 -qq),
 			'--signal=none', '--trace=' . join(',', @calls),
-			'-o' => $self->{file},
-			$node->installed_command('postgres'), '-D' => $node->data_dir
-		],
-		'>>', $node->logfile, '2>&1');
-	$node->wait_for_log(qr/ready to accept connections/, $log_start);
-
-	# Lets the node's own clean-up find the server.
-	$node->_update_pid(1);
+			'-o' => $self->{file}
+		]);
 	return $self;
 }
 
@@ -65,7 +56,6 @@ sub stop
 {
 	my ($self) = @_;
 	$self->{node}->stop;
-	$self->{process}->finish;
 	return;
 }
 

@@ -5,7 +5,7 @@ package BulkIO::Deadlines::Costly;
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::ShimCluster;
+use BulkIO::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -183,15 +183,16 @@ sub _check_learning
 sub run
 {
 	my (%server) = @_;
-	my $node = BulkIO::ShimCluster->launch(
+	my $node = BulkIO::Cluster->launch(
 		'dropping', %server,
+		shim => 1,
 		init => [ allows_streaming => 1 ],
 		settings => {
 			log_statement => 'none',
 			shared_buffers => '4GB',
 			max_prepared_transactions => TABLES
 		});
-	my $standby = $node->launch_standby('dropping_standby', %server, class => 'BulkIO::ShimCluster');
+	my $standby = $node->launch_standby('dropping_standby', %server, shim => 1);
 
 	_check_drops($node, $standby);
 	_check_databases($node, $standby);

@@ -5,7 +5,7 @@ package BulkIO::Deadlines::Recovery;
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::ShimCluster;
+use BulkIO::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -182,7 +182,7 @@ sub _check_standby
 	my ($node, %server) = @_;
 
 	unlink _costs_file($node);
-	my $standby = $node->launch_standby('recovering_standby', %server, class => 'BulkIO::ShimCluster',
+	my $standby = $node->launch_standby('recovering_standby', %server, shim => 1,
 		settings => { shared_buffers => '1MB' });
 
 	# Replay evicts a page for each of the 3,000 that it takes in.
@@ -205,8 +205,9 @@ sub _check_standby
 sub run
 {
 	my (%server) = @_;
-	my $node = BulkIO::ShimCluster->launch(
+	my $node = BulkIO::Cluster->launch(
 		'recovering', %server,
+		shim => 1,
 		init => [ allows_streaming => 1 ],
 		settings => { log_statement => 'none' });
 

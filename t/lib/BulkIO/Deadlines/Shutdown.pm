@@ -5,7 +5,7 @@ package BulkIO::Deadlines::Shutdown;
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::ShimCluster;
+use BulkIO::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -172,7 +172,7 @@ sub _prefetches
 sub _check_prefetch
 {
 	my ($node, %server) = @_;
-	my $standby = $node->launch_standby('prefetching_standby', %server, class => 'BulkIO::ShimCluster',
+	my $standby = $node->launch_standby('prefetching_standby', %server, shim => 1,
 		settings => { shared_buffers => '20MB', LIMIT, 0 });
 
 	# Each page is changed twice in a row, with an image first.  Together the tables exceed the pool.
@@ -200,7 +200,7 @@ sub _check_prefetch
 sub _check_standby
 {
 	my ($node, %server) = @_;
-	my $standby = $node->launch_standby('stopping_standby', %server, class => 'BulkIO::ShimCluster', settings => { LIMIT, '1s' });
+	my $standby = $node->launch_standby('stopping_standby', %server, shim => 1, settings => { LIMIT, '1s' });
 
 	_slow_down($standby);
 	$node->dirty('older');
@@ -248,8 +248,9 @@ sub _check_no_slot
 sub run
 {
 	my (%server) = @_;
-	my $node = BulkIO::ShimCluster->launch(
+	my $node = BulkIO::Cluster->launch(
 		'stopping', %server,
+		shim => 1,
 		init => [ allows_streaming => 1 ],
 		settings => { 'bulk_io.combine_limit' => 1, log_statement => 'none' });
 

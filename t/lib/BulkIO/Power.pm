@@ -1,27 +1,26 @@
-# A cluster on BulkIO::Disk's file system, with fsync on.
-package BulkIO::PowerCluster;
+# A node on BulkIO::Disk's file system, with fsync on.
+package BulkIO::Power;
 
 use strict;
 use warnings FATAL => 'all';
-use parent 'BulkIO::Cluster';
 
+use BulkIO::Cluster;
 use BulkIO::Disk;
+use Exporter 'import';
 use PostgreSQL::Test::Utils;
 use Time::HiRes qw(sleep);
 
-sub data_dir
-{
-	return BulkIO::Disk::mount_point() . '/pgdata';
-}
+our @EXPORT_OK = qw(launch_on_disk start_with cut_power);
 
-# Format the disk, and start a cluster on it.  Option: stock.
-sub launch
+# Format the disk, and start a cluster on it.  The options choose the server, as for launch().
+sub launch_on_disk
 {
-	my ($class, $name, %options) = @_;
+	my ($name, %options) = @_;
 
 	BulkIO::Disk::command('format');
-	my $self = $class->SUPER::launch(
+	my $node = BulkIO::Cluster->launch(
 		$name, %options,
+		data_dir => BulkIO::Disk::mount_point() . '/pgdata',
 		init => [ extra => [qw(--wal-segsize=1 --data-checksums)] ],
 		settings => {
 			log_statement => 'none',
@@ -30,25 +29,25 @@ sub launch
 			checkpoint_warning => 0,
 			min_wal_size => '2MB',
 		});
-	$self->sql('CREATE EXTENSION amcheck');
-	$options{stock} ? $self->create_timer : $self->sql('CREATE EXTENSION injection_points');
-	$self->configure(
+	$node->sql('CREATE EXTENSION amcheck');
+	$options{stock} ? $node->create_timer : $node->sql('CREATE EXTENSION injection_points');
+	$node->configure(
 		fsync => 'on',
-		include_if_exists => $self->basedir . '/round.conf');
-	return $self;
+		include_if_exists => $node->basedir . '/round.conf');
+	return $node;
 }
 
 # Start the stopped cluster, all on disk, with these settings for the time being.
 sub start_with
 {
-	my ($self, %settings) = @_;
-	my $file = $self->basedir . '/round.conf';
+	my ($node, %settings) = @_;
+	my $file = $node->basedir . '/round.conf';
 
 	unlink $file;
 	append_to_file($file,
 		join '', map { "$_ = '$settings{$_}'\n" } sort keys %settings);
-	system_or_bail('sync', '--file-system', $self->data_dir);
-	$self->start;
+	system_or_bail('sync', '--file-system', $node->data_dir);
+	$node->start;
 	return;
 }
 
@@ -69,8 +68,8 @@ sub _wait_for_state
 # The processes freeze first: as in a real cut, none lives to see an I/O error.
 sub cut_power
 {
-	my ($self) = @_;
-	my $postmaster = $self->{_pid};
+	my ($node) = @_;
+	my $postmaster = $node->{_pid};
 
 	kill 'STOP', $postmaster or die "the server stopped before the cut\n";
 	_wait_for_state($postmaster, qr/[TZ]/);
@@ -81,15 +80,15 @@ sub cut_power
 	my $is_cut = eval { BulkIO::Disk::command('cut'); 1 };
 	my $error = $@;
 	kill 'KILL', @children;
-	$self->kill9;
+	$node->kill9;
 	die $error unless $is_cut;
 	_wait_for_state($_, qr/Z/) for @children, $postmaster;
 
 	BulkIO::Disk::command('remount');
 
 	# Unlike after a reboot, these may name a process that is not reaped yet.
-	unlink $self->data_dir . '/postmaster.pid',
-	  $self->host . '/.s.PGSQL.' . $self->port . '.lock';
+	unlink $node->data_dir . '/postmaster.pid',
+	  $node->host . '/.s.PGSQL.' . $node->port . '.lock';
 	return;
 }
 
