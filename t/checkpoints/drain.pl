@@ -9,7 +9,7 @@ use Test::More;
 
 use constant PAGES => 1000;
 
-my $node = BulkIO::Cluster->launch('main', settings => { fsync => 'on', 'bulk_io.engine' => 'vectored' });
+my $node = BulkIO::Cluster->launch('main', shim => 1, settings => { fsync => 'on', 'bulk_io.engine' => 'vectored' });
 $node->sql('CREATE EXTENSION pg_buffercache');
 $node->create_paged_table('t', PAGES);
 my $file = $node->sql("SELECT pg_relation_filepath('t'); CHECKPOINT");
@@ -45,6 +45,12 @@ sub traced_checkpoint
 	return ($row, \%waited, $longest);
 }
 
+sub seconds_of
+{
+	my ($row) = @_;
+	return $node->sql("SELECT extract(epoch FROM finished_at - started_at) FROM bulk_io_checkpoints WHERE id = $row->{id}");
+}
+
 evict(1);
 my ($row, $waited, $longest) = traced_checkpoint();
 is_deeply([ $longest, $row->{bytes_drained} ], [ 0, 0 ], 'with no clients and no ceiling, all is left to the fsync');
@@ -66,16 +72,14 @@ for my $kernel ('this kernel', 'no cachestat', 'no probes')
 	cmp_ok($row->{buffers_written}, '<', 50, "$kernel: the pages are not in the pool");
 	is(scalar(grep { !$waited->{$_} } 0 .. PAGES - 1), 0, "$kernel: each is written back");
 	cmp_ok($longest, '<=', 128, "$kernel: in pieces");
-	my $seconds = $node->sql(
-		"SELECT extract(epoch FROM finished_at - started_at) FROM bulk_io_checkpoints WHERE id = $row->{id}");
-	cmp_ok($seconds, '>', 0.7, "$kernel: under max_write_rate");
-	ok($row->{throttle_time} > 0 && $row->{throttle_time} == $row->{sleep_time}, "$kernel: the row has the sleep");
-	cmp_ok($row->{sleep_time} + $row->{write_time} + $row->{sync_time}, '<=', $seconds * 1000, "$kernel: once");
+	cmp_ok(PAGES / seconds_of($row), '<', 1.4 * 1024, "$kernel: under max_write_rate");
+	is($row->{throttle_time}, $row->{sleep_time}, "$kernel: the row puts the sleep down to it");
+	cmp_ok($row->{sleep_time} + $row->{write_time} + $row->{sync_time}, '<=', 1000 * seconds_of($row), "$kernel: and counts it once");
 
 	evict(10);
 	($row, $waited) = traced_checkpoint(max_iops => 200);
 	is(scalar(grep { !$waited->{ $_ * 10 } } 0 .. PAGES / 10 - 1), 0, "$kernel: so are scattered pages");
-	cmp_ok($row->{throttle_time}, '>', 0, "$kernel: under max_iops");
+	ok($row->{throttle_time} > 0 || PAGES / 10 / seconds_of($row) < 200, "$kernel: under max_iops");
 	next if $node->status('page_cache') =~ /^f/;
 
 	evict(4);
@@ -84,27 +88,49 @@ for my $kernel ('this kernel', 'no cachestat', 'no probes')
 }
 is($row->{bytes_drained}, undef, 'what the kernel did not count is not reported');
 
-# Each page of this is charged as 400 kB, which would make 50 s in all.
-$node->create_paged_table('wide', 50 * PAGES);
+# The whole file seems dirty, which would make 20 s of sleep.  Doubt has its benefit for 5.
+$node->create_paged_table('wide', 5 * PAGES);
 $node->sql('SELECT count(*) FROM wide; CHECKPOINT; CHECKPOINT');
-$node->sql("SELECT FROM wide WHERE id % 50 = 0 FOR UPDATE; SELECT pg_buffercache_evict_relation('wide')");
-cmp_ok($node->checkpoint(max_write_rate => '8MB')->{throttle_time}, '<', 15000, 'a guess is not charged without end');
+$node->sql("SELECT FROM wide WHERE id % 12 = 0 FOR UPDATE; SELECT pg_buffercache_evict_relation('wide')");
+cmp_ok($node->sleep_asked_by(checkpointer => sub { $node->checkpoint(max_write_rate => '2MB') }),
+	'<', 10000, 'a guess is not charged without end');
 $node->sql('DROP TABLE wide');
 $node->{filter} = '';
 $strace->stop;
 
-# At this rate, the drain would take two minutes.
+# Begin a CHECKPOINT whose drain would take over two hours.  Whenever somebody
+# else has written the cache back first, it ends at once and we try again.
+sub begin_slow_drain
+{
+	my $session;
+
+	$node->wait_for(
+		'a drain is slow',
+		sub {
+			$node->reconfigure('bulk_io.max_write_rate' => 0);
+			evict(1);
+			$node->sql('SELECT bulk_io_reset()');
+			$node->reconfigure('bulk_io.max_write_rate' => '64kB');
+			$session = $node->begin('CHECKPOINT');
+			$node->wait_until("EXISTS (SELECT FROM bulk_io_progress WHERE phase = 'syncing' AND limited_by = 'ceiling')
+				OR EXISTS (TABLE bulk_io_checkpoints)");
+			$node->reconfigure('bulk_io.max_write_rate' => '1kB');
+			return 1 unless $node->last_checkpoint;
+			$node->finish($session);
+			return 0;
+		});
+	return $session;
+}
+
 $node->start;
 for my $cure ('a reload', 'a shutdown')
 {
-	evict(1);
-	$node->reconfigure('bulk_io.max_write_rate' => '64kB');
-	my $session = $node->begin('CHECKPOINT');
-	$node->wait_until("phase = 'syncing' AND limited_by = 'ceiling' FROM bulk_io_progress");
+	my $session = begin_slow_drain();
 	$cure eq 'a reload' ? $node->reconfigure('bulk_io.max_write_rate' => 0) : $node->restart;
 	$node->finish($session);
-	cmp_ok($node->sql("SELECT throttle_time FROM bulk_io_checkpoints WHERE cause = 'manual' ORDER BY id DESC LIMIT 1"),
-		'<', 60000, "$cure ends a slow drain");
+	is( $node->sql("SELECT throttle_time > 0, ceiling_exceeded FROM bulk_io_checkpoints WHERE cause = 'manual' ORDER BY id DESC LIMIT 1"),
+		$cure eq 'a reload' ? 't|' : 't|The server is shutting down.',
+		"$cure ends a slow drain");
 }
 
 # The cleaner's pages may be dirtied again before the kernel would write them.
@@ -113,9 +139,12 @@ $strace = BulkIO::Strace->start($node, qw(pwrite64 pwritev sync_file_range));
 $node->wait_until('active FROM bulk_io_cleaner');
 my $cleaner = $node->sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'bulk_io cleaner'");
 my %calls;
-$calls{ $_->{call} =~ s/64|v$//r }++ for grep { $_->{pid} == $cleaner } $strace->calls_during(
+$node->wait_for(
+	'the cleaner writes',
 	sub {
-		$node->sql(join '', map { "SELECT pg_sleep(0.002) FROM t WHERE ctid = '($_,1)' FOR UPDATE;" } 0 .. PAGES - 1);
+		my $churn = join '', map { "SELECT pg_sleep(0.002) FROM t WHERE ctid = '($_,1)' FOR UPDATE;" } 0 .. PAGES - 1;
+		$calls{ $_->{call} =~ s/64|v$//r }++ for grep { $_->{pid} == $cleaner } $strace->calls_during(sub { $node->sql($churn) });
+		return scalar %calls;
 	});
 is_deeply([ keys %calls ], ['pwrite'], 'the cleaner writes, and starts no writeback');
 $strace->stop;

@@ -29,7 +29,7 @@ for my $name (sort keys %waiters)
 		$node->wait_at('BulkIOThrottle');
 		$session->{run}->kill_kill if $client eq 'dead';
 
-		local $ENV{PGOPTIONS} = '-c statement_timeout=30s';
+		local $ENV{PGOPTIONS} = '-c statement_timeout=' . $node->TIMEOUT . 's';
 		ok(eval { $waiters{$name}->(); 1 }, "$name does not wait for the ceiling of a $client client") or die $@;
 		is($node->sql('SELECT ceiling_exceeded FROM bulk_io_checkpoints ORDER BY id LIMIT 1'),
 			'Another session is waiting for a checkpoint.', "$name, $client client: the row says why");
@@ -50,7 +50,7 @@ sub checkpoint_in_rented
 	my ($sets) = @_;
 
 	$node->dirty('t');
-	my (undef, undef, $messages) = $node->psql('rented', "SET statement_timeout = '30s'; $sets CHECKPOINT");
+	my (undef, undef, $messages) = $node->psql('rented', 'SET statement_timeout = ' . 1000 * $node->TIMEOUT . "; $sets CHECKPOINT");
 	return ($messages, $node->last_checkpoint);
 }
 

@@ -1,12 +1,13 @@
-# Spreading, the floor and the ceilings.  Only sleeping is measured, so a slow
-# machine passes; a checkpoint that should give way would otherwise take hours.
+# Spreading, the floor and the ceilings.  A loaded machine can only lower a rate,
+# and shorten the sleeps that are asked for.  A checkpoint that should give way
+# would otherwise take over an hour.
 use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::Cluster;
 use Test::More;
 
-my $node = BulkIO::Cluster->launch('main', init => [ allows_streaming => 1 ],
+my $node = BulkIO::Cluster->launch('main', shim => 1, init => [ allows_streaming => 1 ],
 	settings => { log_startup_progress_interval => '1ms' });
 $node->create_paged_table('t', 4000);
 
@@ -18,17 +19,21 @@ sub dirty_pages
 	return;
 }
 
-sub duration
+# Pages a second, over the row's writes and sleeps.
+sub rate
 {
 	my ($row) = @_;
-	return $row->{write_time} + $row->{sleep_time};
+	return 1000 * $row->{buffers_written} / ($row->{write_time} + $row->{sleep_time});
 }
 
-sub spread_checkpoint
+# The row of the checkpoint that these commands make, with the sleep that it asked for.
+sub paced_checkpoint
 {
-	dirty_pages(@_);
-	$node->sql("SELECT pg_backup_start('test', false)");
-	return $node->last_checkpoint;
+	my ($pages, $sql) = @_;
+
+	dirty_pages($pages);
+	my $asked = $node->sleep_asked_by(checkpointer => sub { $node->sql($sql) });
+	return { %{ $node->last_checkpoint }, asked => $asked };
 }
 
 # Begin a CHECKPOINT that the ceilings hold back.
@@ -41,44 +46,45 @@ sub crawl
 	return $session;
 }
 
-my $row = spread_checkpoint(200);
-cmp_ok($row->{sleep_time}, '>', 500, 'a spread checkpoint sleeps');
-cmp_ok($row->{sleep_time}, '<', 2000, 'but no longer than min_write_rate allows');
+# The floor is 128 pages a second, and no sleep follows the last write.
+my $spread = "SELECT pg_backup_start('test', false)";
+my $row = paced_checkpoint(200, $spread);
+cmp_ok(rate($row), '<', 400, 'a spread checkpoint sleeps');
+cmp_ok($row->{asked}, '<=', 1000 * $row->{buffers_written} / 128, 'but no longer than min_write_rate allows');
 
-# Core counts from the start of the second, so 6 s can be as little as 5.
-$node->reconfigure(checkpoint_timeout => '60s', checkpoint_completion_target => 0.1,
+# Core counts from the start of the second, so a schedule of 3 s can be one of 2.
+$node->reconfigure(checkpoint_timeout => '60s', checkpoint_completion_target => 0.05,
 	'bulk_io.min_write_rate' => 0);
-$row = spread_checkpoint(4000);
-cmp_ok(duration($row), '>', 4500, 'without a floor it takes its time');
-cmp_ok($row->{sleep_time}, '<', 6100, 'and keeps to checkpoint_completion_target');
+$row = paced_checkpoint(4000, $spread);
+cmp_ok(rate($row), '<', 4000 / 1.7, 'without a floor it takes its time');
+cmp_ok($row->{asked}, '<', 3100, 'and keeps to checkpoint_completion_target');
 $node->reconfigure(checkpoint_timeout => '1h', checkpoint_completion_target => 0.9);
 
 dirty_pages(4000);
-my $backup = $node->begin("SELECT pg_backup_start('test', false)");
+my $backup = $node->begin($spread);
 $node->wait_at('CheckpointWriteDelay');
-$row = $node->row('SELECT *, estimated_finish > now() + \'5 min\' AS far FROM bulk_io_progress');
+$row = $node->row('SELECT *, estimated_finish > started_at + \'5 min\' AS far FROM bulk_io_progress');
 is("@$row{qw(phase cause requested_by lateness)}", "writing request $backup->{pid} 0",
 	'progress shows a spread checkpoint that is on time');
-is($row->{limited_by}, 'schedule', 'and limited by its schedule');
 ok($row->{far}, 'and when it will end, at stock\'s ten pages a second');
+$node->wait_ok("limited_by = 'schedule' FROM bulk_io_progress", 'and that its schedule limits it');
 $node->checkpoint;
 is($node->finish($backup), '', 'an immediate request hurries it');
 
-dirty_pages(1024);
-$row = $node->checkpoint(max_write_rate => '8MB');
-cmp_ok(duration($row), '>', 900, 'max_write_rate holds back an explicit CHECKPOINT');
-cmp_ok($row->{sleep_time}, '<', 1100, 'no more than it must');
+# A ceiling allows an excess of 85 ms' worth.
+$row = paced_checkpoint(1024, "SET bulk_io.max_write_rate = '8MB'; CHECKPOINT");
+cmp_ok(rate($row), '<', 1.11 * 1024, 'max_write_rate holds back an explicit CHECKPOINT');
+cmp_ok($row->{asked}, '<=', 1000 * $row->{buffers_written} / 1024, 'no more than it must');
 is("@$row{qw(throttle_time yield_time)}", "$row->{sleep_time} 0", 'and the row puts the sleep down to it');
 is($row->{ceiling_exceeded}, undef, 'which held');
 dirty_pages(100);
-$row = $node->checkpoint(max_iops => 100, engine => 'single');
-cmp_ok(duration($row), '>', 900, 'so does max_iops');
+cmp_ok(rate($node->checkpoint(max_iops => 100, engine => 'single')), '<', 1.11 * 100, 'so does max_iops');
 
 dirty_pages(1024);
 $node->sql("SET bulk_io.max_write_rate = '8MB'; SELECT bulk_io_flush('t')");
-cmp_ok(duration($node->last_flush), '>', 900, 'and the ceilings govern bulk_io_flush()');
+cmp_ok(rate($node->last_flush), '<', 1.11 * 1024, 'and the ceilings govern bulk_io_flush()');
 
-# Under 2 s for the three together would mean an allowance for each.
+# With an allowance for each, the three together would write at over twice the ceiling.
 $node->create_paged_table($_, 600) for qw(a b c);
 for my $own ('', "SET bulk_io.max_write_rate = '5MB';")
 {
@@ -89,15 +95,16 @@ for my $own ('', "SET bulk_io.max_write_rate = '5MB';")
 	$node->finish($_) for map { $node->begin("$own $_") } "SELECT bulk_io_flush('c')", "SELECT bulk_io_flush('b')", 'CHECKPOINT';
 	cmp_ok(
 		$node->sql(
-			q{SELECT extract(epoch FROM max(finished_at) - min(started_at)) FROM (SELECT started_at, finished_at
-				FROM bulk_io_checkpoints UNION ALL SELECT started_at, finished_at FROM bulk_io_flushes)}),
-		'>', 2,
+			q{SELECT sum(buffers_written) / extract(epoch FROM max(finished_at) - min(started_at))
+			FROM (SELECT buffers_written, started_at, finished_at FROM bulk_io_checkpoints
+				UNION ALL SELECT buffers_written, started_at, finished_at FROM bulk_io_flushes)}),
+		'<', 1.2 * 768,
 		'a ceiling bounds the sum of all writers' . ($own && ', under lower ones of their own too'));
 }
 $node->reconfigure('bulk_io.max_write_rate' => 0);
 
 my $session = crawl("SET bulk_io.max_write_rate = '8kB'; SELECT bulk_io_flush('t')");
-is($node->messages("SET lock_timeout = '60s'; BEGIN; LOCK t; COMMIT"), '', 'a drain holds no lock');
+is($node->messages('BEGIN; LOCK t NOWAIT; COMMIT'), '', 'a drain holds no lock');
 $node->sql("SELECT pg_cancel_backend($session->{pid})");
 like($node->finish($session), qr/canceling statement/, 'and can be cancelled');
 
@@ -109,7 +116,7 @@ cmp_ok($node->sql('SELECT buffers_done FROM bulk_io_progress'),
 	'<', 1000, 'a reload leaves alone a rate that the session chose');
 is($node->sql('SELECT lateness IS NULL FROM bulk_io_progress'), 't',
 	'an immediate checkpoint has no schedule to be late for');
-is($node->sql('SELECT limited_by FROM bulk_io_progress'), 'ceiling', 'and this one is limited by a ceiling');
+$node->wait_ok("limited_by = 'ceiling' FROM bulk_io_progress", 'and this one is limited by a ceiling');
 $node->sql("SELECT pg_cancel_backend($session->{pid})");
 $node->finish($session);
 $node->wait_until('NOT EXISTS (TABLE bulk_io_progress)');
@@ -165,7 +172,7 @@ my $standby = $node->launch_standby('standby', settings => { 'bulk_io.max_write_
 dirty_pages(1024);
 $node->checkpoint;
 $node->wait_for_replay_catchup($standby);
-cmp_ok(duration($standby->checkpoint), '>', 900, 'the ceilings govern a restartpoint');
+cmp_ok(rate($standby->checkpoint), '<', 1.11 * 1024, 'the ceilings govern a restartpoint');
 
 # A standby of a WAL-driven primary is nearly two checkpoints behind when it begins one.
 $node->advance_wal(8);
@@ -173,8 +180,11 @@ $node->wait_for_replay_catchup($standby);
 dirty_pages(1024);
 $node->checkpoint;
 $node->wait_for_replay_catchup($standby);
-$standby->reconfigure(max_wal_size => '128MB');
-$standby->sql('CHECKPOINT');
+$standby->reconfigure(max_wal_size => '128MB', 'bulk_io.max_write_rate' => '8kB');
+$session = $standby->begin('CHECKPOINT');
+$standby->wait_at('BulkIOThrottle');
+$standby->reconfigure('bulk_io.max_write_rate' => 0);
+$standby->finish($session);
 is($standby->sql('SELECT throttle_time > 0, ceiling_exceeded FROM bulk_io_checkpoints ORDER BY id DESC LIMIT 1'),
 	't|', 'also when the last one is far behind');
 $standby->reconfigure(max_wal_size => '10GB');

@@ -122,9 +122,10 @@ is("@$row{qw(kind elevator)}", 'restartpoint sorted', 'the next gets its own set
 $standby->stop;
 
 new_rows($node);
+$node->create_timer;
 $node->attach($point, 'wait');
-$node->sql('INSERT INTO t VALUES (2)');
-$node->reconfigure(checkpoint_timeout => '30s', 'bulk_io.elevator' => 'partitioned');
+$node->reconfigure('bulk_io.elevator' => 'partitioned');
+$node->sql('INSERT INTO t VALUES (2); SELECT time_out()');
 $node->wait_at($point);
 $first = request('fifo');
 $node->wait_at('CheckpointStart');

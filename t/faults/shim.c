@@ -4,18 +4,22 @@
  *
  * The folder $BULK_IO_FAULTS holds a rule for each kind of call that is to be
  * disturbed: write, fsync, fdatasync, writeback, writeback_wait, io_setup,
- * io_submit or io_getevents.  The first two cover the asynchronous forms as
- * well.  The writebacks are sync_file_range() without and with a wait.
+ * io_submit, io_getevents or sleep.  The first two cover the asynchronous forms
+ * as well.  The writebacks are sync_file_range() without and with a wait.  A
+ * sleep is a wait on a latch that ran to its end, and can only be watched.
  * A rule is one line:
  *
  *	  ACTION NUMBER SKIP COUNT PATH-PATTERN PROCESS-TITLE-PATTERN
  *
  * Calls that the library makes only to learn whether they exist are left alone.
- * Each other call that matches is recorded in KIND.calls.  After SKIP of them,
- * COUNT get the action: "fail" with that errno, "short", "slow", "delay" by
- * that many milliseconds, or "watch", which changes nothing.  "contend" is a
- * delay only while the rule for writeback has lately matched a call, as on a
- * busy disk.
+ * Each other call that matches is recorded in KIND.calls, by its process's title
+ * or, for a sleep, its length.  After SKIP of them, COUNT get the action: "fail"
+ * with that errno, "short", "slow", "delay" by that many milliseconds, or
+ * "watch", which changes nothing.  "contend" is a delay only while the rule for
+ * writeback has lately matched a call, as on a busy disk.
+ *
+ * The delay of an fdatasync() takes the place of the call, so that the time of
+ * a commit does not depend on who else is using the real disk.
  *
  * A disturbed asynchronous request never reaches the kernel.  It takes effect
  * as late as a real one could: when the process waits for it, or exits.
@@ -29,6 +33,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -43,6 +48,7 @@
 typedef struct Fault
 {
 	bool		applies;
+	bool		delayed;
 	bool		shorten;
 	int			error;
 } Fault;
@@ -80,13 +86,13 @@ open_control(const char *kind, const char *suffix, int flags)
 
 /* Returns how many calls came before, in all processes together. */
 static long
-record_call(const char *kind)
+record_call(const char *kind, const char *note)
 {
 	int			fd = open_control(kind, ".calls", O_WRONLY | O_CREAT | O_APPEND);
 	char		record[RECORD_SIZE + 1];
 	long		before;
 
-	(void) snprintf(record, sizeof(record), "%-*.*s\n", RECORD_SIZE - 1, RECORD_SIZE - 1, program_invocation_name);
+	(void) snprintf(record, sizeof(record), "%-*.*s\n", RECORD_SIZE - 1, RECORD_SIZE - 1, note);
 	if (write(fd, record, RECORD_SIZE) != RECORD_SIZE)
 		abort();
 	before = lseek(fd, 0, SEEK_CUR) / RECORD_SIZE - 1;
@@ -120,7 +126,7 @@ writeback_is_busy(void)
 }
 
 static Fault
-fault_for(const char *kind, int fd)
+apply_rule(const char *kind, int fd, const char *note)
 {
 	Fault		fault = {0};
 	int			saved_errno = errno;
@@ -145,7 +151,7 @@ fault_for(const char *kind, int fd)
 
 	if (!path_matches(fd, words[4]) || fnmatch(words[5], program_invocation_name, 0) != 0)
 		return fault;
-	turn = record_call(kind) - strtol(words[2], NULL, 10);
+	turn = record_call(kind, note) - strtol(words[2], NULL, 10);
 	if (turn < 0 || turn >= strtol(words[3], NULL, 10) || strcmp(words[0], "watch") == 0)
 		return fault;
 
@@ -153,6 +159,7 @@ fault_for(const char *kind, int fd)
 	{
 		if (words[0][0] == 'd' || writeback_is_busy())
 			usleep(strtol(words[1], NULL, 10) * 1000);
+		fault.delayed = true;
 		return fault;
 	}
 
@@ -160,6 +167,12 @@ fault_for(const char *kind, int fd)
 	fault.shorten = strcmp(words[0], "short") == 0;
 	fault.error = (int) strtol(words[1], NULL, 10);
 	return fault;
+}
+
+static Fault
+fault_for(const char *kind, int fd)
+{
+	return apply_rule(kind, fd, program_invocation_name);
 }
 
 /* An aligned copy of what is to be written.  A short write ends in mid-page. */
@@ -247,7 +260,28 @@ fsync(int fd)
 int
 fdatasync(int fildes)
 {
-	return shim_fails("fdatasync", fildes) ? -1 : (int) syscall(SYS_fdatasync, fildes);
+	Fault		fault = fault_for("fdatasync", fildes);
+
+	if (fault.error != 0)
+	{
+		errno = fault.error;
+		return -1;
+	}
+	return fault.delayed ? 0 : (int) syscall(SYS_fdatasync, fildes);
+}
+
+int
+epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
+{
+	int			ready = epoll_pwait(epfd, events, maxevents, timeout, NULL);
+	char		length[16];
+
+	if (ready == 0 && timeout > 0)
+	{
+		(void) snprintf(length, sizeof(length), "%d", timeout);
+		(void) apply_rule("sleep", -1, length);
+	}
+	return ready;
 }
 
 int

@@ -1,16 +1,17 @@
-# Yielding, on a disk that the shim makes slow.  What is checked is how much is
-# in flight, and latencies only from below, so a slow machine passes.
+# Yielding, on a disk that the shim makes slow.  What is checked is how much is in
+# flight, and how many writes are waited for.
 use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::Faults qw(launch_faulty);
 use IPC::Run;
-use List::Util qw(max min);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-# The law's first depth.
+# The controller's first depth.
 use constant FEW => 4;
+
+use constant STARTED => 'bulk-io-writeback-started';
 
 # A spread checkpoint has an hour, and no sleeps but for the clients.
 my $node = launch_faulty(
@@ -35,10 +36,9 @@ sub start_clients
 
 	append_to_file($script, $statement);
 	my $address = $server->connstr('postgres') . ' application_name=pgbench';
-	my $clients = IPC::Run::start([ qw(pgbench -n -c2 -R200 -T600 -f), $script, $address ],
+	my $clients = IPC::Run::start([ qw(pgbench -n -c2 -R200 -T3600 -f), $script, $address ],
 		'>' => '/dev/null');
 	$server->wait_until("count(*) = 2 FROM pg_stat_activity WHERE application_name = 'pgbench'");
-	$server->sql('SELECT pg_sleep(0.5)');
 	return $clients;
 }
 
@@ -50,11 +50,10 @@ sub stop_clients
 	return;
 }
 
-sub slow_down
+sub slow_down_commits
 {
-	my ($server) = @_;
-	$server->disturb(writeback => 'watch', file => $big);
-	$server->disturb(writeback_wait => 'delay', ms => 1, file => $big);
+	my ($how, $ms) = @_;
+	$node->disturb(fdatasync => $how, ms => $ms, file => 'pg_wal/*');
 	return;
 }
 
@@ -62,28 +61,97 @@ sub prepare
 {
 	my ($pages) = @_;
 	$node->heal;
+	slow_down_commits(delay => 0);
 	$node->checkpoint(yield => 'off');
 	$node->dirty('big', 'id < ' . ($pages // 6000));
-	slow_down($node);
+	$node->disturb(writeback => 'watch', file => $big);
+	$node->disturb(writeback_wait => 'delay', ms => 1, file => $big);
 	return;
 }
 
-# The writes in flight at some moments, once so many have been made.
-sub depths_after
+# On a loaded machine the clients can be absent, or slow for other reasons, and
+# the controller rightly follows them.  So the code may have several tries.
+sub comes_true_ok
 {
-	my ($writes) = @_;
-	my @depths;
+	my ($name, $code) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return ok(eval { $node->wait_for($name, $code); 1 }, $name) || die $@;
+}
 
-	$node->wait_for("$writes writes are made", sub { $node->calls('writeback') >= $writes });
-	for (1 .. 5)
+sub has_ended
+{
+	my ($session) = @_;
+	return $node->sql("SELECT state = 'idle' AND query !~ 'pg_backend_pid' FROM pg_stat_activity WHERE pid = $session->{pid}") eq 't';
+}
+
+# Hold the session's checkpoint at its next write.  False if it has ended instead.
+sub hold
+{
+	my ($session) = @_;
+	my $is_held;
+
+	$node->attach(STARTED, 'wait');
+	$node->wait_for(
+		'the checkpoint is held or ends',
+		sub {
+			$is_held = $node->sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = '@{[STARTED]}'");
+			return $is_held || has_ended($session);
+		});
+	return 1 if $is_held;
+	$node->detach(STARTED);
+	$node->finish($session);
+	return 0;
+}
+
+# Hold a spread checkpoint that has made so many writes, at a moment when the code
+# accepts the number in flight.  Returns its session, or false if none came in time.
+sub hold_at_depth
+{
+	my ($writes, $accepts) = @_;
+	my $backup = $node->begin($spread);
+
+	$node->wait_for("$writes writes are made", sub { $node->calls('writeback') >= $writes || has_ended($backup) });
+	while (hold($backup))
 	{
-		$node->attach('bulk-io-writeback-started', 'wait');
-		$node->wait_at('bulk-io-writeback-started');
-		push @depths, $node->calls('writeback') - $node->calls('writeback_wait');
-		$node->release('bulk-io-writeback-started');
+		my $made = $node->calls('writeback');
+		return $backup if $made < 4000 && $accepts->($made - $node->calls('writeback_wait'));
+		$node->release(STARTED);
 		$node->sql('SELECT pg_sleep(0.1)');
 	}
-	return @depths;
+	return 0;
+}
+
+# Let the held checkpoint end, and test that it waits for few of the 2,000 or more writes to come.
+sub stops_yielding_ok
+{
+	my ($session, $name, $ms) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	$node->disturb(writeback_wait => 'delay', ms => $ms // 1, file => $big);
+	$node->release(STARTED);
+	is($node->finish($session), '', "$name: the checkpoint ends");
+	return cmp_ok(scalar $node->calls('writeback_wait'), '<', 1200, "$name: by giving up yielding");
+}
+
+# Begin a checkpoint that would wait so long for each of its writes, and see it yield.
+sub begin_yielding
+{
+	my ($sql, $ms) = @_;
+	my $session;
+
+	$node->wait_for(
+		'a checkpoint yields',
+		sub {
+			prepare();
+			$node->disturb(writeback_wait => 'delay', ms => $ms, file => $big);
+			$session = $node->begin($sql);
+			$node->wait_for('it yields or ends', sub { $node->calls('writeback_wait') > 5 || has_ended($session) });
+			return 1 if $node->calls('writeback_wait') > 5 && $node->calls('writeback') < 1000;
+			$node->heal;
+			$node->finish($session);
+			return 0;
+		});
+	return $session;
 }
 
 like($node->status('yield'), qr/^t\|/, 'it is on by default');
@@ -100,83 +168,109 @@ is(scalar $node->calls('writeback_wait'), 0, 'the session that waits for it is n
 
 my $clients = start_clients($node, 'INSERT INTO commits VALUES (1)');
 
+comes_true_ok(
+	'with clients, CHECKPOINT yields',
+	sub {
+		prepare(500);
+		$row = $node->checkpoint;
+		return $node->calls('writeback_wait') > 200 && $row->{yield_time} > 0;
+	});
+is($row->{yield_time}, $row->{sleep_time}, 'and its row puts the sleep down to that');
+
 prepare(500);
 is($node->checkpoint(yield => 'off')->{yield_time}, 0, 'a session can turn yielding off');
 is(scalar $node->calls('writeback_wait'), 0, 'and then nothing waits');
 
-prepare(500);
-$row = $node->checkpoint;
-ok($row->{yield_time} > 200 && $row->{yield_time} == $row->{sleep_time}, 'with clients, CHECKPOINT yields')
-  or diag explain $row;
-
-prepare(500);
-$node->sql("SELECT bulk_io_flush('big')");
-cmp_ok($node->last_flush->{yield_time}, '>', 200, 'so does bulk_io_flush()');
+comes_true_ok(
+	'bulk_io_flush() yields too',
+	sub {
+		prepare(500);
+		$node->sql("SELECT bulk_io_flush('big')");
+		return $node->calls('writeback_wait') > 200 && $node->last_flush->{yield_time} > 0;
+	});
 
 # Commits take 40 ms while we write.
-prepare();
-$node->disturb(fdatasync => 'contend', ms => 40, file => 'pg_wal/*');
-my $backup = $node->begin($spread);
-is(min(depths_after(500)), 1, 'while commits suffer, a checkpoint with time to spare backs off');
-is($node->sql('SELECT limited_by FROM bulk_io_progress'), 'clients', 'and says what limits it');
+my $backup;
+comes_true_ok(
+	'while commits suffer, a checkpoint with time to spare backs off',
+	sub {
+		prepare();
+		slow_down_commits(contend => 40);
+		return $backup = hold_at_depth(500, sub { $_[0] == 1 });
+	});
+$node->release(STARTED);
+$node->wait_ok("limited_by = 'clients' FROM bulk_io_progress", 'and says what limits it');
 $node->wait_at('BulkIOYield');
 
-# The shim slows each wait, and only an overdue checkpoint makes none.
-$node->disturb(writeback_wait => 'delay', ms => 20, file => $big);
+# It is overdue when it is 30 s old, at the latest, which leaves time for 1,000 waits of 30 ms.
+hold($backup) or die 'the checkpoint has ended';
 $node->reconfigure(checkpoint_timeout => '30s', checkpoint_completion_target => 0.03);
-is($node->finish($backup), '', 'the schedule wins over the clients');
-cmp_ok(scalar $node->calls('writeback_wait'), '<', 1000, 'by giving up yielding');
+stops_yielding_ok($backup, 'the schedule wins over the clients', 30);
 $node->reconfigure(checkpoint_timeout => '1h', checkpoint_completion_target => 0.9, max_wal_size => '160MB');
 
-prepare();
-$node->disturb(writeback_wait => 'delay', ms => 5, file => $big);
-my $session = $node->begin('CHECKPOINT');
-$node->wait_for('it yields', sub { $node->calls('writeback_wait') > 20 });
+my $session = begin_yielding('CHECKPOINT', 50);
+hold($session) or die 'the checkpoint has ended';
 $node->advance_wal(10);
-$node->finish($session);
-cmp_ok(scalar $node->calls('writeback_wait'), '<', 5000, 'WAL wins over the clients');
+stops_yielding_ok($session, 'WAL wins over the clients');
 $node->reconfigure(max_wal_size => '10GB');
 
 # Commits are slow whatever we do.
-prepare();
-$node->disturb(fdatasync => 'delay', ms => 10, file => 'pg_wal/*');
-$backup = $node->begin($spread);
-cmp_ok(max(depths_after(2500)), '>', FEW, 'a slow disk that is not our doing does not hold it down');
+comes_true_ok(
+	'a slow disk that is not our doing does not hold it down',
+	sub {
+		prepare();
+		slow_down_commits(delay => 10);
+		return $backup = hold_at_depth(2500, sub { $_[0] > FEW });
+	});
 $node->reconfigure('bulk_io.yield' => 'off');
-$node->finish($backup);
-cmp_ok(scalar $node->calls('writeback_wait'), '<', 6000, 'a reload turns yielding off');
+stops_yielding_ok($backup, 'a reload turns yielding off');
 $node->reconfigure('bulk_io.yield' => 'on');
 
-for my $elevator (qw(sorted off))
-{
-	$node->disturb(fdatasync => 'delay', ms => 5, file => 'pg_wal/*');
-	$node->sql('CHECKPOINT; SELECT pg_sleep(0.5)');
-	$node->attach('bulk-io-before-sync', 'wait');
-	$session = $node->begin("SET bulk_io.elevator = $elevator; CHECKPOINT");
-	$node->wait_at('bulk-io-before-sync');
-	$node->disturb(fdatasync => 'delay', ms => 300, file => 'pg_wal/*');
-	$node->sql('SELECT pg_sleep(4)');
-	$node->disturb(fdatasync => 'watch', file => 'pg_wal/*');
-	$node->release('bulk-io-before-sync');
-	$node->finish($session);
-
-	$row = $node->last_checkpoint;
-	cmp_ok($row->{commit_latency_before}, '>=', 5, "$elevator: the row has the commits' latency before");
-	cmp_ok($row->{commit_latency_during}, '>', $row->{commit_latency_before}, "$elevator: during");
-	cmp_ok($row->{commit_latency_max}, '>=', 300, "$elevator: and at its worst");
-}
-
-prepare();
-$node->disturb(writeback_wait => 'delay', ms => 20, file => $big);
-$backup = $node->begin($spread);
-$node->wait_for('it yields', sub { $node->calls('writeback_wait') > 20 });
-$node->restart_with;
+# This one would take 20 minutes.
+$backup = begin_yielding($spread, 200);
+$node->restart;
 $clients->kill_kill;
 $node->finish($backup);
 cmp_ok(scalar $node->calls('writeback_wait'), '<', 1000, 'a shutdown does not wait for yielding');
 
-# A standby has no commits.  Its clients read, here from the disk itself.
+# A checkpoint's row, with a commit of so many milliseconds before it and one during it, if any.
+sub row_with_commits
+{
+	my ($elevator, %ms) = @_;
+	my $commit = sub {
+		my ($when) = @_;
+		return unless $ms{$when};
+		slow_down_commits(delay => $ms{$when});
+		$node->sql('INSERT INTO commits VALUES (1)');
+		$node->heal;
+	};
+
+	# The rollback leaves a file to sync.
+	$node->sql('CHECKPOINT; BEGIN; INSERT INTO commits VALUES (1); ROLLBACK');
+	$node->attach('bulk-io-before-sync', 'wait');
+	$commit->('before');
+	my $checkpoint = $node->begin("SET bulk_io.elevator = $elevator; CHECKPOINT");
+	$node->wait_at('bulk-io-before-sync');
+	$commit->('during');
+	$node->release('bulk-io-before-sync');
+	$node->finish($checkpoint);
+	return $node->last_checkpoint;
+}
+
 $node->heal;
+for my $elevator (qw(sorted off))
+{
+	$row = row_with_commits($elevator, before => 50);
+	cmp_ok($row->{commit_latency_before}, '>=', 50, "$elevator: the row has the commits' latency before");
+	is_deeply([ @$row{qw(commit_latency_during commit_latency_max)} ], [ undef, undef ], "$elevator: which is not that during it");
+
+	$row = row_with_commits($elevator, during => 100);
+	cmp_ok($row->{commit_latency_during}, '>=', 100, "$elevator: the row has the latency during it");
+	cmp_ok($row->{commit_latency_max}, '>=', 100, "$elevator: and at its worst");
+	is($row->{commit_latency_before}, undef, "$elevator: which is not that before it");
+}
+
+# A standby has no commits.  Its clients read, here from the disk itself.
 $node->create_paged_table('cold', 12000);
 my $standby = $node->launch_standby('standby', shim => 1,
 	settings => { shared_buffers => '32MB', io_method => 'sync', debug_io_direct => 'data',
@@ -185,11 +279,15 @@ $standby->disturb(write => 'delay', ms => 2, file => $big, process => 'checkpoin
 
 $clients = start_clients($standby,
 	"\\set n random(0, 11999)\nSELECT id FROM cold WHERE ctid = format('(%s,1)', :n)::tid");
-$node->dirty('big', 'id < 1000');
-$node->sql('CHECKPOINT');
-$node->wait_for_replay_catchup($standby);
-$row = $standby->checkpoint;
-is("$row->{kind} " . ($row->{yield_time} > 0), 'restartpoint 1', 'a restartpoint yields to readers');
+comes_true_ok(
+	'a restartpoint yields to readers',
+	sub {
+		$node->dirty('big', 'id < 1000');
+		$node->sql('CHECKPOINT');
+		$node->wait_for_replay_catchup($standby);
+		$row = $standby->checkpoint;
+		return $row->{kind} eq 'restartpoint' && $row->{yield_time} > 0;
+	});
 is($row->{commit_latency_during}, undef, 'and has no commits to time');
 stop_clients($clients);
 

@@ -85,6 +85,14 @@ my %mutants = (
 		'src/checkpoint/hooked.c', 'job_drain(job, tags, count);',
 		'', 'drain', 'each is written back'
 	],
+	'a guess that is charged without end' => [
+		'src/write/drain.c', 'blocks = requests = 1;',
+		'(void) 0;', 'drain', 'a guess is not charged without end'
+	],
+	'a floor that is too low' => [
+		'src/checkpoint/schedule.c', 'Max(rates->min_kb, STOCK_MIN_KB)',
+		'Max(rates->min_kb / 2, STOCK_MIN_KB)', 'pacing', 'no longer than min_write_rate allows'
+	],
 	'swallowed writeback error' => [
 		'src/engine/writeback.c', 'close_file(&segment, error);',
 		'close_file(&segment, 0 * error);', 'writeback_errors', 'a lost write is a PANIC'

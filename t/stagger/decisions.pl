@@ -92,16 +92,13 @@ is(records_since($start, "bit_count(bit_or(('x' || right(description, 16))::bit(
 	64, 'and every slot is raised');
 $node->reconfigure('bulk_io.enabled' => 'on');
 
-# 16 groups in 3 s, of which the clock's rounding can take 1.
-$node->reconfigure(checkpoint_timeout => '1000s', checkpoint_completion_target => 0.003, 'bulk_io.min_write_rate' => '1GB');
-my $row = timed();
-cmp_ok($node->sql("SELECT extract(epoch FROM '$row->{finished_at}'::timestamptz - '$row->{started_at}')"),
-	'>', 1.5, 'min_write_rate does not hurry the raises');
-
-$node->reconfigure(checkpoint_timeout => '1d', checkpoint_completion_target => 0.9);
+# The groups have most of a day, and the floor would allow them no sleep.
+$node->reconfigure(checkpoint_timeout => '1d', checkpoint_completion_target => 0.9, 'bulk_io.min_write_rate' => '1GB');
 begin_timed($node);
-$node->wait_at('CheckpointWriteDelay');
-is($node->sql("SELECT estimated_finish > now() + '1 hour' FROM bulk_io_progress"),
+my $has_ended = "EXISTS (SELECT FROM bulk_io_checkpoints WHERE id > $node->{last_id})";
+$node->wait_until("EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'CheckpointWriteDelay') OR $has_ended");
+is($node->sql("SELECT $has_ended"), 'f', 'min_write_rate does not hurry the raises');
+is($node->sql("SELECT estimated_finish > started_at + '1 hour' FROM bulk_io_progress"),
 	't', 'the estimate allows for the groups to come');
 declined_ok($node->checkpoint, 'Only timed and WAL-driven checkpoints are staggered.');
 is(finish_timed($node)->{stagger_groups}, 2, 'a hurried checkpoint raises the rest at once');

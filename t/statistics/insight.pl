@@ -36,9 +36,10 @@ is($backlog->{unlogged_bytes}, 100 * 8192, 'of which a part waits for the shutdo
 $node->checkpoint;
 dirty_all();
 is( $node->sql(
-		q{SET bulk_io.max_write_rate = '1MB';
-		SELECT estimated_checkpoint_time >= (dirty_bytes - unlogged_bytes) / 1048.576 - 1,
-			estimated_shutdown_time BETWEEN 0.001 AND estimated_checkpoint_time / 2
+		q{SELECT estimated_shutdown_time AS unlimited FROM bulk_io_backlog \gset
+		SET bulk_io.max_write_rate = '1kB';
+		SELECT estimated_checkpoint_time >= (dirty_bytes - unlogged_bytes) / 1.024 - 1,
+			estimated_shutdown_time BETWEEN 0.001 AND 1.1 * :unlimited
 		FROM bulk_io_backlog}),
 	't|t', 'a ceiling lengthens the estimate for a checkpoint, but not for a shutdown');
 
@@ -141,8 +142,8 @@ my $reader = $node->begin(
 my $frozen = $node->begin(
 	q{SELECT count(*) FROM (SELECT bulk_io_checkpoints(), bulk_io_progress()
 		FROM (SELECT generate_series(1, 1000000000)) turns) reads});
-$node->wait_until(
-	"query ~ 'turns' AND now() - query_start > '0.5 s' FROM pg_stat_activity WHERE pid = $frozen->{pid}");
+$node->wait_for('it has had half a second of CPU time',
+	sub { (split ' ', PostgreSQL::Test::Utils::slurp_file("/proc/$frozen->{pid}/stat"))[13] >= 50 });
 for (1 .. 10)
 {
 	kill 'STOP', $frozen->{pid};

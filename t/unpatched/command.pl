@@ -52,23 +52,26 @@ $node->sql('SET ROLE operator; CHECKPOINT');
 cmp_ok($node->last_checkpoint->{buffers_written}, '>=', 512, 'and pg_checkpoint is enough');
 
 $node->dirty('t');
-cmp_ok($node->checkpoint(max_write_rate => '8MB')->{throttle_time}, '>', 200, "a session's ceiling holds");
+$row = $node->checkpoint(max_write_rate => '8MB');
+cmp_ok(1000 * $row->{buffers_written} / ($row->{write_time} + $row->{throttle_time}), '<', 1.25 * 1024, "a session's ceiling holds");
 
 $node->sql("CREATE DATABASE rented OWNER clerk; SET ROLE clerk; ALTER DATABASE rented SET bulk_io.max_write_rate = '1kB'");
 $node->dirty('t');
-like(($node->psql('rented', "SET statement_timeout = '30s'; CHECKPOINT"))[2],
+like(($node->psql('rented', 'SET statement_timeout = ' . 1000 * $node->TIMEOUT . '; CHECKPOINT'))[2],
 	qr/\A[^\n]*WARNING: .* this database's value(?!.*ERROR)/s, "but not one that a database's owner has stored");
 
 sub begin_slow_command
 {
+	my ($rate) = @_;
+
 	$node->dirty('t');
-	my $slow = $node->begin("SET bulk_io.max_write_rate = '16kB'; CHECKPOINT");
+	my $slow = $node->begin("SET bulk_io.max_write_rate = '$rate'; CHECKPOINT");
 	$node->wait_until("limited_by = 'ceiling' AND requested_by = $slow->{pid} FROM bulk_io_progress");
 	return $slow;
 }
 
 # A slow command holds nobody up.  It ends once core has written its pages.
-my $slow = begin_slow_command();
+my $slow = begin_slow_command('16kB');
 my $last = $node->last_checkpoint->{id};
 like($node->messages("SET bulk_io.elevator = 'fifo'; CHECKPOINT"), qr/did not follow.*Another CHECKPOINT/s,
 	'a second command goes straight to core, and says so');
@@ -80,7 +83,7 @@ like("@$row{qw(cause fallback)}", qr/^manual .*another was running/, 'its row sa
 # As in stock, a command's end does not end its checkpoint.
 for my $ending (qw(cancel terminate))
 {
-	$slow = begin_slow_command();
+	$slow = begin_slow_command('1kB');
 	$row = $node->checkpoint_after("SELECT pg_${ending}_backend($slow->{pid})");
 	like("@$row{qw(cause fallback)}", qr/^manual .*interrupted/, "$ending: the checkpoint takes place");
 	cmp_ok($row->{buffers_left_to_core}, '>', 400, "$ending: which core writes");

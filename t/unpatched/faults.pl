@@ -7,6 +7,9 @@ use Test::More;
 
 use constant PAGES => 200;
 
+# In milliseconds: a delay that only a signal ends.
+use constant FOR_EVER => 3_600_000;
+
 my $node = BulkIO::Cluster->launch(
 	'main',
 	shim => 1,
@@ -71,7 +74,7 @@ SKIP:
 	skip 'core keeps the page locked while it writes', 2 if $node->major < 17;
 	$node->reconfigure('bulk_io.elevator' => 'off');
 	$node->dirty('t', "ctid < '(20,0)'");
-	$node->disturb(write => 'delay', ms => 60_000, count => 1, process => 'CHECKPOINT');
+	$node->disturb(write => 'delay', ms => FOR_EVER, count => 1, process => 'CHECKPOINT');
 	$session = $node->begin("SET bulk_io.elevator = 'sorted'; CHECKPOINT");
 	$node->wait_for('the write has begun', sub { scalar $node->calls('write') });
 	$node->sql("UPDATE t SET n = n - 1 WHERE ctid < '(20,0)'");
@@ -94,7 +97,7 @@ for my $error (qw(ENOSPC EIO))
 {
 	change();
 	$node->disturb(write => $error, skip => 1, process => 'CHECKPOINT');
-	$session = $node->begin("CHECKPOINT;\nSELECT pg_sleep(600)");
+	$session = $node->begin("CHECKPOINT;\nSELECT pg_sleep(3600)");
 	$node->wait_at('PgSleep');
 	is($node->sql("SELECT count(*) FROM pg_buffercache WHERE pinning_backends > 0 AND relfilenode = pg_relation_filenode('t')"),
 		0, "$error: a failed command leaves no pin");
@@ -111,7 +114,7 @@ $node->disturb(write => 'EIO', process => $titles{timed_checkpoint});
 $node->sql('SELECT time_out()');
 $node->wait_for('the worker has gone', sub { !kill 0, $worker });
 my $timed_out;
-$node->psql('postgres', 'SET bulk_io.elevator = off; CHECKPOINT', timeout => 30, timed_out => \$timed_out);
+$node->psql('postgres', 'SET bulk_io.elevator = off; CHECKPOINT', timeout => $node->TIMEOUT, timed_out => \$timed_out);
 ok(!$timed_out, 'core finishes after the worker has failed') or die 'the checkpointer hangs';
 isnt($node->worker_pid, $worker, 'and another worker starts');
 survives_ok('nothing is lost to a failed worker');
@@ -161,7 +164,7 @@ for my $waiter (sort keys %waiters)
 	$before = $node->sql($redo);
 	$node->dirty('early');
 	change();
-	$node->disturb(writeback_wait => 'delay', ms => 180_000, count => 1);
+	$node->disturb(writeback_wait => 'delay', ms => FOR_EVER, count => 1);
 	$session = $waiters{$waiter}->();
 	$node->wait_for("the $waiter waits", sub { scalar $node->calls('writeback_wait') });
 
@@ -170,7 +173,7 @@ for my $waiter (sort keys %waiters)
 	$node->wait_for('the file is synced', sub { scalar $node->calls('fsync') });
 
 	# Each switch makes a new WAL file, which takes ControlFileLock.
-	$node->sql("SET statement_timeout = '60s';" . 'UPDATE early SET n = n + 1; SELECT pg_switch_wal();' x 8);
+	$node->sql('SET statement_timeout = ' . 1000 * $node->TIMEOUT . ';' . 'UPDATE early SET n = n + 1; SELECT pg_switch_wal();' x 8);
 	is($node->sql("SELECT count(*) FROM pg_stat_activity WHERE wait_event ~ 'Extension|BulkIOWriteback' AND state = 'active'"),
 		1, 'WAL grows during such a wait')
 	  if $waiter eq 'session';

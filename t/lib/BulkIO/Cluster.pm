@@ -12,13 +12,18 @@ use Errno ();
 use Fcntl qw(LOCK_EX);
 use IPC::Run ();
 use JSON::PP qw(decode_json);
-use List::Util qw(max);
+use List::Util qw(max min sum0);
 use PostgreSQL::Test::Utils qw(append_to_file run_command slurp_file system_or_bail);
 use Test::More ();
 use Time::HiRes qw(sleep time);
 
 use constant ELEVATORS => qw(fifo sorted tablespace_rr partitioned);
 use constant ENGINES => qw(single vectored libaio);
+
+# In seconds.  This only ends a test that would hang: nothing should come near it.
+use constant TIMEOUT => $PostgreSQL::Test::Utils::timeout_default;
+
+$ENV{PGCTLTIMEOUT} //= TIMEOUT;    ## no critic (RequireLocalizedPunctuationVars)
 
 # The filters that make this machine look like other hosts.
 use constant HOSTS => {
@@ -261,6 +266,18 @@ sub calls
 	return @titles;
 }
 
+# How many milliseconds these processes ask to sleep while the code runs.  A loaded
+# machine lengthens the sleeps that they get, but not those that they ask for.
+sub sleep_asked_by
+{
+	my ($self, $process, $code) = @_;
+
+	$self->disturb(sleep => 'watch', file => '*', process => $process);
+	$code->();
+	unlink "$self->{rules}/sleep";
+	return sum0 map { /(\d+)/ } $self->calls('sleep');
+}
+
 sub heal
 {
 	my ($self) = @_;
@@ -430,26 +447,34 @@ sub checkpoint
 	return $self->last_checkpoint;
 }
 
-# Wait for the code to return true.
+# Wait for the code to return true, with pauses that may grow to so many seconds.
 sub wait_for
 {
-	my ($self, $what, $test) = @_;
-	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+	my ($self, $what, $test, $longest_pause) = @_;
+	my $start = time;
 
 	until ($test->())
 	{
-		croak "timed out waiting until $what" if time > $deadline;
-		sleep 0.02;
+		croak "timed out waiting until $what" if time - $start > TIMEOUT;
+		sleep min(0.01 + (time - $start) / 10, $longest_pause // 0.02);
 	}
 	return;
 }
 
-# Wait for a condition in SQL.
+# Wait for a condition in SQL.  Each try costs a process or two, which other tests pay for.
 sub wait_until
 {
 	my ($self, $condition) = @_;
-	$self->wait_for($condition, sub { $self->sql("SELECT $condition") eq 't' });
+	$self->wait_for($condition, sub { $self->sql("SELECT $condition") eq 't' }, 0.2);
 	return;
+}
+
+# Test that a condition in SQL comes true.
+sub wait_ok
+{
+	my ($self, $condition, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return Test::More::ok(eval { $self->wait_until($condition); 1 }, $name) || die $@;
 }
 
 # Start commands in a new session, and return it without waiting for them.
@@ -469,8 +494,13 @@ sub finish
 {
 	my ($self, $session) = @_;
 
+	$session->{timeout}->start;
+	return $session->{stderr} if eval { $session->quit; 1 };
+
 	# psql is gone already if its backend was terminated.
-	eval { $session->quit; 1 } or $session->{run}->kill_kill;
+	my $is_stuck = $@ =~ /timeout/;
+	$session->{run}->kill_kill;
+	croak 'timed out waiting for a session' if $is_stuck;
 	return $session->{stderr};
 }
 

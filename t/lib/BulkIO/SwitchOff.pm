@@ -10,7 +10,7 @@ use warnings FATAL => 'all';
 use BulkIO::Cluster;
 use Test::More;
 
-use constant PAGES => 2000;
+use constant PAGES => 4000;
 
 my %reasons = (enabled => qr/"bulk_io.enabled" was off/, elevator => qr/"bulk_io.elevator" was turned off/);
 my %normal = (enabled => 'on', elevator => 'tablespace_rr');
@@ -126,13 +126,13 @@ sub while_off
 	return;
 }
 
-# Dirties two pools' worth, with no ring, slowly enough for the cleaner.
+# Dirties two pools' worth, with no ring, and with pauses for the cleaner.
 sub cleaned
 {
 	my ($node) = @_;
 	my $before = $node->sql('SELECT pages_written FROM bulk_io_cleaner');
 
-	$node->sql(join '', map { "UPDATE t SET n = 0 WHERE id BETWEEN $_ * 100 AND $_ * 100 + 99; SELECT pg_sleep(0.02);" } 0 .. PAGES / 100);
+	$node->sql(join '', map { "UPDATE t SET n = 0 WHERE id BETWEEN $_ * 100 AND $_ * 100 + 99; SELECT pg_sleep(0.02);" } 0 .. 20);
 	return $node->sql('SELECT pages_written FROM bulk_io_cleaner') - $before;
 }
 
@@ -148,7 +148,7 @@ sub cleaner
 	is(cleaned($node), 0, 'the cleaner stops');
 	$node->reconfigure('bulk_io.enabled' => 'on');
 	$node->wait_until('active FROM bulk_io_cleaner');
-	cmp_ok(cleaned($node), '>', 0, 'and starts again');
+	ok(eval { $node->wait_for('the cleaner writes', sub { cleaned($node) > 0 }); 1 }, 'and starts again');
 	return;
 }
 

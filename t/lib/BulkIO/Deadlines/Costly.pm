@@ -118,27 +118,41 @@ sub _check_databases
 	return;
 }
 
+# Each process times a scan for itself, and may find it faster than the last did.
+# So no number of drops is sure to be enough.
+sub _drop_until
+{
+	my ($node, $standby, $what, $is_enough) = @_;
+
+	$node->wait_for(
+		$what,
+		sub {
+			return 1 if $is_enough->();
+			$node->sql(_for_each('BEGIN; CREATE TABLE t# (); ROLLBACK'));
+			_catch_up($node, $standby);
+			return 0;
+		});
+	return;
+}
+
 sub _check_limit
 {
 	my ($node, $standby) = @_;
 	my $row = "SELECT * FROM bulk_io_deadlines WHERE setting = '" . LIMIT . "'";
 
 	_checkpoint($node, $standby);
-	$node->wait_for(
-		'the drops are too many',
-		sub {
-			$node->sql(_for_each('BEGIN; CREATE TABLE t# (); ROLLBACK'));
-			_catch_up($node, $standby);
-			return _estimate($standby) > 1500 && _estimate($node) > 1500;
-		});
+	_drop_until($node, $standby, 'the drops are too many', sub { _estimate($standby) > 1500 && _estimate($node) > 1500 });
 
 	$standby->reconfigure(LIMIT, '1s');
 	$standby->wait_until('bool_or(estimated_time > 0) FROM bulk_io_deadlines');
+	_drop_until($node, $standby, 'the standby is over its limit', sub { $standby->row($row)->{at_risk} });
 	like($standby->row($row)->{detail}, qr/s are for tables and databases that were dropped.*its primary/,
 		'a standby that cannot keep the limit names the drops');
 
-	$node->configure(LIMIT, '1s');
-	is($node->checkpoint_after('SELECT pg_reload_conf()')->{cause}, 'recovery_time', 'a primary makes a checkpoint for them');
+	$node->sql('SELECT bulk_io_reset()');
+	$node->reconfigure(LIMIT, '1s');
+	_drop_until($node, $standby, 'a checkpoint ends', sub { $node->last_checkpoint });
+	is($node->last_checkpoint->{cause}, 'recovery_time', 'a primary makes a checkpoint for them');
 	$_->wait_until('NOT bool_or(at_risk) FROM bulk_io_deadlines') for $node, $standby;
 	$node->reconfigure(LIMIT, 0);
 	return;

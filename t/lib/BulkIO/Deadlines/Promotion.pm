@@ -34,8 +34,10 @@ sub run
 		qr/promoted/, 'the running restartpoint says why it left its ceiling');
 
 	$standby->dirty('t');
-	$standby->sql('SELECT time_out(), pg_sleep(2)');
-	is($standby->sql('SELECT coalesce(buffers_done, 0) < 3000 FROM bulk_io_progress'), 't', 'later checkpoints are paced again');
+	$standby->sql('SELECT bulk_io_reset(); SELECT time_out()');
+	my $is_paced = "EXISTS (SELECT FROM bulk_io_progress WHERE buffers_done > 0 AND limited_by IN ('ceiling', 'schedule'))";
+	$standby->wait_until("$is_paced OR EXISTS (TABLE bulk_io_checkpoints)");
+	is($standby->sql('SELECT count(*) FROM bulk_io_checkpoints'), 0, 'later checkpoints are paced again');
 	$_->stop('immediate') for $standby, $primary;
 	return;
 }

@@ -1,5 +1,5 @@
-# bulk_io.max_recovery_time, and the estimate.  A disk is made slow by the shim, and
-# times are checked only from below, so a slow machine passes.
+# bulk_io.max_recovery_time, and the estimate.  The shim's delays put a floor under
+# what the server learns, and an estimate is held below nothing but another.
 package BulkIO::Deadlines::Recovery;
 
 use strict;
@@ -31,6 +31,7 @@ sub _scatter
 	return;
 }
 
+# Returns the estimate for _scatter() at the built-in costs.
 sub _check_estimate
 {
 	my ($node) = @_;
@@ -60,12 +61,13 @@ sub _check_estimate
 	$node->restart_with;
 	_scatter($node);
 	cmp_ok(_estimate($node), '>', 1500, 'and a restart keeps that');
-	return;
+	return $idle + $by_default;
 }
 
 sub _check_limit
 {
 	my ($node) = @_;
+	my $before = _estimate($node);
 
 	# Left alone, that checkpoint would take 25 minutes.
 	$node->disturb(write => 'delay', ms => 2, file => 'base/*', process => 'keeper');
@@ -75,7 +77,7 @@ sub _check_limit
 	ok($node->log_contains(qr/requesting a checkpoint to keep "bulk_io.max_recovery_time"\n.*would take [\d.]+ s, and the limit is 1.5 s/),
 		'and the log says why');
 	like($row->{ceiling_exceeded}, qr/max_recovery_time/, 'which overrules the ceiling');
-	cmp_ok(_estimate($node), '<', 1500, 'and brings the estimate down');
+	cmp_ok(_estimate($node), '<', $before / 2, 'and brings the estimate down');
 	is($node->sql("SELECT checkpoints, buffers_written > 1000 FROM bulk_io_deadlines WHERE setting ~ 'recovery'"),
 		'1|t', 'its price shows');
 
@@ -165,7 +167,7 @@ sub _check_start_up_sync
 
 sub _check_damage
 {
-	my ($node) = @_;
+	my ($node, $built_in) = @_;
 
 	$node->stop;
 	truncate _costs_file($node), 50 or die "could not truncate: $!";
@@ -173,7 +175,7 @@ sub _check_damage
 	$node->start;
 	ok($node->log_contains('ignoring unreadable file'), 'damaged costs are reported');
 	_scatter($node);
-	cmp_ok(_estimate($node), '<', 1500, 'and the defaults return');
+	cmp_ok(_estimate($node), '<', 1.3 * $built_in, 'and the defaults return');
 	return;
 }
 
@@ -214,11 +216,11 @@ sub run
 	$node->create_paged_table('t', PAGES);
 	$node->sql('VACUUM FREEZE t');
 	$node->create_timer;
-	_check_estimate($node);
+	my $built_in = _check_estimate($node);
 	_check_limit($node);
 	_check_switch($node);
 	_check_start_up_sync($node);
-	_check_damage($node);
+	_check_damage($node, $built_in);
 	_check_standby($node, %server);
 	$node->stop;
 	return;

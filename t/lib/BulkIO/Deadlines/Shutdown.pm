@@ -48,7 +48,7 @@ sub _check_values
 sub _check_backlog
 {
 	my ($node) = @_;
-	my $dirty = q{SELECT count(*) FROM pg_buffercache WHERE isdirty AND relfilenode = pg_relation_filenode};
+	my $dirty = q{count(*) FILTER (WHERE isdirty AND relfilenode = pg_relation_filenode};
 
 	$node->dirty($_) for qw(older newer);
 	$node->reconfigure(LIMIT, '1h');
@@ -62,7 +62,8 @@ sub _check_backlog
 	$node->reconfigure(LIMIT, '1s');
 	_wait_until_kept($node, 1);
 	pass('the backlog falls to what the disk writes in the limit, whatever the ceiling');
-	cmp_ok($node->sql("$dirty('older')"), '<=', $node->sql("$dirty('newer')") / 2, 'the oldest pages go first');
+	my $left = $node->row("SELECT $dirty('older')) AS older, $dirty('newer')) AS newer FROM pg_buffercache");
+	cmp_ok($left->{older}, '<=', $left->{newer} / 2, 'the oldest pages go first');
 	$node->wait_until('sum(buffers_written) >= 2 * ' . PAGES . ' - 500 FROM bulk_io_deadlines');
 	cmp_ok(
 		$node->sql('SELECT (estimated_shutdown_time + 1) / (dirty_buffers + 1) FROM bulk_io_backlog'),
