@@ -4,9 +4,9 @@
  *
  * The library works in one of two ways, chosen once in _PG_init().  If the
  * server has a usable core-hook.patch, core calls us from its checkpoints,
- * relation flushes, evictions and reads.  Otherwise a background worker and a
- * hook on the CHECKPOINT command write ahead of the checkpointer, and we learn
- * of core's part from its log lines.  The cleaner is registered in both cases.
+ * relation flushes, evictions and reads.  Otherwise the worker and a hook on
+ * the CHECKPOINT command write ahead of the checkpointer, and we learn of
+ * core's part from its log lines.  The worker is registered in both cases.
  *
  * Start-up has three steps.  _PG_init() installs the hooks and defines the
  * settings.  When core asks for the sizes of shared memory, every library has
@@ -18,17 +18,16 @@
 
 #include "base/core.h"
 #include "base/waits.h"
+#include "base/worker.h"
 #include "checkpoint/command.h"
 #include "checkpoint/core_log.h"
 #include "checkpoint/hooked.h"
 #include "checkpoint/tracker.h"
 #include "checkpoint/request.h"
 #include "checkpoint/stagger.h"
-#include "checkpoint/worker.h"
 #include "cleaning/cleaner.h"
 #include "cleaning/flush.h"
 #include "cleaning/ring.h"
-#include "deadline/state.h"
 #include "deadline/cache_scan.h"
 #include "deadline/costly.h"
 #include "deadline/costs.h"
@@ -63,10 +62,8 @@ reserve_all(void)
 
 	activity_reserve();
 	aio_queue_reserve();
-	deadline_reserve();
 	cached_reserve();
 	cache_scan_reserve();
-	cleaner_reserve();
 	clients_reserve();
 	costly_reserve();
 	costs_reserve();
@@ -77,6 +74,7 @@ reserve_all(void)
 	replay_reserve();
 	request_reserve();
 	settings_reserve();
+	worker_reserve();
 	writeback_reserve();
 	if (core_problem() == NULL)
 		checkpoint_reserve();
@@ -140,6 +138,19 @@ on_read(const ReadBuffersOperation *operation, BlockNumber first, int count)
 	adviser_before_read(operation, first, count);
 }
 
+/* No other process of ours sees both the start and every reload. */
+static void
+on_worker_reload(void)
+{
+	stray_settings_report();
+	governor_publish_ceilings();
+	options_publish_servers();
+}
+
+static Task reloading = {.name = "settings",.reload = on_worker_reload};
+
+WORKER_TASK(reloading)
+
 void
 _PG_init(void)
 {
@@ -173,7 +184,6 @@ _PG_init(void)
 					errdetail_internal("%s", core_problem()),
 					errhint(CORE_PATCH_HINT));
 		core_log_install_hook();
-		worker_register();
 	}
 
 	if (core_stagger_problem() == NULL)
@@ -186,7 +196,7 @@ _PG_init(void)
 	clients_install_hooks();
 	costly_install_hooks();
 	replay_install_hooks();
-	cleaner_register();
+	worker_register();
 
 	next_shmem_request_hook = shmem_request_hook;
 	shmem_request_hook = on_shmem_request;

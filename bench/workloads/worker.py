@@ -1,20 +1,27 @@
-"""The worker that writes an unpatched server's spread checkpoints."""
+"""The worker: how it writes an unpatched server's spread checkpoints, and what it costs when idle."""
 
 import time
 
 from bench import pgbench, volumes
 from bench.cluster import Settings
-from bench.errors import UnsupportedError
 from bench.harness import Bench, Workload, each
 from bench.results import Sample, Target
-from bench.system import GIB, proc_number, wait_until
+from bench.system import GIB, cpu_seconds, need_memory, proc_number, wait_until
 from bench.volumes import COMMON, Rig
 
-WORKER = "bulk_io checkpoint writer"
+WORKER = "bulk_io worker"
 # The shortest that the server allows.
 TIMEOUT_SECONDS = 30
 CHECKPOINTS = 3
-IDLE_SECONDS = 10
+IDLE_SECONDS = 30
+# After a start, the estimates are renewed less and less often.
+SETTLING_SECONDS = 10
+LARGE: Settings = {
+    "shared_buffers": "8GB",
+    "max_connections": 2000,
+    "bulk_io.max_shutdown_time": "5s",
+    "bulk_io.max_recovery_time": "30s",
+}
 
 
 def timed(bench: Bench) -> None:
@@ -57,29 +64,35 @@ def timed(bench: Bench) -> None:
 
 
 def idle(bench: Bench) -> None:
+    """The buffers stay untouched, so the large server needs memory only for their headers."""
+    need_memory(GIB)
     cluster = bench.cluster(bench.ours({}))
-    if cluster.is_patched:
-        raise UnsupportedError("a patched server has no such worker; use --unpatched")
-    worker = cluster.pid_of(WORKER)
     seconds = bench.pick(IDLE_SECONDS, 1)
 
-    def counts() -> tuple[int, int]:
-        return proc_number(f"{worker}/status", "voluntary_ctxt_switches"), proc_number(
-            f"{worker}/io", "wchar"
-        )
+    def counts(worker: int) -> Sample:
+        return {
+            "wakes": proc_number(f"{worker}/status", "voluntary_ctxt_switches") / seconds,
+            "written": proc_number(f"{worker}/io", "wchar"),
+            "cpu": 100 * cpu_seconds(worker) / seconds,
+        }
 
     def measure() -> Sample:
-        wakes, written = counts()
+        worker = cluster.pid_of(WORKER)
+        time.sleep(bench.pick(SETTLING_SECONDS, 1))
+        before = counts(worker)
         time.sleep(seconds)
-        after = counts()
-        return {"wakes": (after[0] - wakes) / seconds, "written": after[1] - written}
+        return {name: count - before[name] for name, count in counts(worker).items()}
 
     trials = bench.alternate(1, {"ours": measure})
     bench.report(trials, "wakes", ("wake-ups a second", ""), Target("value", "≤", 10))
     bench.report(trials, "written", ("bytes written", ""), Target("value", "≤", 0))
 
+    cluster.start(bench.ours(LARGE))
+    trials = bench.alternate(1, {"ours": measure})
+    bench.report(trials, "cpu", ("CPU with 8 GB of buffers and both limits", "%"), Target("value", "≤", 0.5))
+
 
 WORKLOADS = (
     Workload("timed", timed, 370, "timed checkpoints under load on a cloud volume", unpatched=True),
-    Workload("idle", idle, 12, "the worker of an idle, unpatched server", by_default=False, unpatched=True),
+    Workload("idle", idle, 90, "the worker of an idle server", by_default=False, unpatched=True),
 )

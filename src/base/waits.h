@@ -7,6 +7,7 @@
 
 typedef enum Wait
 {
+	WAIT_NONE,
 	WAIT_REQUEST_TURN,
 	WAIT_THROTTLE,
 	WAIT_ASYNC_WRITE,

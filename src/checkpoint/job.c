@@ -7,7 +7,7 @@
  * is its source: the schedule says how far along it should be, and the
  * forecast tells people.  What starts a job, and what else belongs to the
  * checkpoint, is its driver's affair: hooked.c with the core patch, and
- * worker.c and command.c without it.
+ * follower.c and command.c without it.
  *
  * A driver begins the job, writes in one or more passes, drains, and finishes
  * it.  Between writes the pacer calls back into this file: steer() turns the
@@ -27,6 +27,7 @@
 #include "access/xlog_internal.h"
 #include "base/clock.h"
 #include "base/shortage.h"
+#include "base/worker.h"
 #include "checkpoint/job.h"
 #include "checkpoint/stagger.h"
 #include "deadline/estimate.h"
@@ -468,14 +469,14 @@ job_end_writing(Job *job)
 void
 job_drain(Job *job, const FileTag *tags, int count)
 {
-	double		start = clock_ms();
+	double		start = worker_clock_ms();
 	double		slept = pacer_sleep_time(&job->pacer);
 
 	/* Index builds bypass the pool, but log as much as they write. */
 	job->drain.plausible = job->cached + cached_peek() + job->record.wal_bytes / BLCKSZ;
 	if (!engine_files_are_direct())
 		drain_files(&job->drain, tags, count);
-	job->drain_time += clock_ms() - start - (pacer_sleep_time(&job->pacer) - slept);
+	job->drain_time += worker_clock_ms() - start - (pacer_sleep_time(&job->pacer) - slept);
 
 	/* A checkpoint that is stuck in an fsync cannot say so. */
 	job->forecast.progress.limited_by = BRAKE_DISK;

@@ -6,11 +6,11 @@
  * core's figures, if it logs them.  The worker or a session has what the
  * extension wrote.  They meet here, and know a checkpoint by its redo pointer.
  *
- * The worker and one command each have a owner, from which they can claim a
- * checkpoint.  When one completes, the checkpointer leaves its outcome on the
- * seat that claims it, and the holder makes the row.  An outcome that nobody
- * claims, or whose holder leaves without settling, becomes a row by itself.
- * Without log_checkpoints there is no outcome, and the holder has only
+ * The worker and one command at a time can each claim a checkpoint, and so
+ * become its owner.  When it completes, the checkpointer leaves its outcome
+ * with the owner, who makes the row.  An outcome that nobody claims, or whose
+ * owner gives up without settling, becomes a row by itself.
+ * Without log_checkpoints there is no outcome, and the owner has only
  * pg_control to tell that the checkpoint succeeded.
  *
  * Nothing here bears on durability, and the checkpointer waits for nobody.
@@ -19,6 +19,8 @@
 
 #include "access/xlog_internal.h"
 #include "base/reserve.h"
+#include "base/worker.h"
+#include "checkpoint/follower.h"
 #include "checkpoint/tracker.h"
 #include "server/processes.h"
 #include "stats/activity.h"
@@ -37,8 +39,6 @@
 
 typedef struct Owner
 {
-	int			holder;			/* a pid, or 0 */
-
 	/*
 	 * The worker claims this redo pointer, and a command the next after it.
 	 * Invalid while there is no claim.
@@ -52,9 +52,9 @@ typedef struct SharedTracker
 {
 	slock_t		mutex;
 	Owner		worker;
-	Latch	   *workers_latch;
 	Owner		command;
-	int			commands;		/* with or without the seat */
+	int			command_pid;	/* of the one that may claim, or 0 */
+	int			commands;		/* all that are running */
 
 	/* Unless invalid, the next after this is an interrupted command's. */
 	XLogRecPtr	interrupted;
@@ -75,15 +75,6 @@ tracker_reserve(void)
 		return;
 	SpinLockInit(&shared->mutex);
 	shared->synced_until = GetCurrentTimestamp();
-}
-
-static void
-wake_worker(void)
-{
-	Latch	   *latch = *(Latch *volatile *) &shared->workers_latch;
-
-	if (latch != NULL)
-		SetLatch(latch);
 }
 
 static XLogRecPtr
@@ -148,8 +139,8 @@ why_core_wrote(const Outcome *outcome)
 		return "The CHECKPOINT command went straight to core, as another was running.";
 	if ((flags & CHECKPOINT_IMMEDIATE) || CHECKPOINT_IS_OFFLINE(flags))
 		return "Without core-hook.patch, core writes an immediate checkpoint itself.";
-	if (!tracker_has_worker())
-		return "The checkpoint writer was not running; it needs one of \"max_worker_processes\".";
+	if (!worker_is_running())
+		return "The worker was not running; it needs one of \"max_worker_processes\".";
 	return "Core did not pause, as it was in a hurry or had little to write.";
 }
 
@@ -178,11 +169,11 @@ tracker_note_start(const Start *start)
 	SpinLockAcquire(&shared->mutex);
 	shared->last_start = *start;
 	SpinLockRelease(&shared->mutex);
-	wake_worker();
+	follower_wake();
 }
 
 /*
- * Does the seated command claim the checkpoint with this redo pointer?  The
+ * Does the command claim the checkpoint with this redo pointer?  The
  * caller holds the mutex.
  */
 static bool
@@ -218,7 +209,7 @@ tracker_note_completion(const Outcome *logged)
 
 	if (owner == NULL)
 		record_alone(&outcome);
-	wake_worker();
+	follower_wake();
 }
 
 void
@@ -235,52 +226,40 @@ tracker_note_failure(void)
 	history_count_failed_checkpoint();
 }
 
-/*
- * Give up the seat if this process holds it, and make a row of any outcome
- * that was left there.
- */
+/* End any claim, and make a row of an outcome that was left with the owner. */
 static void
-vacate(Owner *owner)
+give_up(Owner *owner)
 {
-	Owner		left = {0};
+	Owner		left;
 
 	SpinLockAcquire(&shared->mutex);
-	if (owner->holder == MyProcPid)
+	left = *owner;
+	memset(owner, 0, sizeof(*owner));
+	if (owner == &shared->command)
 	{
-		left = *owner;
-		memset(owner, 0, sizeof(*owner));
+		shared->command_pid = 0;
+		left.outcome.is_statement = left.outcome.was_interrupted = true;
 	}
 	SpinLockRelease(&shared->mutex);
 
-	if (owner == &shared->command)
-		left.outcome.is_statement = left.outcome.was_interrupted = true;
 	if (left.has_outcome)
 		record_alone(&left.outcome);
 }
 
 void
-tracker_worker_arrives(void)
+tracker_catch_up(void)
 {
 	XLogRecPtr	redo = redo_in_control_file();
 
 	SpinLockAcquire(&shared->mutex);
-	shared->worker.holder = MyProcPid;
-	shared->workers_latch = MyLatch;
 	shared->completed = Max(shared->completed, redo);
 	SpinLockRelease(&shared->mutex);
 }
 
 void
-tracker_worker_leaves(void)
+tracker_worker_gives_up(void)
 {
-	shared->workers_latch = NULL;
-	vacate(&shared->worker);
-}
-
-bool
-tracker_has_worker(void)
-{
-	return shared->workers_latch != NULL;
+	give_up(&shared->worker);
 }
 
 Start
@@ -315,9 +294,9 @@ tracker_command_begins(void)
 
 	SpinLockAcquire(&shared->mutex);
 	shared->commands++;
-	is_free = shared->command.holder == 0;
+	is_free = shared->command_pid == 0;
 	if (is_free)
-		shared->command.holder = MyProcPid;
+		shared->command_pid = MyProcPid;
 	SpinLockRelease(&shared->mutex);
 	return is_free;
 }
@@ -325,10 +304,14 @@ tracker_command_begins(void)
 void
 tracker_command_ends(void)
 {
+	bool		is_owner;
+
 	SpinLockAcquire(&shared->mutex);
 	shared->commands--;
+	is_owner = shared->command_pid == MyProcPid;
 	SpinLockRelease(&shared->mutex);
-	vacate(&shared->command);
+	if (is_owner)
+		give_up(&shared->command);
 }
 
 void
@@ -427,7 +410,7 @@ tracker_settle(Job *job)
 
 	for (int ms = 0; job->driver == DRIVER_COMMAND && ms < SETTLING_MS && worker_has_yet_to_settle(); ms++)
 	{
-		wake_worker();
+		follower_wake();
 		pg_usleep(1000);
 	}
 

@@ -37,13 +37,8 @@ extern void tracker_note_start(const Start *start);
 extern void tracker_note_completion(const Outcome *outcome);
 extern void tracker_note_failure(void);
 
-/*
- * The worker's latch is set at each start and end, from its arrival until it
- * leaves.
- */
-extern void tracker_worker_arrives(void);
-extern void tracker_worker_leaves(void);
-extern bool tracker_has_worker(void);
+/* Take the checkpoint in pg_control as recorded, so that nobody claims it. */
+extern void tracker_catch_up(void);
 
 /*
  * What was logged of this checkpoint's start.  The flags and the time are 0
@@ -57,10 +52,13 @@ extern Start tracker_start_of(XLogRecPtr redo);
  */
 extern bool tracker_worker_claims(XLogRecPtr redo);
 
+/* For a worker that exits without having settled its claim. */
+extern void tracker_worker_gives_up(void);
+
 /*
  * Every CHECKPOINT command that calls the first must call the second, however
- * it ends.  The first does not wait.  It returns true if this command has got
- * the owner, without which it may not have a job.
+ * it ends.  The first does not wait.  It returns true for only one command at a
+ * time, and no other may have a job.
  */
 extern bool tracker_command_begins(void);
 extern void tracker_command_ends(void);

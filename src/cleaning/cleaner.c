@@ -1,11 +1,11 @@
 /*
  * cleaner.c
- *	  A background worker that cleans buffers just before they are evicted.
+ *	  The worker's tasks that clean buffers just before they are evicted.
  *
  * The clock hand evicts the first buffer that is unpinned and unused, and only
  * the hand lowers usage counts.  So once a stretch ahead of it has been
  * cleaned, it holds no dirty victim until the hand has passed.  The cleaner
- * extends that stretch to the lead that cleaner_lead.c gives, and sleeps.
+ * extends that stretch to the lead that cleaner.h gives, and sleeps.
  *
  * It must cost the clients less than writing for themselves would.  So like
  * them it starts no writeback: an evicted page is often read and dirtied again
@@ -20,21 +20,10 @@
 #include "access/xlog.h"
 #include "base/clock.h"
 #include "base/core.h"
-#include "base/reserve.h"
-#include "base/waits.h"
-#include "base/settings.h"
-#include "cleaning/background.h"
+#include "base/worker.h"
 #include "cleaning/cleaner.h"
-#include "cleaning/cleaner_lead.h"
-#include "cleaning/keeper.h"
-#include "deadline/state.h"
-#include "deadline/estimate.h"
 #include "pace/cached.h"
-#include "postmaster/interrupt.h"
-#include "server/counters.h"
 #include "stats/activity.h"
-#include "storage/proc.h"
-#include "utils/guc.h"
 #include "write/pipeline.h"
 
 /*
@@ -44,9 +33,10 @@
 #define BATCH_BUFFERS 512
 #define BATCH_REST_MS 1
 
-/* Even with nothing to do, it must report and close dropped files. */
+/* After a turn in which a ceiling or the clients let nothing through. */
+#define HELD_BACK_REST_MS 20
+
 #define IDLE_SLEEP_MS 2000
-#define REPORT_INTERVAL_MS 500
 
 /* Victims from the free list lie anywhere, and ring the alarm for nothing. */
 #define FALSE_ALARM_SLEEP_MS 10
@@ -54,10 +44,9 @@
 typedef struct SharedCleaner
 {
 	pg_atomic_uint32 active;
-	ProcNumber	worker;
 
 	/*
-	 * Wake the worker for a victim at least this far past the hand; 0 for
+	 * Wake the cleaner for a victim at least this far past the hand; 0 for
 	 * never.
 	 */
 	pg_atomic_uint32 alarm_distance;
@@ -76,24 +65,25 @@ typedef struct Sweep
 	double		sampled;
 	double		demand;
 	int			lead;
+	bool		has_moved;		/* since the last rest */
+	bool		is_resting;
+	bool		is_deaf;		/* to false alarms, during this rest */
 } Sweep;
 
 static SharedCleaner *shared;
+static Task watching;
+static Task cleaning;
 
-void
-cleaner_register(void)
+static Sweep sweep;
+static Pacer pacer;
+static Settings chosen;
+static bool settings_are_stale;
+static int64 bgwriter_seen;
+
+static void
+init_shared(void *memory)
 {
-	background_register("bulk_io cleaner", "bulk_io_cleaner_main");
-}
-
-void
-cleaner_reserve(void)
-{
-	shared = reserve_memory("bulk_io cleaner", sizeof(SharedCleaner));
-	if (shared == NULL)
-		return;
-
-	shared->worker = INVALID_PROC_NUMBER;
+	shared = memory;
 	pg_atomic_init_u32(&shared->active, false);
 	pg_atomic_init_u32(&shared->alarm_distance, 0);
 	pg_atomic_init_u32(&shared->alarm_hand, 0);
@@ -118,7 +108,7 @@ cleaner_note_victim(Buffer victim, bool dirty)
 	/* A dirty victim means that the hand has got through the clean stretch. */
 	if ((dirty || (victim - 1 + NBuffers - pg_atomic_read_u32(&shared->alarm_hand)) % NBuffers >= distance) &&
 		pg_atomic_exchange_u32(&shared->alarm_distance, 0) != 0)
-		SetLatch(&GetPGProcByNumber(shared->worker)->procLatch);
+		worker_wake(&watching);
 }
 
 CleanerStatus
@@ -136,215 +126,219 @@ cleaner_status(void)
 }
 
 static void
-deactivate(int code, Datum arg)
+deactivate(void)
 {
 	pg_atomic_write_u32(&shared->active, false);
 	pg_atomic_write_u32(&shared->alarm_distance, 0);
 }
 
-/*
- * Read the clock hand's position, and update the demand and the lead.  Returns
- * true if the hand has moved since the last call.
- */
-static bool
-observe(Sweep *sweep)
+static void
+activate(void)
 {
 	int64		hand = pool_hand_position();
-	bool		moved = hand != sweep->hand;
+
+	sweep = (Sweep)
+	{
+		.hand = hand,.sampled_hand = hand,.sampled = clock_ms()
+	};
+	bgwriter_seen = counters_bgwriter_buffers();
+	pg_atomic_write_membarrier_u32(&shared->active, true);
+}
+
+static bool
+is_wanted(void)
+{
+	return cleaner_enabled && extension_is_enabled();
+}
+
+/*
+ * Read the clock hand's position, and update the demand and the lead.  Returns
+ * by how many buffers the clean stretch is to be extended.
+ */
+static int
+observe(void)
+{
+	int64		hand = pool_hand_position();
+	int64		bgwriter = counters_bgwriter_buffers();
 	double		now = clock_ms();
+	int			missing;
 
 	/* The count of passes has 32 bits. */
-	if (hand < sweep->hand)
-		sweep->sampled_hand = sweep->cleaned_to = hand;
+	if (hand < sweep.hand)
+		sweep.sampled_hand = sweep.cleaned_to = hand;
 
-	if (now - sweep->sampled >= DEMAND_SAMPLE_MS)
+	if (now - sweep.sampled >= DEMAND_SAMPLE_MS)
 	{
-		sweep->demand = cleaner_demand(sweep->demand, hand - sweep->sampled_hand, now - sweep->sampled);
-		sweep->sampled_hand = hand;
-		sweep->sampled = now;
+		sweep.demand = cleaner_demand(sweep.demand, hand - sweep.sampled_hand, now - sweep.sampled);
+		sweep.sampled_hand = hand;
+		sweep.sampled = now;
 	}
-	sweep->lead = cleaner_lead_for(sweep->demand, NBuffers);
-	sweep->cleaned_to = Max(sweep->cleaned_to, hand);
-	sweep->hand = hand;
+	sweep.lead = cleaner_lead_for(sweep.demand, NBuffers);
+	sweep.cleaned_to = Max(sweep.cleaned_to, hand);
+	sweep.has_moved |= hand != sweep.hand;
+	sweep.hand = hand;
 
-	pg_atomic_write_u64(&shared->demand, (uint64) sweep->demand);
-	pg_atomic_write_u32(&shared->lead, sweep->lead);
-	return moved;
+	pg_atomic_write_u64(&shared->demand, (uint64) sweep.demand);
+	pg_atomic_write_u32(&shared->lead, sweep.lead);
+	activity_count_cleaner(CLEANER_BGWRITER_WRITES, bgwriter - bgwriter_seen);
+	bgwriter_seen = bgwriter;
+
+	/* Topping up by a few buffers would mean never sleeping. */
+	missing = (int) (hand + sweep.lead - sweep.cleaned_to);
+	return missing > sweep.lead / 32 ? missing : 0;
+}
+
+/*
+ * How long until there may be more to clean.  With the core patch, this sets
+ * the alarm by which cleaner_note_victim() wakes us.  Without it we can only
+ * poll.
+ */
+static double
+rest(void)
+{
+	double		interval = cleaner_poll_interval(sweep.demand, sweep.lead);
+	bool		has_moved = sweep.has_moved;
+
+	sweep.is_deaf = core_problem() == NULL && !sweep.is_deaf && !has_moved && pool_has_free_buffers();
+	if (sweep.is_deaf)
+		return FALSE_ALARM_SLEEP_MS;
+
+	sweep.has_moved = false;
+	sweep.is_resting = true;
+	if (core_problem() != NULL)
+		return interval;
+
+	pg_atomic_write_u32(&shared->alarm_hand, sweep.hand % NBuffers);
+	pg_atomic_write_membarrier_u32(&shared->alarm_distance, Max(sweep.lead / (has_moved ? 2 : 16), 1));
+	return has_moved ? interval : IDLE_SLEEP_MS;
+}
+
+static double
+watch_hand(void)
+{
+	if (!is_wanted())
+	{
+		deactivate();
+		return UNTIL_WOKEN;
+	}
+	if (!pg_atomic_read_u32(&shared->active))
+		activate();
+
+	pg_atomic_write_u32(&shared->alarm_distance, 0);
+	activity_count_cleaner(CLEANER_WAKEUPS, sweep.is_resting);
+	sweep.is_resting = false;
+	if (observe() == 0)
+		return rest();
+	worker_wake(&cleaning);
+	return UNTIL_WOKEN;
+}
+
+static void
+pacer_interrupts(Pacer *own, bool slept)
+{
+	own->stopped = settings_are_stale || worker_turn_is_over();
+}
+
+static void
+note_reload(void)
+{
+	settings_are_stale = true;
+}
+
+static void
+follow_settings(void)
+{
+	static const PacerSource source = {.class = CLASS_BACKGROUND,.interrupts = pacer_interrupts};
+
+	chosen = settings;
+	if (chosen.elevator == NULL)
+		chosen.elevator = DEFAULT_ELEVATOR;
+
+	pacer_pause(&pacer);
+	pacer = (Pacer) {&source, settings.rates, pacer_exemption(&settings)};
+	if (!engine_files_are_direct())
+		pacer.exemption = "It writes only to the kernel's cache, as clients would have.";
+	pacer_begin(&pacer, "cleaner", 0);
+	settings_are_stale = false;
 }
 
 /*
  * Extend the clean stretch by up to "buffers", stopping at the end of a batch
- * or of the pool.  May sleep for a ceiling or for the clients.
+ * or of the pool, and return how many pages that wrote.  If the turn is over
+ * first, the stretch stays as it was, and the next batch finds what is left.
  */
-static void
-clean_batch(Pipeline *pipeline, Sweep *sweep, int buffers)
+static int64
+clean_batch(int buffers)
 {
 	static BulkIOEntry entries[BATCH_BUFFERS];
-	OrderCounts before = pipeline->order.counts;
-	PoolScan	scan = scan_pool(DIRTY_UNUSED);
-
-	scan.next = (int) (sweep->cleaned_to % NBuffers);
-	scan.end = Min(scan.next + Min(buffers, BATCH_BUFFERS), NBuffers);
-	sweep->cleaned_to += scan.end - scan.next;
-
-	pipeline_write(pipeline, entries, pipeline_plan(pipeline, &scan, entries, BATCH_BUFFERS));
-	activity_count_cleaner(CLEANER_PAGES, pipeline->order.counts.buffers - before.buffers);
-	cached_note_writes();
-	activity_count_cleaner(CLEANER_WRITES, pipeline->order.counts.writes - before.writes);
-}
-
-/* The background writer's part in evictions, since the last call. */
-static int64
-bgwriter_writes(void)
-{
-	static int64 seen;
-	int64		before = seen;
-
-	seen = counters_bgwriter_buffers();
-	return seen - before;
-}
-
-static void
-process_interrupts(void)
-{
-	background_interrupts();
-	background_close_files();
-	keeper_launch();
-	if (pg_atomic_read_u32(&shared->active) && background_report(REPORT_INTERVAL_MS))
-		activity_count_cleaner(CLEANER_BGWRITER_WRITES, bgwriter_writes());
-}
-
-static void
-pacer_interrupts(Pacer *pacer, bool slept)
-{
-	process_interrupts();
-	pacer->stopped = ConfigReloadPending;
-}
-
-/*
- * Sleep until there may be more to clean.  With the core patch, first set the
- * alarm by which cleaner_note_victim() wakes us.  Without it we can only poll.
- */
-static void
-rest(const Sweep *sweep, bool hand_moved)
-{
-	uint32		event = wait_event_for(WAIT_CLEANER_MAIN);
-	double		interval = cleaner_poll_interval(sweep->demand, sweep->lead);
-
-	if (core_problem() != NULL)
-		sleep_on_latch(interval, event);
-	else
-	{
-		if (!hand_moved && pool_has_free_buffers())
-			pg_usleep(FALSE_ALARM_SLEEP_MS * 1000L);
-
-		pg_atomic_write_u32(&shared->alarm_hand, sweep->hand % NBuffers);
-		pg_atomic_write_membarrier_u32(&shared->alarm_distance, Max(sweep->lead / (hand_moved ? 2 : 16), 1));
-		sleep_on_latch(hand_moved ? interval : IDLE_SLEEP_MS, event);
-		pg_atomic_write_u32(&shared->alarm_distance, 0);
-	}
-	activity_count_cleaner(CLEANER_WAKEUPS, 1);
-}
-
-/*
- * Clean under the current settings until a reload is pending, which the caller
- * must then process, or the extension is turned off.  Allocates in the current
- * memory context.
- */
-static void
-clean_until_reload(void)
-{
-	static const PacerSource source = {.class = CLASS_BACKGROUND,.interrupts = pacer_interrupts};
 	WriteRecord record;
-
-	Pacer		pacer = {&source, settings.rates, engine_files_are_direct() ? pacer_exemption(&settings) : "It writes only to the kernel's cache, as clients would have."};
-	Pipeline	pipeline = {.settings = settings,.pacer = &pacer,.record = &record};
+	Pipeline	pipeline = {.settings = chosen,.pacer = &pacer,.record = &record};
 	WriterOptions options = {
 		.max_pins = writer_background_pins(),
 		.dirt = DIRTY_UNUSED,
 		.io_context = IOCONTEXT_NORMAL,
 	};
-	Sweep		sweep = {.hand = pool_hand_position(),.sampled = clock_ms()};
-	bool		hand_moved = false;
+	PoolScan	scan = scan_pool(DIRTY_UNUSED);
+	int64		from = sweep.cleaned_to;
+	int			length = Min(Min(buffers, BATCH_BUFFERS), NBuffers - (int) (from % NBuffers));
 
-	if (pipeline.settings.elevator == NULL)
-		pipeline.settings.elevator = DEFAULT_ELEVATOR;
+	scan.next = (int) (from % NBuffers);
+	scan.end = scan.next + length;
+	pacer.stopped = false;
+
 	record_start(&record, "cleaner", "");
-	sweep.sampled_hand = sweep.hand;
-	pacer_begin(&pacer, "cleaner", 0);
 	pipeline_begin(&pipeline, options);
-	(void) bgwriter_writes();
-	pg_atomic_write_membarrier_u32(&shared->active, true);
-
-	while (!ConfigReloadPending && extension_is_enabled())
-	{
-		int			missing;
-
-		process_interrupts();
-		hand_moved |= observe(&sweep);
-		missing = (int) Max(sweep.hand + sweep.lead - sweep.cleaned_to, 0);
-
-		/* Topping up by a few buffers would mean never sleeping. */
-		if (missing > sweep.lead / 32)
-		{
-			clean_batch(&pipeline, &sweep, missing);
-			if (missing > BATCH_BUFFERS && missing < sweep.lead * 3 / 4)
-				sleep_on_latch(BATCH_REST_MS, wait_event_for(WAIT_CLEANER_MAIN));
-		}
-		else
-		{
-			pacer_pause(&pacer);
-			rest(&sweep, hand_moved);
-			hand_moved = false;
-		}
-	}
-
+	pipeline_write(&pipeline, entries, pipeline_plan(&pipeline, &scan, entries, BATCH_BUFFERS));
 	pipeline_end(&pipeline);
-	pacer_pause(&pacer);
-	pgstat_report_stat(true);
-	smgrdestroyall();
+
+	/* An elevator that has failed is not tried again. */
+	chosen.elevator = pipeline.settings.elevator;
+	if (!pacer.stopped)
+		sweep.cleaned_to = Max(sweep.cleaned_to, from + length);
+
+	cached_add(record.counts.buffers);
+	activity_count_cleaner(CLEANER_PAGES, record.counts.buffers);
+	activity_count_cleaner(CLEANER_WRITES, record.counts.writes);
+	return record.counts.buffers;
 }
 
-void
-bulk_io_cleaner_main(Datum arg)
+static double
+clean(void)
 {
-	MemoryContext memory = AllocSetContextCreate(TopMemoryContext, "bulk_io cleaner",
-												 ALLOCSET_DEFAULT_SIZES);
+	int			missing = is_wanted() && pg_atomic_read_u32(&shared->active) ? observe() : 0;
 
-	background_start(deactivate);
-	shared->worker = MyProcNumber;
-
-	/* No other process of ours sees both the start and every reload. */
-	MemoryContextSwitchTo(memory);
-	stray_settings_report();
-	estimate_learn_replay();
-
-	for (;;)
+	if (missing > 0)
 	{
-		MemoryContextSwitchTo(memory);
-		governor_publish_ceilings();
-		options_publish_servers();
-		if (cleaner_enabled && extension_is_enabled())
-			clean_until_reload();
-		else
-		{
-			deactivate(0, 0);
-
-			/*
-			 * First, as the wake-up that brought a reload may have brought
-			 * more.
-			 */
-			process_interrupts();
-			if (!ConfigReloadPending)
-				sleep_on_latch(deadline_is_set() ? KEEPER_LAUNCH_MS : INT_MAX, wait_event_for(WAIT_CLEANER_MAIN));
-		}
-
-		if (ConfigReloadPending)
-		{
-			ConfigReloadPending = false;
-			ProcessConfigFile(PGC_SIGHUP);
-			stray_settings_report();
-		}
-		MemoryContextReset(memory);
+		if (settings_are_stale)
+			follow_settings();
+		if (clean_batch(missing) == 0 && pacer.stopped)
+			return HELD_BACK_REST_MS;
 	}
+
+	if (missing > BATCH_BUFFERS)
+		return missing < sweep.lead * 3 / 4 ? BATCH_REST_MS : 0;
+	pacer_pause(&pacer);
+	worker_wake(&watching);
+	return UNTIL_WOKEN;
 }
+
+static Task watching = {
+	.name = "clock sweep watch",
+	.wait = WAIT_CLEANER_MAIN,
+	.step = watch_hand,
+	.exit = deactivate,
+	.shared_size = sizeof(SharedCleaner),
+	.init_shared = init_shared,
+};
+
+static Task cleaning = {
+	.name = "cleaner",
+	.span = SPAN_SHORT,
+	.role = WRITES_FOR_BGWRITER,
+	.wait = WAIT_CLEANER_MAIN,
+	.step = clean,
+	.reload = note_reload,
+};
+
+WORKER_TASK(watching)
+WORKER_TASK(cleaning)

@@ -1,12 +1,18 @@
 /*
  * keeper.c
- *	  A background worker that keeps the limits on shutdown and recovery.
+ *	  The worker's tasks that keep the limits on shutdown and recovery.
  *
- * It exists only while a limit is set.  Several times a second it estimates both
- * times.  For a recovery it asks for checkpoints, whose schedules follow the
- * estimate.  For a stop it writes, in batches, until the estimate is low enough:
- * first what the kernel holds, since those pages have left the pool already, and
- * then the buffers that have gone longest without a change.
+ * While a limit is set, a check runs several times a second.  It renews the
+ * limit's estimate, and posts that with what stands in the limit's way.  The
+ * thresholds for acting on it are in deadline/rules.c.
+ *
+ * For a recovery the check asks for checkpoints, whose schedules follow the
+ * estimate.  It first asks without flags, which core may skip.  If none has
+ * begun by the time the rules ask again, a primary forces one.
+ *
+ * For a stop it wakes a task that writes, in batches, until the estimate is low
+ * enough: first what the kernel holds, since those pages have left the pool
+ * already, and then the buffers that have gone longest without a change.
  *
  * Each batch is timed until it has reached the device, and so measures the disk.
  * Clients take their share of the disk meanwhile and would not during a stop, so
@@ -20,28 +26,39 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
 #include "base/clock.h"
-#include "base/waits.h"
-#include "cleaning/background.h"
-#include "cleaning/keeper.h"
+#include "base/worker.h"
 #include "deadline/cache_scan.h"
 #include "deadline/costs.h"
-#include "deadline/check.h"
+#include "deadline/estimate.h"
+#include "deadline/rules.h"
+#include "deadline/state.h"
+#include "deadline/wal_sample.h"
 #include "elevator/entries.h"
-#include "postmaster/interrupt.h"
+#include "postmaster/bgwriter.h"
+#include "server/processes.h"
 #include "write/drain.h"
 #include "write/pipeline.h"
 
-#define RELAUNCH_MS 5000
-#define REPORT_INTERVAL_MS 1000
+/* Checks are further apart under a long limit, and where they are costly. */
+#define SHORTEST_PAUSE_MS 100
+#define LONGEST_PAUSE_MS 1000
+#define CHECKS_PER_LIMIT 50.0
+#define PAUSE_PER_COST 25
+
+/*
+ * While the server shows no activity, an estimate lasts for this share of the
+ * quiet so far, but for no more than so many times what it cost.
+ */
+#define QUIET_LIFE_SHARE 0.25
+#define QUIET_LIFE_PER_COST 2000
 
 /* A batch must outlast a volume's burst credit, and end before its estimate is stale. */
 #define SHORTEST_BATCH_MS 250
 #define LONGEST_BATCH_MS 500
 #define MAX_BATCH_PAGES 16384
-
-/* On a disk that has become slower, a batch is cut short so that we learn of it. */
-#define BATCH_TIMEOUT_MS 1000
 
 /* Fewer pages, unless they took long, would measure the latency of one request. */
 #define PROBE_PAGES 128
@@ -61,71 +78,252 @@
 /* 200 IOPS and 20 MB/s. */
 static const Terms slowest_disk = {{[DISK_REQUESTS] = 5,[DISK_FURTHER_PAGES] = 0.4}};
 
-static DeadlineCheck check;
-static Pacer pacer;
-static double probe_at;
+static const char *const events[DEADLINES] = {"a fast shutdown", "a recovery from a crash"};
 
-/* When the batch began, by the clock and by working_time(). */
+/* Starts as zeroes, and again when a limit changes. */
+static struct
+{
+	int			limits[DEADLINES];
+	Backlog		backlog;
+	bool		backlog_is_fresh;	/* the last check made a survey */
+	Estimate	estimates[DEADLINES];
+	Risk		risks[DEADLINES];
+	Cadence		cadence;
+	XLogRecPtr	redo;			/* of the last completed checkpoint */
+	bool		has_asked;		/* for one that has not begun */
+	double		probe_at;
+
+	/* The signs of activity, as last seen. */
+	double		wal;
+	int64		hand;
+	double		active_at;
+	double		renew_at;
+}			check;
+
+static Task checking;
+static Task writing;
+static Pacer pacer;
+static bool has_reloaded;
+
+/* By working_time(). */
 static double batch_began;
-static double batch_began_working;
-static double time_in_interrupts;
 
 /* The batch that is being drained, and the time's worth at which it ends. */
 static Drain drain;
 static double drain_enough;
 
-void
-keeper_launch(void)
+/* The likely reason why the estimate is over its limit, or would be. */
+static const char *
+obstacle_to(Deadline deadline, const Estimate *estimate)
 {
-	static double allowed_at;
-	static bool was_refused;
-	bool		is_refused;
+	if (!extension_is_enabled())
+		return "With \"bulk_io.enabled\" off, nothing is done to keep the limit.";
+	if (!rules_leave_room(deadline_limit(deadline), estimate->fixed) && estimate->unlogged > estimate->fixed / 2)
+		return psprintf("Emptying the unlogged tables and indexes alone takes %.1f s.", estimate->unlogged / 1000);
+	if (!rules_leave_room(deadline_limit(deadline), estimate->fixed))
+		return psprintf(deadline == DEADLINE_RECOVERY ?
+						"Syncing the %d files of the data directory alone takes %.1f s; set \"recovery_init_sync_method\" to \"syncfs\"." :
+						"Syncing %d changed files and recycling WAL alone take %.1f s.",
+						estimate->files, estimate->fixed / 1000);
+	if (deadline == DEADLINE_SHUTDOWN)
+		return "Pages have been dirtied faster than the disk can write them.";
+
+	return psprintf("%s%s", estimate->costly < (estimate->total - estimate->fixed) / 2 ? "" :
+					psprintf("Of that, %.1f s are for tables and databases that were dropped, truncated, created or changed.  ",
+							 estimate->costly / 1000),
+					RecoveryInProgress() ?
+					"A standby can make no restartpoint before its primary makes a checkpoint; set the limit there too." :
+					"WAL has been written faster than checkpoints can make it obsolete.");
+}
+
+/* Post the limit's state.  An alarm is counted and logged only when it is raised. */
+static void
+judge(Deadline deadline, double now)
+{
+	const Estimate *estimate = &check.estimates[deadline];
+	double		limit = deadline_limit(deadline);
+	DeadlineState state = {estimate->total, rules_finish_by(limit, estimate->fixed)};
+
+	strlcpy(state.obstacle, obstacle_to(deadline, estimate), sizeof(state.obstacle));
+	deadline_post(deadline, &state);
+
+	if (!rules_judge_risk(&check.risks[deadline], now, estimate->total > limit))
+		return;
+	deadline_count_alarm(deadline);
+	ereport(LOG,
+			errmsg("%s would take longer than \"%s\"", events[deadline], deadline_setting(deadline)),
+			errdetail_internal("%s", deadline_problem_in(deadline, &state)));
+}
+
+static void
+request_checkpoint(int flags)
+{
+	/* Core's own line has no word for this cause. */
+	if (log_checkpoints && !check.has_asked)
+		ereport(LOG,
+				errmsg("requesting a %s to keep \"%s\"", RecoveryInProgress() ? "restartpoint" : "checkpoint",
+					   deadline_setting(DEADLINE_RECOVERY)),
+				errdetail("A recovery from a crash would take %.1f s, and the limit is %.1f s.",
+						  check.estimates[DEADLINE_RECOVERY].total / 1000, max_recovery_time / 1000.0));
+
+	if (flags & CHECKPOINT_FORCE)
+		deadline_note_force();
+	RequestCheckpoint(flags);
+	check.has_asked = true;
+}
+
+/* Request a checkpoint if one is due, by a new estimate if "renews" is set. */
+static void
+watch_recovery(double now, bool renews)
+{
+	Estimate   *estimate = &check.estimates[DEADLINE_RECOVERY];
+	XLogRecPtr	redo;
+	TimeLineID	timeline;
+	double		limit = deadline_limit(DEADLINE_RECOVERY);
+	int			flags = 0;
+	bool		is_running;
+	bool		is_wanted;
+
+	/*
+	 * In this order, or the estimate might be from before a checkpoint that
+	 * has ended.
+	 */
+	GetOldestRestartPoint(&redo, &timeline);
+	is_running = GetRedoRecPtr() != redo && checkpointer_wait_event() != WAIT_EVENT_CHECKPOINTER_MAIN;
+	if (renews || redo != check.redo)
+		*estimate = estimate_recovery();
+
+	/* One may have come and gone between two checks. */
+	if (check.cadence.began == 0 && !XLogRecPtrIsInvalid(check.redo) && redo != check.redo)
+		check.cadence.began = now;
+	check.redo = redo;
+
+	check.has_asked &= check.cadence.began == 0;
+	is_wanted = rules_want_checkpoint(&check.cadence, now, is_running, limit, estimate->fixed, estimate->total - estimate->copying);
+	if (!extension_is_enabled())
+	{
+		check.has_asked = false;
+		return;
+	}
+
+	/*
+	 * Core skips it if nothing is new since the last one ended, however much
+	 * was while that ran.
+	 */
+	if (check.has_asked && !RecoveryInProgress())
+		flags |= CHECKPOINT_FORCE;
+
+	/*
+	 * With no elevator, only this flag takes a checkpoint off core's
+	 * schedule. It does so for one that is running too.
+	 */
+	if (settings.elevator == NULL)
+	{
+		flags |= CHECKPOINT_IMMEDIATE;
+		is_wanted |= checkpointer_wait_event() == WAIT_EVENT_CHECKPOINT_WRITE_DELAY &&
+			rules_checkpoint_is_due(limit, estimate->fixed, estimate->total - estimate->copying);
+	}
+	if (is_wanted)
+		request_checkpoint(flags);
+}
+
+/* By how much the estimate of a stop is above where writing begins. */
+static double
+shutdown_excess(void)
+{
+	const Estimate *estimate = &check.estimates[DEADLINE_SHUTDOWN];
+
+	return max_shutdown_time > 0 ? estimate->total - rules_write_above(max_shutdown_time, estimate->fixed) : 0;
+}
+
+static bool
+probe_is_due(Deadline deadline)
+{
+	const Estimate *estimate = &check.estimates[deadline];
+	double		limit = deadline_limit(deadline);
+
+	return limit > 0 && clock_ms() >= check.probe_at && estimate->fixed + model_time(&slowest_disk, &estimate->disk_work) >= limit;
+}
+
+/*
+ * Has anything that the estimates depend on changed since the last call?  What
+ * the kernel writes back does not show here, but can only lower them.
+ */
+static bool
+shows_activity(void)
+{
+	double		wal = wal_to_replay();
+	int64		hand = pool_hand_position();
+	bool		has_moved = wal != check.wal || hand != check.hand;
+
+	check.wal = wal;
+	check.hand = hand;
+	check.backlog_is_fresh = max_shutdown_time > 0 && backlog_refresh(&check.backlog);
+	return has_moved || check.backlog_is_fresh || check.estimates[DEADLINE_RECOVERY].copying > 0;
+}
+
+static double
+check_limits(void)
+{
+	double		now = clock_ms();
+	double		pause = LONGEST_PAUSE_MS;
+	double		least_pause;
+	bool		is_active;
+	bool		renews;
 
 	if (!deadline_is_set())
-	{
-		allowed_at = 0;
-		was_refused = false;
-	}
-	if (!deadline_is_set() || deadline_has_keeper() || clock_ms() < allowed_at)
-		return;
+		return UNTIL_WOKEN;
 
-	is_refused = !background_launch("bulk_io deadline keeper", "bulk_io_keeper_main");
-	allowed_at = clock_ms() + (is_refused ? KEEPER_LAUNCH_MS / 2.0 : RELAUNCH_MS);
-	for (Deadline deadline = 0; deadline < DEADLINES && is_refused && !was_refused; deadline++)
+	is_active = shows_activity() || check.renew_at == 0;
+	least_pause = fmax((clock_ms() - now) * PAUSE_PER_COST, is_active ? SHORTEST_PAUSE_MS : WORKER_TICK_MS);
+	if (is_active)
+		check.active_at = now;
+	renews = is_active || now >= check.renew_at;
+
+	if (max_shutdown_time > 0 && renews)
+		check.estimates[DEADLINE_SHUTDOWN] = estimate_shutdown(&check.backlog);
+	if (max_recovery_time > 0)
+		watch_recovery(now, renews);
+	if (renews)
+		check.renew_at = now + fmin((now - check.active_at) * QUIET_LIFE_SHARE, (clock_ms() - now) * QUIET_LIFE_PER_COST);
+
+	for (Deadline deadline = 0; deadline < DEADLINES; deadline++)
 	{
 		if (deadline_limit(deadline) == 0)
 			continue;
-		deadline_count_alarm(deadline);
-		ereport(LOG,
-				errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				errmsg("\"%s\" cannot be kept without a free background worker slot", deadline_setting(deadline)),
-				errhint("You might need to increase \"%s\".", "max_worker_processes"));
+		judge(deadline, now);
+		pause = Min(pause, deadline_limit(deadline) / CHECKS_PER_LIMIT);
 	}
-	was_refused = is_refused;
+
+	if (extension_is_enabled() && (shutdown_excess() > 0 || probe_is_due(DEADLINE_SHUTDOWN) || probe_is_due(DEADLINE_RECOVERY)))
+		worker_wake(&writing);
+	return Max(pause, least_pause);
 }
 
 static void
-process_interrupts(void)
+reload(void)
 {
-	background_interrupts();
-	background_close_files();
-	(void) background_report(REPORT_INTERVAL_MS);
-	if (clock_ms() >= check.next_check)
-		deadline_check(&check);
+	const DeadlineState none = {0};
+
+	has_reloaded = true;
+	check.renew_at = 0;
+	if (check.limits[DEADLINE_SHUTDOWN] == max_shutdown_time && check.limits[DEADLINE_RECOVERY] == max_recovery_time)
+		return;
+
+	memset(&check, 0, sizeof(check));
+	for (Deadline deadline = 0; deadline < DEADLINES; deadline++)
+	{
+		check.limits[deadline] = deadline_limit(deadline);
+		if (deadline_limit(deadline) == 0)
+			deadline_post(deadline, &none);
+	}
 }
 
-/* A clock that stands still while we sleep or see to other things, as the disk then runs dry. */
+/* A clock that stands still while we sleep or other tasks run, as the disk then runs dry. */
 static double
 working_time(void)
 {
-	return clock_ms() - pacer.slept - time_in_interrupts;
-}
-
-static void
-begin_batch(void)
-{
-	batch_began = clock_ms();
-	batch_began_working = working_time();
+	return worker_clock_ms() - pacer.slept;
 }
 
 static Terms
@@ -139,16 +337,13 @@ pacer_interrupts(Pacer *own, bool slept)
 {
 	Costs		costs = costs_read();
 	Terms		work = drained_work();
-	double		start = clock_ms();
 
-	process_interrupts();
-	time_in_interrupts += clock_ms() - start;
-
-	own->stopped = clock_ms() - batch_began >= BATCH_TIMEOUT_MS;
+	/* On a disk that has become slower, this is also how we learn of it. */
+	own->stopped = worker_turn_is_over();
 	if (drain_enough > 0)
 	{
 		if (drain.blocks == 0)
-			begin_batch();
+			batch_began = working_time();
 
 		/*
 		 * The next drain starts from the top, and a blind one cannot skip
@@ -157,7 +352,7 @@ pacer_interrupts(Pacer *own, bool slept)
 		own->stopped |= model_time(&costs.disk, &work) >= drain_enough;
 		own->stopped &= drain.blocks > 0 && !drain.is_blind;
 	}
-	own->stopped |= ConfigReloadPending;
+	own->stopped |= has_reloaded;
 }
 
 static Terms
@@ -170,7 +365,7 @@ drain_batch(double worth)
 	drain.pacer = &pacer;
 	drain.plausible = (int64) cache_scan_read().cached_pages;
 	drain_enough = worth;
-	begin_batch();
+	batch_began = working_time();
 	drain_files(&drain, files.tags, files.count);
 	drain_enough = 0;
 
@@ -206,7 +401,7 @@ write_batch(int wanted, Deadline cause)
 
 	record_start(&record, "keeper", "");
 	pipeline_begin(&pipeline, options);
-	begin_batch();
+	batch_began = working_time();
 	pipeline_write(&pipeline, entries, count);
 	pipeline_end(&pipeline);
 
@@ -220,7 +415,7 @@ run_batch(double worth, Deadline cause)
 {
 	const Estimate *estimate = &check.estimates[cause];
 	Costs		costs = costs_read();
-	double		in_pool = model_time(&costs.disk, &check.backlog.work);
+	double		in_pool;
 	double		pages;
 	double		time;
 	Terms		work;
@@ -228,99 +423,96 @@ run_batch(double worth, Deadline cause)
 
 	pacer.exemption = pacer_exemption(&settings);
 	pacer.pressure = estimate->total > NEAR_LIMIT * deadline_limit(cause) ? PRESSURE_HURRIED : STEADY_PRESSURE;
-	pacer.stopped = false;
 	memset(pacer.pages, 0, sizeof(pacer.pages));
+	pacer.stopped = has_reloaded = false;
+	(void) writeback_skipped_wait();
+
+	/* Choosing by stale ages might find no page old enough. */
+	if (!check.backlog_is_fresh)
+		backlog_survey(&check.backlog);
+	check.backlog_is_fresh = false;
+	in_pool = model_time(&costs.disk, &check.backlog.work);
 
 	if (estimate->cached > Min(worth, in_pool))
 		work = drain_batch(worth);
 	else
 		work = write_batch((int) Min(Max(check.backlog.pages * worth / Max(in_pool, 1), PROBE_PAGES), MAX_BATCH_PAGES), cause);
 	pacer_pause(&pacer);
-	time = working_time() - batch_began_working;
+	time = working_time() - batch_began;
 	pages = work.of[DISK_REQUESTS] + work.of[DISK_FURTHER_PAGES];
 
-	probe_at = clock_ms() + PROBE_EVERY_MS;
-	check.next_check = 0;
+	check.probe_at = clock_ms() + PROBE_EVERY_MS;
+	check.renew_at = 0;
 	if (pages < PROBE_PAGES / (Max(time, model_time(&costs.disk, &work)) < SHORTEST_BATCH_MS ? 2.0 : 16.0))
 		return false;
 	batch = pacer_measurement(&pacer, work, time);
 	if (!writeback_skipped_wait() && fabs(log(estimate_learn_disk(&batch))) > log(SURPRISE))
-		probe_at = clock_ms() + PROBE_AGAIN_MS;
+		check.probe_at = clock_ms() + PROBE_AGAIN_MS;
 	return true;
 }
 
 static bool
 probe(Deadline deadline)
 {
-	const Estimate *estimate = &check.estimates[deadline];
-	double		limit = deadline_limit(deadline);
-
-	if (limit == 0 || clock_ms() < probe_at || estimate->fixed + model_time(&slowest_disk, &estimate->disk_work) < limit)
-		return false;
-
-	backlog_survey(&check.backlog);
+	check.backlog_is_fresh |= backlog_refresh(&check.backlog);
 	if (check.backlog.pages < PROBE_PAGES && cache_scan_read().cached_pages < PROBE_PAGES)
 	{
-		probe_at = clock_ms() + 4 * PROBE_AGAIN_MS;
+		check.probe_at = clock_ms() + 4 * PROBE_AGAIN_MS;
 		return false;
 	}
 
 	/* The nearer the limit, the more it matters that the measure is right. */
-	return run_batch(SHORTEST_BATCH_MS * pow(Min(2 * estimate->total / limit, 1), 2), deadline);
+	return run_batch(SHORTEST_BATCH_MS * pow(Min(2 * check.estimates[deadline].total / deadline_limit(deadline), 1), 2), deadline);
 }
 
-static bool
-shorten_shutdown(void)
+/* One batch to a turn.  The check that follows it decides on the next. */
+static double
+write_if_needed(void)
 {
-	const Estimate *estimate = &check.estimates[DEADLINE_SHUTDOWN];
-	double		excess = estimate->total - rules_write_above(max_shutdown_time, estimate->fixed);
+	double		excess = shutdown_excess();
+	bool		has_written = false;
 
-	if (max_shutdown_time == 0 || excess <= 0)
-		return false;
-	return run_batch(Min(Max(excess, SHORTEST_BATCH_MS), LONGEST_BATCH_MS), DEADLINE_SHUTDOWN);
+	if (!extension_is_enabled())
+		return UNTIL_WOKEN;
+
+	if (excess > 0)
+		has_written = run_batch(Min(Max(excess, SHORTEST_BATCH_MS), LONGEST_BATCH_MS), DEADLINE_SHUTDOWN);
+	else if (probe_is_due(DEADLINE_SHUTDOWN))
+		has_written = probe(DEADLINE_SHUTDOWN);
+	else if (probe_is_due(DEADLINE_RECOVERY))
+		has_written = probe(DEADLINE_RECOVERY);
+
+	if (has_written)
+		worker_wake(&checking);
+	return UNTIL_WOKEN;
 }
 
 static void
-reload(void)
-{
-	int			shutdown = max_shutdown_time;
-	int			recovery = max_recovery_time;
-
-	ConfigReloadPending = false;
-	ProcessConfigFile(PGC_SIGHUP);
-	if (max_shutdown_time == shutdown && max_recovery_time == recovery)
-		return;
-	memset(&check, 0, sizeof(check));
-	probe_at = 0;
-}
-
-static void
-on_exit_leave(int code, Datum arg)
-{
-	deadline_keeper_leaves();
-}
-
-void
-bulk_io_keeper_main(Datum arg)
+begin_pacer(void)
 {
 	static const PacerSource source = {.class = CLASS_DEADLINE,.interrupts = pacer_interrupts};
-	MemoryContext memory = AllocSetContextCreate(TopMemoryContext, "bulk_io keeper", ALLOCSET_DEFAULT_SIZES);
 
-	background_start(on_exit_leave);
-	if (!deadline_keeper_arrives())
-		return;
 	pacer.source = &source;
 	pacer.max_depth = KEEPERS_DEPTH;
 	pacer_begin(&pacer, "deadline", 0);
-
-	while (deadline_is_set())
-	{
-		MemoryContextSwitchTo(memory);
-		process_interrupts();
-		if (!extension_is_enabled() || !(shorten_shutdown() || probe(DEADLINE_SHUTDOWN) || probe(DEADLINE_RECOVERY)))
-			sleep_on_latch(Max(check.next_check - clock_ms() + 1, 10), wait_event_for(WAIT_KEEPER_MAIN));
-		if (ConfigReloadPending)
-			reload();
-		MemoryContextReset(memory);
-	}
 }
+
+/* A recovery is learnt from even while no limit is set. */
+static Task checking = {
+	.name = "deadline check",
+	.wait = WAIT_KEEPER_MAIN,
+	.step = check_limits,
+	.start = estimate_learn_replay,
+	.reload = reload,
+};
+
+static Task writing = {
+	.name = "deadline keeper",
+	.span = SPAN_BATCH,
+	.role = WRITES_FOR_BGWRITER,
+	.step = write_if_needed,
+	.start = begin_pacer,
+};
+
+WORKER_TASK(checking)
+WORKER_TASK(writing)

@@ -8,12 +8,19 @@
  *
  * A chosen page takes its dirty neighbours with it, whatever their age.  They
  * add little to its request, and leaving them would turn one run into two.
+ *
+ * No counter tells whether pages have become dirty, as hint bits and unlogged
+ * tables leave no WAL.  So that an idle server need not scan a large pool, the
+ * pool is divided into interleaved stripes, and each refresh recounts the next
+ * one.  A change large enough to matter shows in nearly every stripe, and any
+ * other within one round of them.
  */
 #include "postgres.h"
 
 #include "common/pg_prng.h"
 #include "deadline/backlog.h"
 #include "nodes/bitmapset.h"
+#include "port/pg_bitutils.h"
 #include "write/scan.h"
 
 /*
@@ -21,6 +28,13 @@
  * members of a smaller share would take too long a search.
  */
 #define NARROWEST_CHOICE (1 / 16.0)
+
+/* A stripe has about so many buffers, in pieces of so many adjacent ones. */
+#define STRIPE_BUFFERS 8192
+#define PIECE_BUFFERS 8
+
+/* A stripe's count may be off by this share before it calls for a survey. */
+#define TOLERANCE (1 / 64.0)
 
 /*
  * Move "name" by "step" blocks, and return that page's buffer if it is dirty.
@@ -46,30 +60,72 @@ compare_positions(const void *a, const void *b)
 	return (*(const XLogRecPtr *) a > *(const XLogRecPtr *) b) - (*(const XLogRecPtr *) a < *(const XLogRecPtr *) b);
 }
 
+/* A power of two. */
+static int
+stripes(void)
+{
+	return (int) Min(pg_prevpower2_32(Max(NBuffers / STRIPE_BUFFERS, 1)), BACKLOG_MAX_STRIPES);
+}
+
 void
 backlog_survey(Backlog *backlog)
 {
-	PoolScan	scan = scan_pool(DIRTY_ANY);
-	int			unseen = backlog->pages = scan_count(&scan);
+	int			stripe_mask = stripes() - 1;
+	int			sample[BACKLOG_SAMPLES];
 	int			samples = 0;
 	int			runs = 0;
 
-	/* At random, as a fixed stride would fall in step with the runs. */
+	/* A reservoir sample, as a fixed stride would fall in step with the runs. */
+	memset(backlog->in_stripe, 0, sizeof(backlog->in_stripe));
+	backlog->pages = 0;
+	for (int id = 0; (id = pool_find(DIRTY_ANY, id, NBuffers)) < NBuffers; id++)
+	{
+		int			place = backlog->pages++;
+
+		if (place >= BACKLOG_SAMPLES)
+			place = (int) (pg_prng_double(&pg_global_prng_state) * backlog->pages);
+		if (place < BACKLOG_SAMPLES)
+			sample[place] = id;
+		backlog->in_stripe[id / PIECE_BUFFERS & stripe_mask]++;
+	}
+
 	backlog->ages = 0;
-	for (int id = 0; samples < BACKLOG_SAMPLES && (id = pool_find(DIRTY_ANY, id, NBuffers)) < NBuffers; id++, unseen--)
+	for (int i = 0; i < Min(backlog->pages, BACKLOG_SAMPLES); i++)
 	{
 		PageName	name;
 
-		if (pg_prng_double(&pg_global_prng_state) * unseen >= BACKLOG_SAMPLES - samples || !pool_name_dirty(id, &name))
+		if (!pool_name_dirty(sample[i], &name))
 			continue;
 		samples++;
 		runs += dirty_neighbour(&name, -1) < 0;
-		backlog->changed_at[backlog->ages] = pool_wal_needed(id);
+		backlog->changed_at[backlog->ages] = pool_wal_needed(sample[i]);
 		backlog->ages += !XLogRecPtrIsInvalid(backlog->changed_at[backlog->ages]);
 	}
 
 	qsort(backlog->changed_at, backlog->ages, sizeof(XLogRecPtr), compare_positions);
 	backlog->work = disk_work(backlog->pages, (double) backlog->pages * runs / Max(samples, 1));
+}
+
+bool
+backlog_refresh(Backlog *backlog)
+{
+	int			stride = stripes() * PIECE_BUFFERS;
+	int			stripe = backlog->next_stripe;
+	int			count = 0;
+
+	for (int first = stripe * PIECE_BUFFERS; first < NBuffers; first += stride)
+	{
+		int			end = Min(first + PIECE_BUFFERS, NBuffers);
+
+		for (int id = first; (id = pool_find(DIRTY_ANY, id, end)) < end; id++)
+			count++;
+	}
+
+	backlog->next_stripe = (stripe + 1) % stripes();
+	if (abs(count - backlog->in_stripe[stripe]) <= TOLERANCE * count)
+		return false;
+	backlog_survey(backlog);
+	return true;
 }
 
 /*

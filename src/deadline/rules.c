@@ -121,14 +121,14 @@ rules_judge_risk(Risk *risk, double now, bool is_over)
 
 	if (is_over)
 	{
-		if (risk->last_over != 0 && risk->last_over == risk->looked)
-			risk->over += now - risk->looked;
+		if (risk->last_over != 0 && risk->last_over == risk->checked)
+			risk->over += now - risk->checked;
 		risk->last_over = now;
 	}
 	else if (now - risk->last_over >= ALL_CLEAR_MS)
 		risk->over = 0;
 
-	risk->looked = now;
+	risk->checked = now;
 	risk->is_raised = risk->over >= PATIENCE_MS;
 	return risk->is_raised && !was_raised;
 }

@@ -9,7 +9,7 @@
 typedef struct Risk
 {
 	bool		is_raised;
-	double		looked;
+	double		checked;
 	double		over;			/* time spent over the limit, in this episode */
 	double		last_over;
 } Risk;
@@ -39,14 +39,14 @@ extern double rules_finish_by(double limit, double fixed);
 extern bool rules_checkpoint_is_due(double limit, double fixed, double estimate);
 
 /*
- * True if a checkpoint is to be asked for now.  Call it at every look, since
+ * True if a checkpoint is to be asked for now.  Call it at every check, since
  * it learns from "is_running" when checkpoints begin and end.  It repeats a
  * request that has had no effect after a second.
  */
 extern bool rules_want_checkpoint(Cadence *cadence, double now, bool is_running, double limit, double fixed, double estimate);
 
 /*
- * Note whether the estimate is over its limit; call it at every look.  Returns
+ * Note whether the estimate is over its limit; call it at every check.  Returns
  * true only in the call that raises the alarm.
  */
 extern bool rules_judge_risk(Risk *risk, double now, bool is_over);

@@ -2,39 +2,53 @@
  * state.c
  *	  How each limit stands, and what it has cost, for every process to see.
  *
- * The keeper posts a DeadlineState for each limit after every look.  Checkpoints
- * read it to pace themselves, and the SQL functions to report it.  The
- * states are cleared when the keeper leaves, so nobody acts on an estimate
+ * The keeper posts a DeadlineState for each limit after every check.
+ * Checkpoints read it to pace themselves, and the SQL functions to report it.
+ * The states are cleared when the worker exits, so nobody acts on an estimate
  * that is no longer updated.  The prices stay until they are reset.
  *
- * One spinlock guards the shared state, and no function here waits for anything else.
+ * One spinlock guards all this, and no function here waits for anything else.
  */
 #include "postgres.h"
 
-#include "base/reserve.h"
 #include "base/settings.h"
+#include "base/worker.h"
 #include "deadline/state.h"
-#include "miscadmin.h"
 #include "storage/spin.h"
 
 typedef struct SharedDeadlines
 {
 	slock_t		mutex;
-	int			keeper;			/* a pid, or 0 */
 	bool		has_forced;
-	DeadlineState	states[DEADLINES];
+	DeadlineState states[DEADLINES];
 	Price		prices[DEADLINES];
 } SharedDeadlines;
 
 static SharedDeadlines *shared;
 
-void
-deadline_reserve(void)
+static void
+init_shared(void *memory)
 {
-	shared = reserve_memory("bulk_io deadlines", sizeof(SharedDeadlines));
-	if (shared != NULL)
-		SpinLockInit(&shared->mutex);
+	shared = memory;
+	SpinLockInit(&shared->mutex);
 }
+
+static void
+clear_states(void)
+{
+	SpinLockAcquire(&shared->mutex);
+	memset(shared->states, 0, sizeof(shared->states));
+	SpinLockRelease(&shared->mutex);
+}
+
+static Task posting = {
+	.name = "deadline states",
+	.exit = clear_states,
+	.shared_size = sizeof(SharedDeadlines),
+	.init_shared = init_shared,
+};
+
+WORKER_TASK(posting)
 
 const char *
 deadline_setting(Deadline deadline)
@@ -52,37 +66,6 @@ bool
 deadline_is_set(void)
 {
 	return max_shutdown_time > 0 || max_recovery_time > 0;
-}
-
-bool
-deadline_keeper_arrives(void)
-{
-	bool		is_free;
-
-	SpinLockAcquire(&shared->mutex);
-	is_free = shared->keeper == 0;
-	if (is_free)
-		shared->keeper = MyProcPid;
-	SpinLockRelease(&shared->mutex);
-	return is_free;
-}
-
-void
-deadline_keeper_leaves(void)
-{
-	SpinLockAcquire(&shared->mutex);
-	if (shared->keeper == MyProcPid)
-	{
-		shared->keeper = 0;
-		memset(shared->states, 0, sizeof(shared->states));
-	}
-	SpinLockRelease(&shared->mutex);
-}
-
-bool
-deadline_has_keeper(void)
-{
-	return *(volatile int *) &shared->keeper != 0;
 }
 
 void
@@ -108,7 +91,7 @@ deadline_post(Deadline deadline, const DeadlineState *state)
 DeadlineState
 deadline_state(Deadline deadline)
 {
-	DeadlineState	state;
+	DeadlineState state;
 
 	SpinLockAcquire(&shared->mutex);
 	state = shared->states[deadline];
@@ -119,7 +102,7 @@ deadline_state(Deadline deadline)
 const char *
 deadline_problem(Deadline deadline)
 {
-	DeadlineState	state = deadline_state(deadline);
+	DeadlineState state = deadline_state(deadline);
 
 	return deadline_problem_in(deadline, &state);
 }
@@ -129,8 +112,8 @@ deadline_problem_in(Deadline deadline, const DeadlineState *state)
 {
 	if (state->estimate > deadline_limit(deadline))
 		return psprintf("The estimate is %.1f s.  %s", state->estimate / 1000, state->obstacle);
-	if (state->estimate == 0 && !deadline_has_keeper())
-		return "Its worker is not running; see the server log, and leave it one of max_worker_processes.";
+	if (!worker_is_running())
+		return WORKER_IS_MISSING;
 	return NULL;
 }
 

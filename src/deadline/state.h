@@ -28,20 +28,10 @@ typedef struct Price
 	int64		checkpoints;
 } Price;
 
-extern void deadline_reserve(void);
-
 /* The setting's name, and this process's value of it; 0 is no limit. */
 extern const char *deadline_setting(Deadline deadline);
 extern int	deadline_limit(Deadline deadline);
 extern bool deadline_is_set(void);
-
-/*
- * Become the one process that keeps the limits; false if there is one already.
- * Leaving does nothing in a process that is not the keeper.
- */
-extern bool deadline_keeper_arrives(void);
-extern void deadline_keeper_leaves(void);
-extern bool deadline_has_keeper(void);
 
 /*
  * Note, or ask, whether the keeper has ever requested a checkpoint with
@@ -56,7 +46,7 @@ extern DeadlineState deadline_state(Deadline deadline);
 
 /*
  * Why a limit that is set is not being kept, in the current memory context; or
- * NULL.  It is not kept while there is no keeper, or the estimate is over it.
+ * NULL.  It is not kept while there is no worker, or the estimate is over it.
  * The second form judges a state that the caller has read.
  */
 extern const char *deadline_problem(Deadline deadline);

@@ -19,6 +19,7 @@
 #include "base/reserve.h"
 #include "base/settings.h"
 #include "base/system_calls.h"
+#include "base/worker.h"
 #include "engine/aio_queue.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
@@ -26,7 +27,6 @@
 
 static pg_atomic_uint32 *setup_errno;
 static int	in_flight;
-static bool is_kept;
 
 void
 aio_queue_reserve(void)
@@ -40,12 +40,6 @@ int
 aio_queue_in_flight(void)
 {
 	return in_flight;
-}
-
-void
-aio_queue_keep(void)
-{
-	is_kept = true;
 }
 
 #ifdef USE_LIBAIO
@@ -126,7 +120,7 @@ void
 aio_queue_close(void)
 {
 	Assert(in_flight == 0);
-	if (!is_kept && !AmCheckpointerProcess())
+	if (!worker_is_me() && !AmCheckpointerProcess())
 		destroy();
 }
 

@@ -29,11 +29,10 @@ extern const char *aio_queue_open(int depth);
 
 /*
  * Give the slots back, as all processes of the host share a limit on them.
- * That takes tens of milliseconds, so the checkpointer, and a worker that has
- * called aio_queue_keep(), keep theirs.  Nothing may be in flight.
+ * That takes tens of milliseconds, so the checkpointer and the worker keep
+ * theirs.  Nothing may be in flight.
  */
 extern void aio_queue_close(void);
-extern void aio_queue_keep(void);
 
 /*
  * Why it cannot be used on this host, or what went wrong in the last attempt,

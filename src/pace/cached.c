@@ -44,6 +44,12 @@ cached_note_writes(void)
 	counted = pgBufferUsage.shared_blks_written;
 }
 
+void
+cached_add(int64 blocks)
+{
+	pg_atomic_fetch_add_u64(&shared->total, blocks);
+}
+
 int64
 cached_total(void)
 {

@@ -10,6 +10,9 @@ extern void cached_reserve(void);
 /* Count what this process has written since its last call.  Takes no lock. */
 extern void cached_note_writes(void);
 
+/* For the worker, of whose writes only some stay in the cache. */
+extern void cached_add(int64 blocks);
+
 /*
  * The blocks counted since the last cached_take().  Each checkpoint calls that
  * as it begins, and so gets those of a whole interval.

@@ -6,7 +6,7 @@
 
 #include "access/xlog.h"
 #include "base/core.h"
-#include "checkpoint/tracker.h"
+#include "base/worker.h"
 #include "cleaning/cleaner.h"
 #include "deadline/state.h"
 #include "engine/aio_queue.h"
@@ -139,7 +139,7 @@ without_cleaner(void)
 		return optional(NULL);
 	if (!cleaner_enabled)
 		return optional("It is off.  bulk_io_advice() says when bulk_io.cleaner would help.");
-	return problem("Its worker is not running; see the server log, and leave it one of max_worker_processes.");
+	return problem(WORKER_IS_MISSING);
 }
 
 static Absence
@@ -181,8 +181,8 @@ page_cache_method(void)
 static Absence
 without_checkpoints(void)
 {
-	if (core_problem() != NULL && !tracker_has_worker())
-		return problem("The worker is not running, so core writes spread checkpoints; see the server log, and leave it one of max_worker_processes.");
+	if (core_problem() != NULL && !worker_is_running())
+		return problem(at_cost(WORKER_IS_MISSING, "Until then core writes spread checkpoints."));
 	return optional(settings.elevator != NULL ? NULL : "Set bulk_io.elevator to something other than off.");
 }
 
@@ -220,6 +220,13 @@ without_recovery_limit(void)
 	return without_limit(DEADLINE_RECOVERY);
 }
 
+static Absence
+without_worker(void)
+{
+	return problem(worker_is_running() ? NULL :
+				   at_cost(WORKER_IS_MISSING, "Checkpoints are as safe as ever, but nothing is done in the background."));
+}
+
 /* "absence" may be NULL, and is asked only if the library was preloaded. */
 static void
 emit_feature(Rows *rows, const char *feature, Absence (*absence) (void), const char *if_active)
@@ -255,7 +262,7 @@ bulk_io_status(PG_FUNCTION_ARGS)
 	emit_feature(&rows, "preload", NULL, "Version " BULK_IO_VERSION " of the library was loaded at server start.");
 	emit_activity(&rows, "checkpoints", without_checkpoints,
 				  is_hooked ? "The checkpointer writes through the elevator." :
-				  "A worker writes spread checkpoints ahead of core, and a session its own CHECKPOINT.");
+				  "The worker writes spread checkpoints ahead of core, and a session its own CHECKPOINT.");
 	emit_activity(&rows, "yield", without_yield, "Background writing gives way to clients.");
 	emit_feature(&rows, "checkpoint_statistics", without_statistics, "Each checkpoint gets a row in bulk_io_checkpoints.");
 	emit_activity(&rows, "combined_writes", without_combining,
@@ -276,5 +283,6 @@ bulk_io_status(PG_FUNCTION_ARGS)
 				 "The server has core-stagger.patch; bulk_io.stagger_fpw is off.");
 	emit_feature(&rows, "page_cache", without_page_cache, page_cache_method());
 	emit_feature(&rows, "enabled", while_disabled, "The extension writes and paces as its other settings say.");
+	emit_feature(&rows, "worker", without_worker, "One process, \"bulk_io worker\", does all of the background work.");
 	PG_RETURN_VOID();
 }

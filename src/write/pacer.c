@@ -22,7 +22,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
-#include "base/waits.h"
+#include "base/worker.h"
 #include "pace/clients.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
@@ -269,16 +269,23 @@ wait_event_of(Brake brake)
 	return wait_event_for(brake == BRAKE_CEILING ? WAIT_THROTTLE : WAIT_YIELD);
 }
 
+static void
+settle(void *pacer)
+{
+	pacer_finish_all(pacer);
+}
+
 /*
  * Finish the writer's runs, sleep for part or all of the delay, which may be
  * 0, and process interrupts.  Writeback holds no buffers, and so can stay in
- * flight.
+ * flight, unless another of the worker's tasks is to write meanwhile.
  */
 static void
 take_a_break(Pacer *pacer, Brake brake, double delay)
 {
 	double		start = clock_ms();
 	bool		has_time = brake == BRAKE_SCHEDULE && delay > 0;
+	double		slept;
 
 	/*
 	 * Others may be waiting for these buffers.  With time to spare we wait
@@ -290,20 +297,13 @@ take_a_break(Pacer *pacer, Brake brake, double delay)
 	if (brake != BRAKE_CLIENTS)
 		delay = Min(delay - (clock_ms() - start), INTERRUPT_INTERVAL_MS);
 
-	if (delay >= 1)
-	{
-		double		slept;
-
-		start = clock_ms();
-		sleep_on_latch(delay, wait_event_of(brake));
-		slept = clock_ms() - start;
-		pacer->slept += slept;
-		pacer->waited[brake] += slept;
-		if (brake == BRAKE_CLIENTS)
-			queue_of(pacer)->held += slept;
-		for (int device = 0; device < MAX_DEVICES; device++)
-			pacer->queues[device].rest_owed = Max(pacer->queues[device].rest_owed - slept, 0);
-	}
+	slept = worker_sleep(delay, wait_event_of(brake), settle, pacer);
+	pacer->slept += slept;
+	pacer->waited[brake] += slept;
+	if (brake == BRAKE_CLIENTS)
+		queue_of(pacer)->held += slept;
+	for (int device = 0; device < MAX_DEVICES; device++)
+		pacer->queues[device].rest_owed = Max(pacer->queues[device].rest_owed - slept, 0);
 
 	pacer->source->interrupts(pacer, delay >= 1);
 	pacer->interrupts_checked = clock_ms();
@@ -340,7 +340,7 @@ pacer_wait(Pacer *pacer)
 		if (delay > 0)
 			pacer->waited_at[brake] = now;
 		show(pacer, now);
-		if (delay > 0 || now - pacer->interrupts_checked >= INTERRUPT_INTERVAL_MS)
+		if (delay > 0 || now - pacer->interrupts_checked >= INTERRUPT_INTERVAL_MS || worker_wants_break())
 			take_a_break(pacer, brake, delay);
 		else if (!has_room(pacer))
 			finish_one(pacer, BRAKE_CLIENTS);

@@ -16,6 +16,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "base/worker.h"
 #include "engine/segment.h"
 #include "engine/writeback.h"
 #include "server/counters.h"
@@ -151,7 +152,7 @@ count_write(Pipeline *pipeline, const BulkIOEntry *first, int blocks)
 void
 pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 {
-	double		start = clock_ms();
+	double		start = worker_clock_ms();
 	double		slept = pacer_sleep_time(pipeline->pacer);
 
 	for (const BulkIOEntry *next = entries; next < entries + count;)
@@ -171,7 +172,7 @@ pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 	}
 
 	writer_drain();
-	pipeline->record->write_time += clock_ms() - start - (pacer_sleep_time(pipeline->pacer) - slept);
+	pipeline->record->write_time += worker_clock_ms() - start - (pacer_sleep_time(pipeline->pacer) - slept);
 }
 
 static void

@@ -23,11 +23,16 @@
  * up, or an old copy could land on top of somebody's newer write.  So the pins
  * and the I/O belong to a resource owner of our own, and the caller's owner
  * has a single entry whose release does those two things in that order.
+ *
+ * In the worker, one task can write during another's break.  Nothing is in
+ * flight then, so the outer writer is no more than its options.  We set those
+ * aside, and begin with them anew when the inner writer ends.
  */
 #include "postgres.h"
 
 #include "access/xlog.h"
 #include "base/clock.h"
+#include "base/worker.h"
 #include "engine/devices.h"
 #include "elevator/entries.h"
 #include "pace/controller.h"
@@ -54,6 +59,13 @@ static struct
 {
 	bool		active;
 	WriterOptions options;
+	WriterRole	role;			/* of the task that began it */
+	struct
+	{
+		WriterOptions options;
+		WriterRole	role;
+	}			set_aside[SPAN_LONG - SPAN_SHORT];
+	int			nset_aside;
 
 	/*
 	 * Holds the pins and the I/O.  An auxiliary process's own will not do: it
@@ -122,13 +134,10 @@ prepare_memory(int npages, int nruns)
 	writer.nfree_runs = nruns;
 }
 
-void
-writer_begin(const WriterOptions *options)
+static void
+activate(const WriterOptions *options)
 {
 	int			nruns = options->engine->finish != NULL ? options->queue_depth : 1;
-
-	if (writer.active)
-		elog(ERROR, "bulk_io writer is already in use");
 
 	if (writer.owner == NULL)
 		writer.owner = ResourceOwnerCreate(NULL, "bulk_io writer");
@@ -141,10 +150,58 @@ writer_begin(const WriterOptions *options)
 	hints_begin();
 }
 
+/* Issue the pending hints, and leave the caller's resource owner. */
+static void
+wind_up(void)
+{
+	counters_begin_io();
+	hints_issue(writer.options.io_context);
+	counters_end_io();
+	ResourceOwnerForget(CurrentResourceOwner, PointerGetDatum(&writer), &writer_resource);
+	writer.active = false;
+}
+
+static void
+set_aside(void)
+{
+	WriterRole	inner_role = counters_role();
+
+	if (!worker_is_me() || writer.in_flight > 0 || writer.nset_aside == lengthof(writer.set_aside))
+		elog(ERROR, "bulk_io writer is already in use");
+
+	counters_set_role(writer.role);
+	wind_up();
+	counters_set_role(inner_role);
+	writer.set_aside[writer.nset_aside].options = writer.options;
+	writer.set_aside[writer.nset_aside++].role = writer.role;
+}
+
+static void
+take_up_again(void)
+{
+	WriterOptions options = writer.set_aside[--writer.nset_aside].options;
+
+	/* The inner writer may have lost the queue in trying for a deeper one. */
+	if (options.engine->open != NULL && options.engine->open(options.queue_depth) != NULL)
+		options.engine = &vectored_engine;
+	activate(&options);
+	writer.role = writer.set_aside[writer.nset_aside].role;
+}
+
+void
+writer_begin(const WriterOptions *options)
+{
+	if (writer.active)
+		set_aside();
+	activate(options);
+	writer.role = counters_role();
+}
+
 /*
  * Close the engine, which waits for any writes in flight.  This releases no
  * buffers and raises no error.  An engine with nothing to close needs little
- * memory, which we keep for the next writer.
+ * memory, which we keep for the next writer.  The worker keeps any, as its
+ * writers come and go many times a second.
  */
 static void
 deactivate(void)
@@ -153,7 +210,8 @@ deactivate(void)
 	if (writer.options.engine->close != NULL)
 	{
 		writer.options.engine->close();
-		free_memory();
+		if (!worker_is_me())
+			free_memory();
 	}
 	counters_end_io();
 	writer.active = false;
@@ -183,10 +241,10 @@ void
 writer_end(void)
 {
 	writer_drain();
-	counters_begin_io();
-	hints_issue(writer.options.io_context);
-	ResourceOwnerForget(CurrentResourceOwner, PointerGetDatum(&writer), &writer_resource);
+	wind_up();
 	deactivate();
+	if (writer.nset_aside > 0)
+		take_up_again();
 }
 
 static PageName

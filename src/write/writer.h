@@ -3,7 +3,8 @@
  *	  Writing runs of adjacent dirty buffers.
  *
  * A process has one writer, used from writer_begin() to writer_end() under one
- * resource owner.  An error in between ends it too.
+ * resource owner.  An error in between ends it too.  In the worker, a task may
+ * begin and end a writer within the break of another that has one.
  */
 #ifndef BULK_IO_WRITER_H
 #define BULK_IO_WRITER_H

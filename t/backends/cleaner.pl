@@ -73,7 +73,7 @@ switch_cleaner($node, 'off', 'bulk_io.max_write_rate' => 0);
 is(churn($node)->{pages_written}, 0, 'a reload turns it off');
 
 switch_cleaner($node, 'on');
-my $worker = "FROM pg_stat_activity WHERE backend_type = 'bulk_io cleaner'";
+my $worker = "FROM pg_stat_activity WHERE backend_type = 'bulk_io worker'";
 my $pid = $node->sql("SELECT pid $worker");
 $node->create_tablespace('gone');
 $node->sql('ALTER TABLE t SET TABLESPACE gone');

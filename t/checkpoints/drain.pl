@@ -137,7 +137,7 @@ for my $cure ('a reload', 'a shutdown')
 $node->configure('bulk_io.max_write_rate' => 0, 'bulk_io.cleaner' => 'on', shared_buffers => '2MB');
 $strace = BulkIO::Strace->start($node, qw(pwrite64 pwritev sync_file_range));
 $node->wait_until('active FROM bulk_io_cleaner');
-my $cleaner = $node->sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'bulk_io cleaner'");
+my $cleaner = $node->sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'bulk_io worker'");
 my %calls;
 $node->wait_for(
 	'the cleaner writes',

@@ -42,7 +42,7 @@ for my $engine (qw(vectored libaio))
 }
 
 $node->configure(shared_buffers => '4MB', 'bulk_io.cleaner' => 'on');
-my $cleaner = "FROM pg_stat_activity WHERE backend_type = 'bulk_io cleaner'";
+my $cleaner = "FROM pg_stat_activity WHERE backend_type = 'bulk_io worker'";
 
 for my $engine ($node->ENGINES)
 {
@@ -64,7 +64,7 @@ for my $engine ($node->ENGINES)
 		}
 		else
 		{
-			$node->wait_for_log(qr/"bulk_io cleaner" .* exited with exit code 1/,
+			$node->wait_for_log(qr/"bulk_io worker" .* exited with exit code 1/,
 				$offset);
 			ok($node->log_contains(qr/ERROR:  could not write blocks/, $offset),
 				"$name: the log says why it stopped");

@@ -142,8 +142,8 @@ my %mutants = (
 		'!owner_may_checkpoint() && false', 'holding_up', "cannot slow a superuser's CHECKPOINT"
 	],
 	'sessions keep their AIO slots' => [
-		'src/engine/aio_queue.c', '!is_kept && !AmCheckpointerProcess()',
-		'is_kept', 'holding_up', 'keeps no AIO context'
+		'src/engine/aio_queue.c', '!worker_is_me() && !AmCheckpointerProcess()',
+		'worker_is_me()', 'holding_up', 'keeps no AIO context'
 	],
 	'a batch of fsyncs that ignores the queue' => [
 		'src/checkpoint/hooked.c', 'if (must_absorb())',

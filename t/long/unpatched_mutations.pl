@@ -31,8 +31,12 @@ my %mutants = (
 		'src/checkpoint/command.c', '!has_privs_of_role(GetUserId(), ROLE_PG_CHECKPOINT)', 'false',
 		'unpatched/command 15', 'before anything is written'
 	],
+	"a checkpoint that catches another task's error" => [
+		'src/base/worker.c', 'PG_exception_stack = exit_on_error;', '(void) exit_on_error;',
+		'unpatched/tasks 18', 'error is not caught by another'
+	],
 	'a worker that misses barriers' => [
-		'src/cleaning/background.c', 'BackgroundWorkerInitializeConnection(NULL, NULL, 0);', 'pgstat_beinit(); pgstat_bestart();',
+		'src/base/worker.c', 'BackgroundWorkerInitializeConnection(NULL, NULL, 0);', 'pgstat_beinit(); pgstat_bestart();',
 		'unpatched/worker 15', 'closes the files of a dropped database'
 	],
 	'a wait that takes the error' => [

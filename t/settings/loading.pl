@@ -38,12 +38,37 @@ for my $is_stock (0, 1)
 {
 	my $healthy = BulkIO::Cluster->launch("healthy$is_stock", stock => $is_stock, settings => { fsync => 'on' });
 
-	$healthy->worker_pid if $is_stock;
+	$healthy->worker_pid;
 	is($healthy->sql("SELECT feature FROM bulk_io_status() WHERE state = 'problem' OR (state = 'working') <> active"),
 		'', 'a default server has no problem');
 	unlike($healthy->sql('SELECT detail FROM bulk_io_status()'), qr/stagger|debug_io|Build|install/, 'and is urged to nothing');
-	$healthy->restart_with('bulk_io.cleaner' => 'on', max_worker_processes => 0);
-	is($healthy->sql("SELECT state FROM bulk_io_status() WHERE feature = 'cleaner'"), 'problem', 'what was asked for and is missing is one');
+
+	# With one slot, there is none for a second worker.
+	my $workers = "FROM pg_stat_activity WHERE backend_type ~ '^bulk_io'";
+	my $needy = "FROM bulk_io_status() WHERE feature IN ('worker', 'cleaner', 'max_shutdown_time', 'max_recovery_time')";
+	$healthy->restart_with(
+		max_worker_processes => 1, max_logical_replication_workers => 0,
+		'bulk_io.cleaner' => 'on', 'bulk_io.max_shutdown_time' => '1min', 'bulk_io.max_recovery_time' => '1min');
+	$healthy->wait_until("bool_and(active) $needy");
+	$healthy->wait_until('count(estimated_time) = 2 FROM bulk_io_deadlines');
+	is($healthy->sql("SELECT backend_type $workers"), 'bulk_io worker', 'one worker serves all that is turned on');
+	$healthy->wait_at($_) for qw(BulkIOCleanerMain BulkIODeadlineKeeperMain), $is_stock ? 'BulkIOCheckpointWriterMain' : ();
+
+	# In one statement, as the postmaster starts another five seconds later.
+	my $pid = $healthy->worker_pid;
+	is( $healthy->sql(
+			"SELECT string_agg(DISTINCT state, ' '), (SELECT count(estimated_time) FROM bulk_io_deadlines) $needy
+			AND (SELECT pg_terminate_backend($pid, 60000))"),
+		'problem|0', 'without it, the status names all that is missing');
+	isnt($healthy->worker_pid, $pid, 'and another takes its place');
+
+	$healthy->restart_with(max_worker_processes => 0);
+	is($healthy->sql("SELECT DISTINCT state $needy"), 'problem', 'the status does the same with no slot');
+	like($healthy->status('worker'), qr/^f\|.*max_worker_processes.*as safe as ever/, 'with the cure and the cost');
+	$healthy->create_paged_table('t', 10);
+	$healthy->sql('CHECKPOINT');
+	ok($healthy->newest_lsn_on_disk($healthy->sql("SELECT pg_relation_filepath('t')")), 'a checkpoint needs no worker');
+	$healthy->stop;
 }
 
 done_testing();

@@ -18,7 +18,7 @@ system_or_bail(
 	'-o' => $program,
 	glob('t/unit/*.c'),
 	map({ "$_.c" } @elevators,
-		qw(src/pace/ceiling src/pace/controller src/stats/histogram src/readahead/policy src/cleaning/cleaner_lead src/write/slices),
+		qw(src/pace/ceiling src/pace/controller src/stats/histogram src/readahead/policy src/write/slices),
 		qw(src/pace/model src/deadline/wal_counts src/deadline/rules src/deadline/lsn_totals)
 	),
 	"-L$libraries", qw(-lpgcommon -lpgport -lm));

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-#include "cleaning/cleaner_lead.h"
+#include "cleaning/cleaner.h"
 #include "pace/ceiling.h"
 #include "property.h"
 #include "stats/histogram.h"

@@ -342,12 +342,12 @@ sub timed_checkpoint
 	return $self->checkpoint_after('SELECT time_out()');
 }
 
-# The pid of an unpatched server's worker, once it is there.
+# The pid of the worker, once it is there.
 sub worker_pid
 {
 	my ($self) = @_;
-	$self->wait_until("detail !~ 'not running' FROM bulk_io_status() WHERE feature = 'checkpoints'");
-	return $self->sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'bulk_io checkpoint writer'");
+	$self->wait_until("active FROM bulk_io_status() WHERE feature = 'worker'");
+	return $self->sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'bulk_io worker'");
 }
 
 # Settings under which this engine really runs, given a restart.

@@ -129,7 +129,6 @@ sub _check_switch
 	ok(!_standing($node)->{at_risk}, 'with no elevator the limit is kept, and at_risk agrees at once');
 
 	$node->reconfigure(LIMIT, 0);
-	$node->wait_until("count(*) = 0 FROM pg_stat_activity WHERE backend_type ~ 'keeper'");
 	_scatter($node);
 	$node->sql('SELECT time_out()');
 	$node->wait_at('CheckpointWriteDelay');

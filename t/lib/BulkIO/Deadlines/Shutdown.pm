@@ -41,7 +41,6 @@ sub _check_values
 		  for 10, "'999ms'";
 	}
 	like($node->status('max_shutdown_time'), qr/^f\|No limit is set.*Set bulk_io.max_shutdown_time/, 'no limit is set');
-	is($node->sql("SELECT count(*) FROM pg_stat_activity WHERE backend_type ~ 'keeper'"), 0, 'so there is no keeper');
 	return;
 }
 
@@ -124,8 +123,7 @@ sub _check_alarm
 
 	$node->heal;
 	$node->reconfigure(LIMIT, 0);
-	$node->wait_until("count(*) = 0 FROM pg_stat_activity WHERE backend_type ~ 'keeper'");
-	ok(!_standing($node)->{at_risk}, 'without a limit the keeper goes, and the alarm too');
+	ok(!_standing($node)->{at_risk}, 'without a limit the alarm goes');
 	return;
 }
 
@@ -142,7 +140,7 @@ sub _check_switch
 
 	$node->reconfigure('bulk_io.enabled' => 'off');
 	$node->wait_until(q{bool_or(detail ~ '"bulk_io.enabled" off') FROM bulk_io_deadlines});
-	$node->wait_until("wait_event IN ('BulkIODeadlineKeeperMain', 'Extension') FROM pg_stat_activity WHERE backend_type ~ 'keeper'");
+	$node->wait_until("wait_event IN ('BulkIODeadlineKeeperMain', 'Extension') FROM pg_stat_activity WHERE backend_type = 'bulk_io worker'");
 	my $writes = $node->calls('write');
 	my $estimate = _standing($node)->{estimated_time};
 	$node->sql('SELECT pg_sleep(1)');
@@ -236,11 +234,9 @@ sub _check_cache
 
 sub _check_no_slot
 {
-	my ($node, %server) = @_;
+	my ($node) = @_;
 
-	# The cleaner has one, and without the patch so has the checkpoint writer.
-	$node->restart_with(max_logical_replication_workers => 0, max_worker_processes => $server{stock} ? 2 : 1);
-	$node->wait_for_log(qr/max_shutdown_time" cannot be kept without a free background worker slot/);
+	$node->restart_with(max_worker_processes => 0);
 	ok(_standing($node)->{at_risk}, 'a limit with no worker is at risk');
 	return;
 }
@@ -268,7 +264,7 @@ sub run
 	_check_standby($node, %server);
 	_check_prefetch($node, %server);
 	_check_cache($node);
-	_check_no_slot($node, %server);
+	_check_no_slot($node);
 	$node->stop;
 	return;
 }

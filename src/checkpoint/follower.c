@@ -1,6 +1,6 @@
 /*
- * worker.c
- *	  A background worker that writes a checkpoint's pages just ahead of core.
+ * follower.c
+ *	  The worker's tasks that write a checkpoint's pages just ahead of core.
  *
  * An unpatched checkpointer marks the dirty buffers, and then walks through
  * them on a schedule.  It naps for up to 100 ms after each while it is ahead,
@@ -19,23 +19,16 @@
 #include "postgres.h"
 
 #include "base/clock.h"
-#include "base/waits.h"
+#include "base/core.h"
+#include "base/worker.h"
+#include "checkpoint/follower.h"
 #include "checkpoint/tracker.h"
 #include "checkpoint/unhooked.h"
-#include "checkpoint/worker.h"
-#include "cleaning/background.h"
 #include "cleaning/flush.h"
-#include "postmaster/bgwriter.h"
-#include "postmaster/interrupt.h"
-#include "server/counters.h"
 #include "server/processes.h"
 #include "utils/timestamp.h"
 
-/*
- * Between looks at core: when it is idle, about to nap, and long at other
- * work.
- */
-#define IDLE_POLL_MS 125
+/* How often to poll core when it is about to nap, and long at other work. */
 #define EAGER_POLL_MS 5
 #define PATIENT_POLL_MS 50
 #define EAGER_FOR_MS 1000
@@ -52,29 +45,17 @@
  */
 #define WAKING_STRETCH_MS 1000
 
-#define REPORT_INTERVAL_MS 1000
-
 /* The checkpoint that is being followed, or was last. */
 static XLogRecPtr followed;
+static bool is_claimed;
 static bool is_over;
+static uint64 ended_before;
 
-void
-worker_register(void)
-{
-	background_register("bulk_io checkpoint writer", "bulk_io_worker_main");
-}
+/* Core's counters from before it began. */
+static CoreCounts counts_before;
 
-static void
-process_interrupts(void)
-{
-	background_interrupts();
-	if (ConfigReloadPending)
-	{
-		ConfigReloadPending = false;
-		ProcessConfigFile(PGC_SIGHUP);
-		options_publish_servers();
-	}
-}
+static Task noticing;
+static Task following;
 
 static bool
 core_naps(void)
@@ -91,28 +72,33 @@ static bool
 checkpoint_lasts(void)
 {
 	is_over = is_over || checkpointer_wait_event() == WAIT_EVENT_CHECKPOINTER_MAIN ||
-		FirstCallSinceLastCheckpoint() || GetRedoRecPtr() != followed;
+		worker_checkpoints_ended() != ended_before || GetRedoRecPtr() != followed;
 	return !is_over;
 }
 
 static bool
 goes_on(Job *job)
 {
-	process_interrupts();
-	(void) background_report(REPORT_INTERVAL_MS);
 	return checkpoint_lasts();
 }
 
+/* Nothing of the job's may be in flight. */
+static void
+pause_for(double ms)
+{
+	(void) worker_sleep(ms, wait_event_for(WAIT_WORKER_MAIN), NULL, NULL);
+}
+
 /*
- * Process the worker's interrupts until the checkpoint ends, and return false.  If
- * "for_nap" is set, return true instead as soon as core is seen to nap.
+ * Wait until the checkpoint ends, and return false.  If "for_nap" is set,
+ * return true instead as soon as core is seen to nap.
  */
 static bool
 watch(Job *job, bool for_nap)
 {
 	double		start = clock_ms();
 
-	while (goes_on(job))
+	while (checkpoint_lasts())
 	{
 		uint32		event = checkpointer_wait_event();
 
@@ -120,7 +106,7 @@ watch(Job *job, bool for_nap)
 			return true;
 		if (event == WAIT_EVENT_DATA_FILE_SYNC && job->forecast.progress.phase != PHASE_SYNCING)
 			forecast_enter(&job->forecast, PHASE_SYNCING);
-		sleep_on_latch(clock_ms() - start < EAGER_FOR_MS ? EAGER_POLL_MS : PATIENT_POLL_MS, wait_event_for(WAIT_WORKER_MAIN));
+		pause_for(clock_ms() - start < EAGER_FOR_MS ? EAGER_POLL_MS : PATIENT_POLL_MS);
 	}
 	return false;
 }
@@ -133,17 +119,19 @@ static void
 wake_core(Job *job)
 {
 	double		start = clock_ms();
-	double		napped = start;
+	double		napped = worker_clock_ms();
 
-	while (clock_ms() - start < WAKING_STRETCH_MS && clock_ms() - napped < EAGER_POLL_MS &&
+	while (clock_ms() - start < WAKING_STRETCH_MS && worker_clock_ms() - napped < EAGER_POLL_MS &&
 		   checkpoint_lasts() && job_may_work(job))
 	{
 		if (core_naps())
 		{
 			checkpointer_wake();
-			napped = clock_ms();
+			napped = worker_clock_ms();
 		}
 		pg_usleep(WAKING_PAUSE_USECS);
+		if (worker_wants_break())
+			pause_for(0);
 	}
 }
 
@@ -191,12 +179,9 @@ flags_since(const CoreCounts *before)
 	return now.timed > before->timed && now.requested == before->requested ? CHECKPOINT_CAUSE_TIME : 0;
 }
 
-/*
- * See the claimed checkpoint through to its end, and settle it in the tracker.
- * "before" has core's counters from before it began.
- */
+/* See the claimed checkpoint through to its end, and settle it in the tracker. */
 static void
-follow(const CoreCounts *before)
+follow(void)
 {
 	Request		request = request_lookup(0);
 	Start		start = tracker_start_of(followed);
@@ -205,7 +190,7 @@ follow(const CoreCounts *before)
 	/* Core moves the redo pointer just before it logs. */
 	if (start.flags == 0 && log_checkpoints)
 	{
-		sleep_on_latch(EAGER_POLL_MS, wait_event_for(WAIT_WORKER_MAIN));
+		pause_for(EAGER_POLL_MS);
 		start = tracker_start_of(followed);
 	}
 
@@ -220,46 +205,84 @@ follow(const CoreCounts *before)
 	(void) watch(job, false);
 
 	if (job->flags == 0)
-		job->flags = flags_since(before);
+		job->flags = flags_since(&counts_before);
 	tracker_settle(job);
+}
 
-	pgstat_report_stat(true);
-	smgrdestroyall();
+static double
+follow_if_claimed(void)
+{
+	if (is_claimed)
+	{
+		follow();
+		is_claimed = false;
+		worker_wake(&noticing);
+	}
+	return UNTIL_WOKEN;
+}
+
+/* Without log_checkpoints nobody wakes us, so this polls. */
+static double
+notice(void)
+{
+	CoreCounts	counts;
+	XLogRecPtr	redo;
+
+	if (core_problem() == NULL || is_claimed)
+		return UNTIL_WOKEN;
+
+	counts = core_counts();
+	redo = GetRedoRecPtr();
+	if ((redo != followed || core_naps()) && tracker_worker_claims(redo))
+	{
+		followed = redo;
+		is_claimed = true;
+		is_over = false;
+		ended_before = worker_checkpoints_ended();
+		worker_wake(&following);
+	}
+	else
+		counts_before = counts;
+	return WORKER_TICK_MS;
 }
 
 static void
-on_exit_leave(int code, Datum arg)
+start_noticing(void)
 {
-	tracker_worker_leaves();
+	if (core_problem() == NULL)
+		return;
+	tracker_catch_up();
+	counts_before = core_counts();
+}
+
+static void
+drop_claim(void)
+{
+	if (is_claimed)
+		tracker_worker_gives_up();
 }
 
 void
-bulk_io_worker_main(Datum arg)
+follower_wake(void)
 {
-	CoreCounts	before;
-
-	background_start(on_exit_leave);
-	counters_set_role(WRITES_FOR_CHECKPOINTER);
-	tracker_worker_arrives();
-	before = core_counts();
-
-	for (;;)
-	{
-		CoreCounts	counts = core_counts();
-		XLogRecPtr	redo = GetRedoRecPtr();
-
-		if ((redo != followed || core_naps()) && tracker_worker_claims(redo))
-		{
-			followed = redo;
-			is_over = false;
-			(void) FirstCallSinceLastCheckpoint();
-			follow(&before);
-		}
-		else
-		{
-			before = counts;
-			sleep_on_latch(IDLE_POLL_MS, wait_event_for(WAIT_WORKER_MAIN));
-			process_interrupts();
-		}
-	}
+	worker_wake(&noticing);
+	worker_wake(&following);
 }
+
+static Task noticing = {
+	.name = "checkpoint watch",
+	.wait = WAIT_WORKER_MAIN,
+	.step = notice,
+	.start = start_noticing,
+	.exit = drop_claim,
+};
+
+static Task following = {
+	.name = "checkpoint writer",
+	.span = SPAN_LONG,
+	.role = WRITES_FOR_CHECKPOINTER,
+	.step = follow_if_claimed,
+};
+
+WORKER_TASK(noticing)
+WORKER_TASK(following)
