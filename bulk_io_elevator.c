@@ -28,14 +28,13 @@
 #include "cleaning/cleaner.h"
 #include "cleaning/flush.h"
 #include "cleaning/ring.h"
-#include "deadline/cache_scan.h"
 #include "deadline/costly.h"
 #include "deadline/costs.h"
 #include "deadline/replay.h"
 #include "engine/aio_queue.h"
 #include "engine/devices.h"
+#include "engine/dirty_files.h"
 #include "engine/writeback.h"
-#include "pace/cached.h"
 #include "pace/clients.h"
 #include "pace/governor.h"
 #include "readahead/adviser.h"
@@ -62,12 +61,11 @@ reserve_all(void)
 
 	activity_reserve();
 	aio_queue_reserve();
-	cached_reserve();
-	cache_scan_reserve();
 	clients_reserve();
 	costly_reserve();
 	costs_reserve();
 	devices_reserve();
+	dirty_files_reserve();
 	history_reserve();
 	interval_reserve();
 	progress_reserve();
@@ -124,7 +122,7 @@ on_bulk_io(SMgrRelation *relations, int count, int flags)
 static void
 on_victim(Buffer victim, bool dirty, BufferAccessStrategy strategy, bool from_ring)
 {
-	cached_note_writes();
+	dirty_files_note_writes();
 	if (!from_ring)
 		cleaner_note_victim(victim, dirty);
 	else if (dirty)
@@ -190,6 +188,7 @@ _PG_init(void)
 		*core.stagger_hook = stagger_decide;
 
 	aio_queue_init();
+	dirty_files_init();
 	writeback_init();
 	settings_define();
 	command_install_hook();

@@ -19,6 +19,7 @@ from bench.workloads.readahead import INDEX, RANGE_QUERY, RANGE_ROWS
 
 MARGIN = 1.1
 ROUNDS = 7
+FIRST_IDLE_FILE = 900_000_000
 CRAWL = "bulk_io.max_write_rate = '1kB'"
 
 
@@ -213,6 +214,43 @@ def sparse(bench: Bench) -> None:
     bench.report(trials, "time", title, Target("value", "≤", round(bound, 2)))
 
 
+def many_files(bench: Bench) -> None:
+    """The idle files are empty, and belong to no relation: nothing but a listing ever meets them."""
+    files = bench.pick(200_000, 5000)
+    limits: Settings = {"bulk_io.max_shutdown_time": "10s", "bulk_io.max_recovery_time": "1min"}
+
+    def load(cluster: Cluster) -> None:
+        pgbench.initialize(cluster, 1)
+        folder = cluster.files_of(ACCOUNTS)[0].parent
+        cluster.stop()
+        for number in range(FIRST_IDLE_FILE, FIRST_IDLE_FILE + files):
+            (folder / str(number)).touch()
+            os.utime(folder / str(number), (0, 0))
+        cluster.start(cluster.settings)
+
+    def measure(cluster: Cluster) -> Sample:
+        with pgbench.running(cluster, "--skip-some-updates", "--rate=100"):
+            time.sleep(2)
+            return {"time": timed(cluster.sql.run, "CHECKPOINT")}
+
+    def idle() -> Sample:
+        seconds = bench.pick(20, 2)
+        before = cpu_seconds(worker)
+        time.sleep(seconds)
+        return {"cpu": 100 * (cpu_seconds(worker) - before) / seconds}
+
+    clusters = bench.twins({"recovery_init_sync_method": "syncfs"}, load)
+    trials = bench.alternate(ROUNDS, each(clusters, measure))
+    bound = 2 * statistics.median(sample["time"] for sample in trials["stock"]) + 0.1
+    title = ("CHECKPOINT beside 200,000 idle files", "s")
+    bench.report(trials, "time", title, Target("value", "≤", round(bound, 2)))
+
+    clusters["ours"].reload(limits)
+    worker = clusters["ours"].pid_of("bulk_io worker")
+    title = ("the idle worker with both limits set: share of a core", "%")
+    bench.report(bench.alternate(3, {"ours": idle}), "cpu", title, Target("value", "≤", 0.5))
+
+
 def no_harm(bench: Bench) -> None:
     for case in (ceilings, crowd, sequences, reads, aio_slots, sync_queue):
         case(bench)
@@ -221,4 +259,7 @@ def no_harm(bench: Bench) -> None:
 WORKLOADS = (
     Workload("no-harm", no_harm, 150, "cases that must cost no more than stock"),
     Workload("sparse", sparse, 30, "a checkpoint of few changes to large files", unpatched=True),
+    Workload(
+        "many-files", many_files, 150, "a checkpoint and an idle server with many files", unpatched=True
+    ),
 )

@@ -37,6 +37,18 @@ reserve_memory(const char *name, Size size)
 	return memory != NULL ? memset(memory, 0, size) : NULL;
 }
 
+HTAB *
+reserve_table(const char *name, int entries, Size key_size, Size entry_size)
+{
+	HASHCTL		options = {.keysize = key_size,.entrysize = entry_size};
+
+	if (!process_shmem_requests_in_progress)
+		return ShmemInitHash(name, entries, entries, &options, HASH_ELEM | HASH_BLOBS | HASH_FIXED_SIZE);
+
+	RequestAddinShmemSpace(hash_estimate_size(entries, entry_size));
+	return NULL;
+}
+
 LWLock *
 reserve_lock(const char *name)
 {

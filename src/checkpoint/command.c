@@ -36,7 +36,7 @@
 #include "checkpoint/unhooked.h"
 #include "cleaning/flush.h"
 #include "deadline/costly.h"
-#include "pace/cached.h"
+#include "engine/dirty_files.h"
 #include "postmaster/bgwriter.h"
 #include "server/counters.h"
 #include "server/processes.h"
@@ -229,8 +229,7 @@ write_first(const CheckpointOptions *options)
 	 * The checkpoint that follows syncs all this, so the next has none of it
 	 * to drain.
 	 */
-	cached_note_writes();
-	(void) cached_take();
+	dirty_files_expect_checkpoint();
 	return job;
 }
 

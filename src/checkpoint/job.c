@@ -32,7 +32,8 @@
 #include "checkpoint/stagger.h"
 #include "deadline/estimate.h"
 #include "deadline/state.h"
-#include "pace/cached.h"
+#include "engine/dirty_files.h"
+#include "server/processes.h"
 #include "server/resources.h"
 #include "stats/history.h"
 #include "utils/timestamp.h"
@@ -349,7 +350,6 @@ job_begin(Driver driver, int64 planned, int flags, const Request *request)
 	job->flags = flags;
 	job->request = *request;
 	job->settings_loaded = PgReloadTime;
-	job->cached = cached_take();
 
 	progress = &job->forecast.progress;
 	progress->is_sessions = driver == DRIVER_COMMAND;
@@ -429,7 +429,7 @@ void
 job_leave_time(Job *job)
 {
 	if (enableFsync && (job->pacer.exemption == NULL || has_ceiling(&job->pacer.rates)))
-		schedule_end_early(&job->schedule, job->record.write.buffers_planned, engine_files_are_direct() ? 0 : job->cached);
+		schedule_end_early(&job->schedule, job->record.write.buffers_planned, engine_files_are_direct() ? 0 : job->cached + dirty_files_written());
 }
 
 void
@@ -473,7 +473,7 @@ job_drain(Job *job, const FileTag *tags, int count)
 	double		slept = pacer_sleep_time(&job->pacer);
 
 	/* Index builds bypass the pool, but log as much as they write. */
-	job->drain.plausible = job->cached + cached_peek() + job->record.wal_bytes / BLCKSZ;
+	job->drain.plausible = job->cached + dirty_files_written() + job->record.wal_bytes / BLCKSZ;
 	if (!engine_files_are_direct())
 		drain_files(&job->drain, tags, count);
 	job->drain_time += worker_clock_ms() - start - (pacer_sleep_time(&job->pacer) - slept);

@@ -54,7 +54,7 @@ struct Job
 	bool		driver_has_stopped;
 	TimestampTz settings_loaded;
 	bool		is_hidden;
-	int64		cached;			/* blocks that the drain is expected to find */
+	int64		cached;			/* of its own blocks, those left to the drain */
 	double		drain_time;		/* not counting sleeps */
 
 	/* For the driver to set.  False from the function stops the work. */

@@ -24,12 +24,12 @@
 #include <float.h>
 
 #include "access/xlog_internal.h"
-#include "access/xlogrecovery.h"
 #include "base/clock.h"
 #include "base/core.h"
 #include "checkpoint/schedule.h"
 #include "miscadmin.h"
 #include "postmaster/bgwriter.h"
+#include "server/processes.h"
 
 /* Core sleeps at most 100 ms for each page. */
 #define CORES_NAP_MS 100.0
@@ -56,12 +56,6 @@
 
 /* Core's clock starts from a whole second. */
 #define CORES_HEAD_START_MS 1000
-
-XLogRecPtr
-wal_position(void)
-{
-	return RecoveryInProgress() ? GetXLogReplayRecPtr(NULL) : GetInsertRecPtr();
-}
 
 static double
 wal_since(XLogRecPtr lsn)

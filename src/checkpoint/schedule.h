@@ -97,7 +97,4 @@ extern double schedule_allotted(const Schedule *schedule, double now);
 /* The time that so many buffers take at the slowest pace allowed. */
 extern double time_at_floor(const Rates *rates, int64 buffers);
 
-/* How far WAL has been inserted or, on a standby, replayed. */
-extern XLogRecPtr wal_position(void);
-
 #endif							/* BULK_IO_SCHEDULE_H */

@@ -62,7 +62,6 @@ typedef struct SharedTracker
 	Start		last_start;
 	XLogRecPtr	completed;		/* the latest that has a row, or is getting it */
 	XLogRecPtr	failed;
-	TimestampTz synced_until;
 } SharedTracker;
 
 static SharedTracker *shared;
@@ -74,7 +73,6 @@ tracker_reserve(void)
 	if (shared == NULL)
 		return;
 	SpinLockInit(&shared->mutex);
-	shared->synced_until = GetCurrentTimestamp();
 }
 
 static XLogRecPtr
@@ -111,7 +109,6 @@ enter(Outcome *outcome)
 		shared->interrupted = InvalidXLogRecPtr;
 	}
 	shared->completed = Max(shared->completed, redo);
-	shared->synced_until = Max(shared->synced_until, outcome->start.at);
 }
 
 static void
@@ -442,15 +439,4 @@ tracker_settle(Job *job)
 		outcome.buffers > write->buffers_planned / 10)
 		job->schedule.ceiling_exceeded = "Without core-hook.patch, core's own writes have no ceiling.";
 	job_finish(job);
-}
-
-TimestampTz
-tracker_synced_until(void)
-{
-	TimestampTz until;
-
-	SpinLockAcquire(&shared->mutex);
-	until = shared->synced_until;
-	SpinLockRelease(&shared->mutex);
-	return until;
 }

@@ -83,7 +83,4 @@ extern void tracker_settle(Job *job);
 /* Has a checkpoint or restartpoint begun, and neither completed nor failed? */
 extern bool tracker_checkpoint_is_running(void);
 
-/* Whatever was written before this time has been synced. */
-extern TimestampTz tracker_synced_until(void);
-
 #endif							/* BULK_IO_TRACKER_H */

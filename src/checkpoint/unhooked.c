@@ -9,9 +9,8 @@
  */
 #include "postgres.h"
 
-#include "checkpoint/tracker.h"
 #include "checkpoint/unhooked.h"
-#include "engine/changed_files.h"
+#include "engine/dirty_files.h"
 
 BulkIOEntry *
 unhooked_plan(Job *job, Dirt dirt)
@@ -45,7 +44,8 @@ unhooked_drain(Job *job)
 	if (!job_may_work(job) || job->pacer.stopped || !pacer_is_binding(&job->pacer) || !enableFsync || engine_files_are_direct())
 		return;
 
-	files = changed_files(tracker_synced_until());
+	files = dirty_files_list();
 	job_drain(job, files.tags, files.count);
 	pfree(files.tags);
+	pfree(files.dirty_since);
 }

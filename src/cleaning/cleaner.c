@@ -22,7 +22,7 @@
 #include "base/core.h"
 #include "base/worker.h"
 #include "cleaning/cleaner.h"
-#include "pace/cached.h"
+#include "engine/dirty_files.h"
 #include "stats/activity.h"
 #include "write/pipeline.h"
 
@@ -296,7 +296,7 @@ clean_batch(int buffers)
 	if (!pacer.stopped)
 		sweep.cleaned_to = Max(sweep.cleaned_to, from + length);
 
-	cached_add(record.counts.buffers);
+	dirty_files_add_writes(record.counts.buffers);
 	activity_count_cleaner(CLEANER_PAGES, record.counts.buffers);
 	activity_count_cleaner(CLEANER_WRITES, record.counts.writes);
 	return record.counts.buffers;

@@ -30,13 +30,13 @@
 #include "access/xlog_internal.h"
 #include "base/clock.h"
 #include "base/worker.h"
-#include "deadline/cache_scan.h"
 #include "deadline/costs.h"
 #include "deadline/estimate.h"
 #include "deadline/rules.h"
 #include "deadline/state.h"
 #include "deadline/wal_sample.h"
 #include "elevator/entries.h"
+#include "engine/dirty_files.h"
 #include "postmaster/bgwriter.h"
 #include "server/processes.h"
 #include "write/drain.h"
@@ -358,18 +358,18 @@ pacer_interrupts(Pacer *own, bool slept)
 static Terms
 drain_batch(double worth)
 {
-	FileList	files = cache_scan_changed_files();
+	FileList	files = dirty_files_list();
 	Terms		unknown = {0};
 
 	memset(&drain, 0, sizeof(drain));
 	drain.pacer = &pacer;
-	drain.plausible = (int64) cache_scan_read().cached_pages;
+	drain.plausible = (int64) dirty_files_totals().cached_pages;
 	drain_enough = worth;
 	batch_began = working_time();
 	drain_files(&drain, files.tags, files.count);
 	drain_enough = 0;
 
-	cache_scan_note_drained(pacer.stopped ? (double) drain.blocks : INFINITY);
+	dirty_files_note_drained(pacer.stopped ? (double) drain.blocks : INFINITY);
 	return drain.is_blind ? unknown : drained_work();
 }
 
@@ -455,7 +455,7 @@ static bool
 probe(Deadline deadline)
 {
 	check.backlog_is_fresh |= backlog_refresh(&check.backlog);
-	if (check.backlog.pages < PROBE_PAGES && cache_scan_read().cached_pages < PROBE_PAGES)
+	if (check.backlog.pages < PROBE_PAGES && dirty_files_totals().cached_pages < PROBE_PAGES)
 	{
 		check.probe_at = clock_ms() + 4 * PROBE_AGAIN_MS;
 		return false;

@@ -17,13 +17,13 @@
 
 #include "access/xlog.h"
 #include "common/file_utils.h"
-#include "deadline/cache_scan.h"
 #include "deadline/costly.h"
 #include "deadline/costs.h"
 #include "deadline/estimate.h"
 #include "deadline/replay.h"
 #include "deadline/state.h"
 #include "deadline/wal_sample.h"
+#include "engine/dirty_files.h"
 
 /* Processes starting or ending, and the like. */
 #define BASE_MS 150
@@ -68,7 +68,7 @@ time_to_reset(const Costs *costs, int unlogged)
 }
 
 static Estimate
-begin_with_cache(const Costs *costs, const CacheScan *cache)
+begin_with_cache(const Costs *costs, const FileTotals *cache)
 {
 	Estimate	estimate = {.fixed = BASE_MS,.disk_work = disk_work(cache->cached_pages, cache->cached_runs)};
 
@@ -80,7 +80,7 @@ Estimate
 estimate_shutdown(const Backlog *backlog)
 {
 	Costs		costs = costs_read();
-	CacheScan	cache = cache_scan_read();
+	FileTotals	cache = dirty_files_totals();
 	Estimate	estimate = begin_with_cache(&costs, &cache);
 
 	if (enableFsync)
@@ -94,7 +94,7 @@ estimate_shutdown(const Backlog *backlog)
 }
 
 static int
-files_synced_at_start(const CacheScan *cache)
+files_synced_at_start(const FileTotals *cache)
 {
 	return enableFsync && recovery_init_sync_method == DATA_DIR_SYNC_METHOD_FSYNC ? cache->files + OTHER_FILES : 0;
 }
@@ -125,9 +125,9 @@ learn_sync(Costs *costs, const CrashRecovery *crash, int files)
 
 /* The factor is for the model's own errors, and must not take in those of an unmeasured disk. */
 static void
-learn_closing(Costs *costs, const CrashRecovery *crash, const CacheScan *cache)
+learn_closing(Costs *costs, const CrashRecovery *crash, const FileTotals *cache)
 {
-	double		for_files = time_to_sync(costs, Max(cache->changed, crash->work.file_records)) + time_to_reset(costs, cache->unlogged);
+	double		for_files = time_to_sync(costs, Max(cache->changed, crash->work.file_records)) + time_to_reset(costs, cache->init_forks);
 	double		time = crash->closing_time - BASE_MS / 2.0 - time_to_recycle(costs, crash->segments) - for_files;
 	double		predicted = model_time(&costs->disk, &crash->work.closing) * costs->closing_factor;
 
@@ -153,7 +153,7 @@ learn_closing(Costs *costs, const CrashRecovery *crash, const CacheScan *cache)
 static void
 learn_from_crash(const CrashRecovery *crash)
 {
-	CacheScan	cache = cache_scan_read();
+	FileTotals	cache = dirty_files_totals();
 	Costs		costs = costs_begin_change();
 	double		predicted = model_time(&costs.replay, &crash->work.replay);
 
@@ -230,7 +230,7 @@ estimate_recovery(void)
 {
 	RecoveryWork work = wal_sample();
 	CostlyWork	costly = costly_work();
-	CacheScan	cache = cache_scan_read();
+	FileTotals	cache = dirty_files_totals();
 	bool		is_primary = !RecoveryInProgress();
 
 	/*
@@ -252,7 +252,7 @@ estimate_recovery(void)
 		estimate.costly += dropped * costs.file_sync;
 	}
 	estimate.copying = costly.copying;
-	estimate.unlogged = is_primary ? time_to_reset(&costs, cache.unlogged) : 0;
+	estimate.unlogged = is_primary ? time_to_reset(&costs, cache.init_forks) : 0;
 	estimate.fixed += estimate.files * costs.file_sync + estimate.unlogged;
 	estimate.total = estimate.fixed + estimate.cached + model_time(&costs.replay, &work.replay);
 
@@ -260,8 +260,8 @@ estimate_recovery(void)
 	{
 		/*
 		 * The closing checkpoint syncs each file that replay has changed. The
-		 * cache also has those that the last checkpoint wrote, for which
-		 * there may be no record.
+		 * list also has those that the last checkpoint wrote, for which there
+		 * may be no record.
 		 */
 		double		pages = work.closing.of[DISK_REQUESTS] + work.closing.of[DISK_FURTHER_PAGES];
 

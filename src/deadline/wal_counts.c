@@ -18,7 +18,7 @@
 
 #include "common/hashfn.h"
 #include "deadline/wal_counts.h"
-#include "pace/controller.h"
+#include "engine/page_cache.h"
 
 void
 wal_counts_begin_sample(WalCounts *counts)

@@ -44,4 +44,14 @@ extern int	page_cache_is_in_writeback(const Segment *segment, const Range *range
  */
 extern int	page_cache_count_leading_clean(const Segment *segment, const Range *range);
 
+/*
+ * The runs of adjacent pages that so many form, if they lie at random in a
+ * range.
+ */
+static inline double
+likely_runs(double pages, double range)
+{
+	return pages > 0 ? pages * (Max(range - pages, 0) + 1) / Max(range, pages) : 0;
+}
+
 #endif							/* BULK_IO_PAGE_CACHE_H */

@@ -25,9 +25,9 @@
 #include "access/xlog.h"
 #include "base/clock.h"
 #include "base/reserve.h"
+#include "engine/dirty_files.h"
 #include "executor/instrument.h"
 #include "miscadmin.h"
-#include "pace/cached.h"
 #include "pace/clients.h"
 #include "replication/walreceiver.h"
 #include "server/processes.h"
@@ -211,7 +211,7 @@ on_transaction(XactEvent event, void *arg)
 		begin_commit(slot);
 	else
 	{
-		cached_note_writes();
+		dirty_files_note_writes();
 		clients_note_read();
 		for (size_t signal = 0; signal < lengthof(transaction_did); signal++)
 		{

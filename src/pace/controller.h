@@ -173,14 +173,4 @@ controller_units(double requests, double bytes)
 	return Max(requests, bytes / UNIT_BYTES);
 }
 
-/*
- * The runs of adjacent pages that so many form, if they lie at random in a
- * range.
- */
-static inline double
-likely_runs(double pages, double range)
-{
-	return pages > 0 ? pages * (Max(range - pages, 0) + 1) / Max(range, pages) : 0;
-}
-
 #endif							/* BULK_IO_CONTROLLER_H */

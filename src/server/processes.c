@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "access/xlogrecovery.h"
 #include "replication/walreceiver.h"
 #include "server/processes.h"
 #include "utils/wait_event.h"
@@ -80,6 +81,12 @@ checkpointer_wake(void)
 
 	if (process != NULL)
 		SetLatch(&process->procLatch);
+}
+
+XLogRecPtr
+wal_position(void)
+{
+	return RecoveryInProgress() ? GetXLogReplayRecPtr(NULL) : GetInsertRecPtr();
 }
 
 CoreCounts

@@ -34,6 +34,9 @@ extern uint32 checkpointer_wait_event(void);
 /* Set the checkpointer's latch, which ends a sleep but requests nothing. */
 extern void checkpointer_wake(void);
 
+/* How far WAL has been inserted or, on a standby, replayed. */
+extern XLogRecPtr wal_position(void);
+
 /* Drops this process's snapshot of the statistics. */
 extern CoreCounts core_counts(void);
 

@@ -10,6 +10,7 @@
 #include "cleaning/cleaner.h"
 #include "deadline/state.h"
 #include "engine/aio_queue.h"
+#include "engine/dirty_files.h"
 #include "engine/engine.h"
 #include "engine/page_cache.h"
 #include "engine/writeback.h"
@@ -178,6 +179,17 @@ page_cache_method(void)
 		at_cost(reason, "Dirty pages are found by probing instead, which takes more CPU time while they are written.");
 }
 
+/* Walks are a problem only where the files are many. */
+static Absence
+without_dirty_files(void)
+{
+	Absence		absence;
+
+	absence.reason = at_cost(dirty_files_problem(&absence.is_problem),
+							 "Drains and estimates list the whole data directory, which takes time for each file.");
+	return absence;
+}
+
 static Absence
 without_checkpoints(void)
 {
@@ -282,6 +294,7 @@ bulk_io_status(PG_FUNCTION_ARGS)
 				 stagger_fpw ? "The server has core-stagger.patch, and bulk_io.stagger_fpw is on." :
 				 "The server has core-stagger.patch; bulk_io.stagger_fpw is off.");
 	emit_feature(&rows, "page_cache", without_page_cache, page_cache_method());
+	emit_activity(&rows, "dirty_files", without_dirty_files, history_is_ready() ? dirty_files_describe() : NULL);
 	emit_feature(&rows, "enabled", while_disabled, "The extension writes and paces as its other settings say.");
 	emit_feature(&rows, "worker", without_worker, "One process, \"bulk_io worker\", does all of the background work.");
 	PG_RETURN_VOID();

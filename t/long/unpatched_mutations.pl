@@ -68,8 +68,16 @@ my %mutants = (
 		'unpatched/page_cache 16', 'outlasts the promotion'
 	],
 	'a stat that flushes on NFS' => [
-		'src/engine/changed_files.c', 'AT_STATX_DONT_SYNC', '0',
+		'src/engine/file_walk.c', 'AT_STATX_DONT_SYNC', '0',
 		'unpatched/page_cache 18', 'asks for an exact time'
+	],
+	'an overflow that goes unnoticed' => [
+		'src/engine/file_walk.c', 'IN_Q_OVERFLOW | IN_UNMOUNT', 'IN_UNMOUNT',
+		'unpatched/dirty_files 18', 'what an overflow has hidden'
+	],
+	'a list that is emptied as a checkpoint begins' => [
+		'src/engine/dirty_files.c', ' && redo >= shared->redo', '',
+		'unpatched/dirty_files 18', 'during a checkpoint: the drain gets'
 	],
 	'a blind walk that follows the size' => [
 		'src/write/drain.c', 'RELSEG_SIZE, blind_stride}', 'RELSEG_SIZE, Min(blind_stride, MAX_RUN_BLOCKS)}',

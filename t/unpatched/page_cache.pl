@@ -111,7 +111,9 @@ for my $host (sort keys %{ BulkIO::Cluster->HOSTS })
 	$primary->sql("$change CHECKPOINT; CHECKPOINT; $change");
 	my @calls = $strace->calls_during(sub { $primary->sql("$paced; CHECKPOINT") });
 	my $cores = $primary->checkpointer_pid;
-	my @stats = grep { $_->{call} =~ /stat/ && $_->{pid} != $cores } @calls;
+
+	# A call that another process has interrupted shows no flags.
+	my @stats = grep { $_->{call} =~ /stat/ && $_->{pid} != $cores && "@{ $_->{arguments} }" !~ /^"*$/ } @calls;
 	cmp_ok(scalar(grep { $_->{call} eq 'sync_file_range' } @calls), '<', 100 * SPARSE_FILES, "$host: sparse files take few steps");
 	cmp_ok(scalar(grep { $_->{call} eq 'preadv2' } @calls), '<', 300 * SPARSE_FILES, "$host: and few probes");
 
