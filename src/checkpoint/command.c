@@ -153,6 +153,7 @@ write_until_little_is_left(void *arg)
 		bool		has_halved = backlog(DIRTY_LOGGED) <= Max(before / 2, FEW_BUFFERS);
 
 		unhooked_drain(job);
+		pacer_aim_anywhere(&job->pacer);
 		before = backlog(DIRTY_LOGGED);
 		if (!has_halved || before <= FEW_BUFFERS || !pacer_is_binding(&job->pacer) || ++rounds == MAX_ROUNDS ||
 			job->schedule.required.for_command >= 1 || !job_may_work(job))

@@ -54,7 +54,9 @@ forecast_estimate(Forecast *forecast, const Pipeline *pipeline, double written, 
 	/* The rest will have to yield as much. */
 	if (written >= 0.1)
 		remaining = busy * (double) left / (double) Max(pipeline->done, 1);
-	forecast->sync_time = busy < elapsed / 2 ? 0 : Max(predicted - busy - remaining, 0);
+
+	/* Given the time, the kernel writes what it has been told to. */
+	forecast->sync_time = busy < elapsed / 2 && checkpoint_flush_after > 0 ? 0 : Max(predicted - busy - remaining, 0);
 	remaining = Max(remaining, ceiling_time(&pacer->rates, (double) left, (double) (left * counts->writes) / done));
 
 	if (!(schedule->flags & CHECKPOINT_IMMEDIATE))

@@ -160,6 +160,7 @@ admit_fsync(int in_flight, double waited)
 	pacer_note_sent(pacer, waited > 0 ? 1 : 0, waited);
 	if (must_absorb())
 		return ADMIT_NO_MORE;
+	pacer_aim_anywhere(pacer);
 	if (may_sleep)
 		pacer_wait(pacer);
 	else
@@ -179,7 +180,6 @@ sync_batch(Job *job, const Engine *engine, const SyncBatch *batch)
 	 * after that file's fsync would be cancelled with it, and never served.
 	 */
 	job->in_fsyncs = true;
-	pacer_aim_anywhere(&job->pacer);
 	record_fallback(&record->write, engine->sync(batch));
 	job->in_fsyncs = false;
 

@@ -6,8 +6,8 @@
  * we follow each through sysfs to the disks at the bottom, and those that have
  * any in common are one device.  Wrongly taking two devices for one only makes
  * writers yield without need, but the opposite mistake would let them stall
- * clients.  So a file system whose disks cannot be found (btrfs, ZFS, NFS, or
- * no sysfs) joins the data directory, and if that is the one, all do.
+ * clients.  So if the disks of any file system cannot be found (btrfs, ZFS,
+ * NFS, or no sysfs), all is one device.
  *
  * A wait event does not say which file is being read.  Where several devices
  * hold data, the kernel's counters show which of them have reads.
@@ -24,11 +24,16 @@
 #include "base/clock.h"
 #include "base/reserve.h"
 #include "engine/devices.h"
+#include "storage/fd.h"
 #include "storage/spin.h"
 
-#define REFRESH_MS 100
+/* A volume can move to other disks, and a survey can fail by chance. */
+#define SURVEY_EVERY_MS 60000
 
-/* A device counts as being read for so long after its last read. */
+/*
+ * A device counts as being read for so long after its last read, and all do
+ * once the worker has not looked for so long.
+ */
 #define READ_MEMORY_MS 1000
 
 /* A set of disks is a mask of their places in Layout.disks; 0 if unknown. */
@@ -52,33 +57,25 @@ typedef struct Layout
 
 typedef struct SharedDevices
 {
-	LWLock	   *refresh_lock;	/* only ever tried, and guards the next four */
-	double		refreshed;
-	time_t		surveyed;		/* pg_tblspc as it was modified then, or 0 */
-	uint64		reads[MAX_DEVICES];
-	double		read_at[MAX_DEVICES];
-
-	slock_t		mutex;			/* for changes to the layout, and others'
-								 * reads */
+	slock_t		mutex;			/* only the worker may read without it */
 	pg_atomic_uint32 generation;	/* of the placements */
+	double		refreshed;
 	Layout		layout;
 } SharedDevices;
+
+static const Layout undivided = {.devices = {{.has_data = true,.has_wal = true,.is_read = true}}};
 
 static SharedDevices *shared;
 
 void
 devices_reserve(void)
 {
-	LWLock	   *lock = reserve_lock("BulkIODevices");
-	const Device everything = {.has_data = true,.has_wal = true,.is_read = true};
-
 	shared = reserve_memory("bulk_io devices", sizeof(SharedDevices));
 	if (shared == NULL)
 		return;
-	shared->refresh_lock = lock;
 	SpinLockInit(&shared->mutex);
 	pg_atomic_init_u32(&shared->generation, 1);
-	shared->layout.devices[0] = everything;
+	shared->layout = undivided;
 }
 
 typedef struct SysPath
@@ -162,53 +159,45 @@ disks_under(Layout *layout, dev_t block)
 	return mask != 0 ? mask : mask_of_disk(layout, block);
 }
 
-static uint64
-disks_of_folder(Layout *layout, const char *path)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 ? disks_under(layout, status.st_dev) : 0;
-}
-
-/*
- * The device that has any of these disks, or else a free one.  There is always
- * an answer, which is 0 for unknown disks.
- */
+/* The first device that has any of these disks, or else a free one, or -1. */
 static int
 find_device(const Layout *layout, uint64 disks)
 {
-	int			unused = 0;
+	int			unused = -1;
 
-	if (disks == 0 || layout->disks_of[0] == 0)
-		return 0;
-	for (int device = MAX_DEVICES - 1; device >= 0; device--)
+	for (int device = 0; device < MAX_DEVICES; device++)
 	{
 		if (layout->disks_of[device] & disks)
 			return device;
-		if (layout->disks_of[device] == 0)
+		if (layout->disks_of[device] == 0 && unused < 0)
 			unused = device;
 	}
 	return unused;
 }
 
-/* Make these disks part of one device, which takes in any that share them. */
-static void
-add_disks(Layout *layout, uint64 disks)
+/*
+ * Make the folder's disks part of one device, which takes in any others that
+ * share them.  Returns the disks, or 0 if they are unknown or there is no room.
+ */
+static uint64
+add_folder(Layout *layout, const char *path)
 {
+	struct stat status;
+	uint64		disks = stat(path, &status) == 0 ? disks_under(layout, status.st_dev) : 0;
 	int			first = find_device(layout, disks);
 
-	if (layout->disks_of[0] == 0)
-		return;
+	if (first < 0)
+		return 0;
 	layout->disks_of[first] |= disks;
-	for (int device = first - 1; device >= 0; device--)
+	for (int device = first + 1; device < MAX_DEVICES; device++)
 	{
 		if (layout->disks_of[device] & disks)
 		{
-			layout->disks_of[device] |= layout->disks_of[first];
-			layout->disks_of[first] = 0;
-			first = device;
+			layout->disks_of[first] |= layout->disks_of[device];
+			layout->disks_of[device] = 0;
 		}
 	}
+	return disks;
 }
 
 static void
@@ -228,35 +217,36 @@ name_device(Layout *layout, int device)
 	}
 }
 
-/* Returns false if the tablespaces could not be listed. */
+/* Returns false if the disks of anything are unknown. */
 static bool
 survey(Layout *layout)
 {
 	static uint64 disks_of_tablespace[MAX_TABLESPACES];
-	DIR		   *links = opendir("pg_tblspc");
+	DIR		   *links = AllocateDir("pg_tblspc");
 	struct dirent *entry;
 	uint64		wal_disks;
+	bool		is_known;
 	int			count = 0;
 
-	if (links == NULL)
-		return false;
 	memset(layout, 0, sizeof(*layout));
-	layout->disks_of[0] = disks_of_folder(layout, "base");
-	wal_disks = disks_of_folder(layout, XLOGDIR);
-	add_disks(layout, wal_disks);
-	while (count < MAX_TABLESPACES && (entry = readdir(links)) != NULL)
+	is_known = links != NULL && add_folder(layout, "base") != 0;
+	wal_disks = add_folder(layout, XLOGDIR);
+	while (is_known && (entry = ReadDirExtended(links, "pg_tblspc", DEBUG1)) != NULL)
 	{
 		Oid			tablespace = atooid(entry->d_name);
-		char		path[MAXPGPATH];
+		uint64		disks = OidIsValid(tablespace) ? add_folder(layout, psprintf("pg_tblspc/%u", tablespace)) : 0;
 
-		if (!OidIsValid(tablespace))
-			continue;
-		snprintf(path, sizeof(path), "pg_tblspc/%u", tablespace);
-		layout->placements[count].tablespace = tablespace;
-		disks_of_tablespace[count] = disks_of_folder(layout, path);
-		add_disks(layout, disks_of_tablespace[count++]);
+		if (disks != 0 && count < MAX_TABLESPACES)
+		{
+			layout->placements[count].tablespace = tablespace;
+			disks_of_tablespace[count++] = disks;
+		}
+		else if (OidIsValid(tablespace))
+			is_known = false;
 	}
-	closedir(links);
+	FreeDir(links);
+	if (!is_known || wal_disks == 0)
+		return false;
 
 	/* Only now is it settled which disks go together. */
 	layout->devices[0].has_data = true;
@@ -277,22 +267,31 @@ survey(Layout *layout)
 	return true;
 }
 
-/* Survey again if a tablespace has come or gone. */
 static void
-refresh_layout(void)
+publish(const Layout *layout)
+{
+	SpinLockAcquire(&shared->mutex);
+	shared->layout = *layout;
+	pg_atomic_fetch_add_u32(&shared->generation, 1);
+	SpinLockRelease(&shared->mutex);
+}
+
+/* Survey again if a tablespace has come or gone, or if it is time. */
+static void
+refresh_layout(double now)
 {
 	static Layout layout;
-	struct stat status;
+	static time_t modified;
+	static double surveyed;
+	struct stat status = {0};
 
-	if (stat("pg_tblspc", &status) != 0 || (shared->surveyed != 0 && status.st_mtime == shared->surveyed) || !survey(&layout))
+	if (stat("pg_tblspc", &status) == 0 && status.st_mtime == modified && now - surveyed < SURVEY_EVERY_MS)
 		return;
 
 	/* Another change within the second would leave the time as it is. */
-	shared->surveyed = llabs(time(NULL) - status.st_mtime) > 1 ? status.st_mtime : 0;
-	SpinLockAcquire(&shared->mutex);
-	shared->layout = layout;
-	pg_atomic_fetch_add_u32(&shared->generation, 1);
-	SpinLockRelease(&shared->mutex);
+	modified = llabs(time(NULL) - status.st_mtime) > 1 ? status.st_mtime : 0;
+	surveyed = now;
+	publish(survey(&layout) ? &layout : &undivided);
 }
 
 /*
@@ -302,11 +301,12 @@ refresh_layout(void)
 static bool
 has_reads(int device)
 {
+	static uint64 reads[MAX_DEVICES];
 	const Layout *layout = &shared->layout;
-	uint64		before = shared->reads[device];
+	uint64		before = reads[device];
 	bool		may_be_reading = false;
 
-	shared->reads[device] = 0;
+	reads[device] = 0;
 	for (int i = 0; i < layout->ndisks; i++)
 	{
 		uint64		numbers[2];
@@ -314,67 +314,78 @@ has_reads(int device)
 		if (!((layout->disks_of[device] >> i) & 1))
 			continue;
 		if (read_numbers(layout->disks[i], "/stat", numbers))
-			shared->reads[device] += numbers[0];
+			reads[device] += numbers[0];
 		may_be_reading |= !read_numbers(layout->disks[i], "/queue/iostats", numbers) || numbers[0] == 0 ||
 			!read_numbers(layout->disks[i], "/inflight", numbers) || numbers[0] > 0;
 	}
-	return may_be_reading || shared->reads[device] != before;
-}
-
-static void
-refresh_reads(double now)
-{
-	Device	   *devices = shared->layout.devices;
-
-	for (int device = 0; device < MAX_DEVICES && shared->layout.nplacements > 0; device++)
-	{
-		if (devices[device].has_data && has_reads(device))
-			shared->read_at[device] = now;
-		SpinLockAcquire(&shared->mutex);
-		devices[device].is_read = devices[device].has_data && now - shared->read_at[device] < READ_MEMORY_MS;
-		SpinLockRelease(&shared->mutex);
-	}
+	return may_be_reading || reads[device] != before;
 }
 
 void
 devices_refresh(void)
 {
+	static double read_at[MAX_DEVICES];
+	Device	   *devices = shared->layout.devices;
 	double		now = clock_ms();
 
-	if (now - *(volatile double *) &shared->refreshed < REFRESH_MS || !LWLockConditionalAcquire(shared->refresh_lock, LW_EXCLUSIVE))
-		return;
+	refresh_layout(now);
+
+	/* While one device has all the data, it has all the reads. */
+	for (int device = 0; device < MAX_DEVICES; device++)
+	{
+		if (devices[device].has_data && (shared->layout.nplacements == 0 || has_reads(device)))
+			read_at[device] = now;
+	}
+
+	SpinLockAcquire(&shared->mutex);
+	for (int device = 0; device < MAX_DEVICES; device++)
+		devices[device].is_read = devices[device].has_data && now - read_at[device] < READ_MEMORY_MS;
 	shared->refreshed = now;
-	refresh_layout();
-	refresh_reads(now);
-	LWLockRelease(shared->refresh_lock);
+	SpinLockRelease(&shared->mutex);
+}
+
+void
+devices_forget(void)
+{
+	publish(&undivided);
 }
 
 void
 devices_list(Device *devices)
 {
+	double		refreshed;
+
 	SpinLockAcquire(&shared->mutex);
 	memcpy(devices, shared->layout.devices, sizeof(shared->layout.devices));
+	refreshed = shared->refreshed;
 	SpinLockRelease(&shared->mutex);
+
+	if (clock_ms() - refreshed < READ_MEMORY_MS)
+		return;
+	for (int device = 0; device < MAX_DEVICES; device++)
+		devices[device].is_read = devices[device].has_data;
 }
 
 int
 device_of(Oid tablespace)
 {
-	static Placement last;
+	static Placement placements[MAX_TABLESPACES];
+	static int	count;
 	static uint32 generation;
 
-	if (tablespace == last.tablespace && generation == pg_atomic_read_u32(&shared->generation))
-		return last.device;
-
-	last.tablespace = tablespace;
-	last.device = 0;
-	SpinLockAcquire(&shared->mutex);
-	generation = pg_atomic_read_u32(&shared->generation);
-	for (int i = 0; i < shared->layout.nplacements && last.device == 0; i++)
+	if (generation != pg_atomic_read_u32(&shared->generation))
 	{
-		if (shared->layout.placements[i].tablespace == tablespace)
-			last.device = shared->layout.placements[i].device;
+		SpinLockAcquire(&shared->mutex);
+		generation = pg_atomic_read_u32(&shared->generation);
+		count = shared->layout.nplacements;
+		memcpy(placements, shared->layout.placements, count * sizeof(Placement));
+		SpinLockRelease(&shared->mutex);
 	}
-	SpinLockRelease(&shared->mutex);
-	return last.device;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (placements[i].tablespace == tablespace)
+			return placements[i].device;
+	}
+	return 0;
 }

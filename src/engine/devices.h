@@ -3,13 +3,12 @@
  *	  Which tablespaces, and the WAL, lie on the same disks.
  *
  * A device is known by a small number, the same in every process.  Device 0
- * has the data directory, and any tablespace that is not known to lie
- * elsewhere.  Nothing here raises an error.
+ * has the data directory.
  */
 #ifndef BULK_IO_DEVICES_H
 #define BULK_IO_DEVICES_H
 
-/* Any further devices or tablespaces count as part of device 0. */
+/* With more of either, all is taken to be one device. */
 #define MAX_DEVICES 16
 #define MAX_TABLESPACES 1024
 
@@ -24,11 +23,13 @@ typedef struct Device
 extern void devices_reserve(void);
 
 /*
- * Notice new tablespaces, and which devices are being read.  This returns at
- * once if it was done a moment ago.  Otherwise it makes system calls, so hold
- * no lock that others may need.
+ * Notice new tablespaces, and which devices are being read.  This looks at
+ * every tablespace's folder now and then, and so can block.  Only the worker
+ * may call it, several times a second, and then the second as it exits.
+ * Without a worker, all is one device.
  */
 extern void devices_refresh(void);
+extern void devices_forget(void);
 
 /* Fill an array of MAX_DEVICES, in which unused ones are all zeroes. */
 extern void devices_list(Device *devices);

@@ -78,12 +78,17 @@ static SharedWriteback *shared;
 static const char *start_problem;
 static bool skipped_wait;
 
+typedef struct Tracked
+{
+	Range		range;
+	int			device;			/* -1 once it has been waited for */
+	double		units;
+} Tracked;
+
 /* A ring, oldest first. */
 static struct
 {
-	Range		ranges[MAX_TRACKED];
-	double		units[MAX_TRACKED];
-	int			devices[MAX_TRACKED];
+	Tracked		ring[MAX_TRACKED];
 	uint64		started;
 	uint64		finished;
 	double		in_flight[MAX_DEVICES];
@@ -244,20 +249,31 @@ writeback_start(const Range *range)
 void
 writeback_track(const Range *range, int device, double units)
 {
-	if (tracked.started - tracked.finished == MAX_TRACKED)
-		writeback_finish_one();
+	Tracked		entry = {*range, device, units};
 
-	tracked.ranges[tracked.started % MAX_TRACKED] = *range;
-	tracked.devices[tracked.started % MAX_TRACKED] = device;
-	tracked.units[tracked.started++ % MAX_TRACKED] = units;
+	if (tracked.started - tracked.finished == MAX_TRACKED)
+		writeback_finish_one(tracked.ring[tracked.finished % MAX_TRACKED].device);
+
+	tracked.ring[tracked.started++ % MAX_TRACKED] = entry;
 	tracked.in_flight[device] += units;
 	INJECTION_POINT("bulk-io-writeback-started", NULL);
 }
 
-bool
-writeback_is_busy(void)
+/* The place of the device's oldest range, which is "started" if it has none. */
+static uint64
+find_oldest(int device)
 {
-	return tracked.started > tracked.finished;
+	uint64		place = tracked.finished;
+
+	while (place < tracked.started && tracked.ring[place % MAX_TRACKED].device != device)
+		place++;
+	return place;
+}
+
+bool
+writeback_is_busy(int device)
+{
+	return find_oldest(device) < tracked.started;
 }
 
 double
@@ -411,15 +427,18 @@ wait_unpatched(const Range *range, uint32 wait_event)
 }
 
 void
-writeback_finish_one(void)
+writeback_finish_one(int device)
 {
 	uint32		wait_event = wait_event_for(WAIT_WRITEBACK);
-	uint64		oldest = tracked.finished % MAX_TRACKED;
-	const Range *range = &tracked.ranges[oldest];
+	Tracked    *oldest = &tracked.ring[find_oldest(device) % MAX_TRACKED];
+	const Range *range = &oldest->range;
 
-	Assert(tracked.started > tracked.finished);
-	tracked.finished++;
-	tracked.in_flight[tracked.devices[oldest]] -= tracked.units[oldest];
+	Assert(writeback_is_busy(device));
+	tracked.in_flight[device] -= oldest->units;
+	oldest->device = -1;
+	while (tracked.finished < tracked.started && tracked.ring[tracked.finished % MAX_TRACKED].device < 0)
+		tracked.finished++;
+
 	if (core_problem() == NULL)
 		wait_in_kernel(range, wait_event);
 	else if (!wait_unpatched(range, wait_event))

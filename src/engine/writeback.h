@@ -28,16 +28,15 @@ extern bool writeback_start(const Range *range);
  */
 extern void writeback_track(const Range *range, int device, double units);
 
-/* Are any ranges remembered, and how many units on this device? */
-extern bool writeback_is_busy(void);
+/* Are any ranges of this device remembered, and of how many units? */
+extern bool writeback_is_busy(int device);
 extern double writeback_in_flight(int device);
 
 /*
- * Wait until the oldest remembered range has reached the device, and forget
- * it.  There must be one.  No interrupts are served meanwhile.  On an
+ * Wait until the device's oldest remembered range has reached it, and forget that.  There must be one.  No interrupts are served meanwhile.  On an
  * unpatched server the wait may be cut short or skipped.
  */
-extern void writeback_finish_one(void);
+extern void writeback_finish_one(int device);
 
 /*
  * Has such a wait been left out since the last call, for want of a safe way?

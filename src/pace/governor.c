@@ -22,6 +22,7 @@
 
 #include "base/clock.h"
 #include "base/reserve.h"
+#include "base/worker.h"
 #include "pace/clients.h"
 #include "pace/governor.h"
 #include "utils/timestamp.h"
@@ -29,8 +30,7 @@
 /* A source that has not asked for so long has failed, or has nothing to write. */
 #define ABSENCE_MS 1000
 
-/* Between the worker's observations, with clients about and without. */
-#define BUSY_WATCH_MS 100
+/* Between the worker's observations while there are no clients. */
 #define IDLE_WATCH_MS 500
 
 typedef struct Governed
@@ -50,6 +50,7 @@ typedef struct SharedGovernor
 	TimestampTz rates_loaded;
 	Ceiling		ceiling;
 	Watch		watch;
+	bool		are_costs_inherited;	/* device 0's, from before the start */
 	Governed	fresh;			/* how a device begins */
 	Governed	devices[MAX_DEVICES];
 } SharedGovernor;
@@ -89,39 +90,61 @@ is_in_use(const Device *device)
 	return device->has_data || device->has_wal;
 }
 
+/*
+ * Take in the present devices.  What is known of one goes with its name, as its
+ * number can change.  The caller holds the lock.
+ */
+static void
+follow_devices(void)
+{
+	static Governed before[MAX_DEVICES];
+	Device		devices[MAX_DEVICES];
+	bool		have_moved = false;
+
+	devices_list(devices);
+	for (int i = 1; i < MAX_DEVICES; i++)
+		have_moved |= strcmp(devices[i].name, shared->devices[i].device.name) != 0;
+	if (have_moved)
+		memcpy(before, shared->devices, sizeof(before));
+
+	for (int i = 1; i < MAX_DEVICES && have_moved; i++)
+	{
+		shared->devices[i] = shared->fresh;
+		for (int old = 1; old < MAX_DEVICES && is_in_use(&devices[i]); old++)
+		{
+			if (strcmp(devices[i].name, before[old].device.name) == 0)
+				shared->devices[i] = before[old];
+		}
+	}
+	for (int i = 0; i < MAX_DEVICES; i++)
+		shared->devices[i].device = devices[i];
+}
+
 /* Observe the clients for every device.  The caller holds the lock. */
 static void
 observe(double now)
 {
-	Device		devices[MAX_DEVICES];
-
-	devices_list(devices);
+	follow_devices();
 	clients_observe(&shared->watch, now);
-	for (int i = 0; i < MAX_DEVICES; i++)
+	for (Governed *governed = shared->devices; governed < shared->devices + MAX_DEVICES; governed++)
 	{
-		Governed   *governed = &shared->devices[i];
 		bool	   *ignores = governed->controller.ignores;
 
-		/* What was learnt is of other disks. */
-		if (i > 0 && strcmp(devices[i].name, governed->device.name) != 0)
-			*governed = shared->fresh;
-		governed->device = devices[i];
-		if (!is_in_use(&devices[i]))
+		if (!is_in_use(&governed->device))
 			continue;
-
-		ignores[SIGNAL_COMMITS] = ignores[SIGNAL_STREAM] = !devices[i].has_wal;
-		ignores[SIGNAL_READS] = !devices[i].is_read;
+		ignores[SIGNAL_COMMITS] = ignores[SIGNAL_STREAM] = !governed->device.has_wal;
+		ignores[SIGNAL_READS] = !governed->device.is_read;
 		controller_watch(&governed->controller, now, &shared->watch.observation);
 	}
 }
 
-double
-governor_watch(void)
+/* Observe the clients, and return how soon to do that again. */
+static double
+watch(void)
 {
 	bool		has_clients = false;
 	double		now;
 
-	devices_refresh();
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	now = clock_ms();
 	if (now - shared->watch.observed >= clients_watch_interval())
@@ -129,8 +152,19 @@ governor_watch(void)
 	for (int i = 0; i < MAX_DEVICES; i++)
 		has_clients |= controller_has_clients(&shared->devices[i].controller, now);
 	LWLockRelease(shared->lock);
-	return has_clients ? Max(BUSY_WATCH_MS, 10 * clients_watch_interval()) : Max(IDLE_WATCH_MS, 25 * clients_watch_interval());
+	return has_clients ? Max(WORKER_TICK_MS, 10 * clients_watch_interval()) : IDLE_WATCH_MS;
 }
+
+static double
+take_turn(void)
+{
+	devices_refresh();
+	return watch();
+}
+
+static Task governor_task = {.name = "governor",.span = SPAN_INSTANT,.step = take_turn,.exit = devices_forget};
+
+WORKER_TASK(governor_task)
 
 void
 governor_open(Account *account, IoClass class, int requester)
@@ -203,7 +237,6 @@ governor_acquire(Account *account, int device, const Rates *rates, const Report 
 	Grant		grant = {.depth = ANY_DEPTH};
 	double		now;
 
-	devices_refresh();
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	now = clock_ms();
 	grant.ceiling_delay = ceiling_delay(&account->own, rates, now, account->own.charged);
@@ -254,7 +287,7 @@ governor_assume_costs(const Terms *costs, bool were_measured)
 	shared->fresh.costs = *costs;
 	for (int i = 0; i < MAX_DEVICES; i++)
 		shared->devices[i] = shared->fresh;
-	shared->devices[0].is_measured = were_measured;
+	shared->devices[0].is_measured = shared->are_costs_inherited = were_measured;
 	shared->devices[0].share = 1;
 }
 
@@ -301,6 +334,7 @@ governor_learn(const Measurement *measurement, double weight)
 		pages += measurement->pages[i];
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	follow_devices();
 	for (int i = 0; i < MAX_DEVICES; i++)
 	{
 		shares[i] = pages > 0 ? measurement->pages[i] / pages : shared->devices[i].share;
@@ -314,6 +348,7 @@ governor_learn(const Measurement *measurement, double weight)
 
 		model_learn(&governed->costs, &measurement->work, time, part * (governed->is_measured ? weight : 1));
 		governed->is_measured |= part >= 0.5;
+		shared->are_costs_inherited &= i > 0 || part < 0.5;
 
 		/* Device 0 keeps a trace, so that the shares never add up to nothing. */
 		governed->share = Max((governed->share + shares[i]) / 2, i == 0 ? DBL_EPSILON : 0);
@@ -326,7 +361,7 @@ governor_read(DeviceState *states)
 {
 	double		now;
 
-	(void) governor_watch();
+	(void) watch();
 	LWLockAcquire(shared->lock, LW_SHARED);
 	now = clock_ms();
 	for (int i = 0; i < MAX_DEVICES; i++)
@@ -343,6 +378,10 @@ governor_read(DeviceState *states)
 			states[i].latency[signal] = controller_latency(controller, signal, now);
 		}
 		states[i].depth = now - governed->asked > ABSENCE_MS || controller->stage == STAGE_ALONE ? ANY_DEPTH : controller->depth;
+
+		/* What was saved is a blend of all the devices. */
+		if (i > 0 && governed->device.has_data && shared->are_costs_inherited)
+			states[0].is_measured = false;
 	}
 	LWLockRelease(shared->lock);
 }

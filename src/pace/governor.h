@@ -92,9 +92,6 @@ extern void governor_charge(Account *account, const Rates *rates, Amount amount)
 
 extern void governor_close(const Account *account);
 
-/* Observe the clients, and return how soon that should be done again. */
-extern double governor_watch(void);
-
 /*
  * The costs of writing, by DiskTerm.  Each device counts by its share of what
  * has lately been measured.

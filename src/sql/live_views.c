@@ -103,7 +103,6 @@ bulk_io_activity(PG_FUNCTION_ARGS)
 	Device		devices[MAX_DEVICES];
 
 	require_preload();
-	devices_refresh();
 	devices_list(devices);
 	for (int slot = 1; slot <= progress_work_slots(); slot++)
 	{

@@ -111,7 +111,7 @@ show(Pacer *pacer, double now)
 	work->waits = waits_of(pacer);
 	work->limited_by = pacer_brake(pacer, now);
 	work->exemption = exemption_of(pacer);
-	if (work->exemption == NULL && pacer_depth(pacer) >= (pacer->max_depth > 0 ? pacer->max_depth : ANY_DEPTH))
+	if (work->exemption == NULL && !queue_of(pacer)->has_clients)
 		work->exemption = "No client is waiting for this device.";
 	progress_show_work(&pacer->work_slot, work);
 	pacer->shown_at = now;
@@ -130,7 +130,7 @@ note_held(Pacer *pacer, double waited)
 }
 
 /*
- * Wait for one write or range; something must be in flight.  The wait is put
+ * Wait for one write or range; the device must have one in flight.  The wait is put
  * down to "brake", but only if a depth is in force.
  */
 static void
@@ -139,10 +139,10 @@ finish_one(Pacer *pacer, Brake brake)
 	double		start = clock_ms();
 	double		waited;
 
-	if (writer_is_busy())
+	if (writer_in_flight(pacer->device) > 0)
 		writer_finish_one();
 	else
-		writeback_finish_one();
+		writeback_finish_one(pacer->device);
 
 	waited = clock_ms() - start;
 	if (pacer_depth(pacer) == ANY_DEPTH || waited < NOTICEABLE_WAIT_MS)
@@ -155,11 +155,24 @@ finish_one(Pacer *pacer, Brake brake)
 	pacer->waited_at[brake] = start;
 }
 
+/* Wait for the writer's runs, and perhaps for writeback, on each device. */
+static void
+finish_everywhere(Pacer *pacer, Brake brake, bool with_writeback)
+{
+	int			aimed_at = pacer->device;
+
+	for (pacer->device = 0; pacer->device < MAX_DEVICES; pacer->device++)
+	{
+		while (writer_in_flight(pacer->device) > 0 || (with_writeback && writeback_is_busy(pacer->device)))
+			finish_one(pacer, brake);
+	}
+	pacer->device = aimed_at;
+}
+
 void
 pacer_finish_all(Pacer *pacer)
 {
-	while (writer_is_busy() || writeback_is_busy())
-		finish_one(pacer, BRAKE_CLIENTS);
+	finish_everywhere(pacer, BRAKE_CLIENTS, true);
 }
 
 /*
@@ -192,6 +205,7 @@ acquire(Pacer *pacer)
 	pacer->is_new_work = false;
 	queue->unreported -= report.work;
 	queue->held = 0;
+	queue->has_clients = grant.depth != ANY_DEPTH;
 	queue->depth = pacer->max_depth > 0 ? Min(grant.depth, pacer->max_depth) : grant.depth;
 
 	/* One long stall must not be paid for sixteen times over. */
@@ -211,8 +225,6 @@ turn_to(Pacer *pacer, int device)
 void
 pacer_aim(Pacer *pacer, RelFileLocator relation)
 {
-	if (relation.spcOid != pacer->work.relation.spcOid)
-		devices_refresh();
 	pacer->work.relation = relation;
 	turn_to(pacer, device_of(relation.spcOid));
 }
@@ -224,7 +236,6 @@ pacer_aim_anywhere(Pacer *pacer)
 	int			strictest = 0;
 
 	memset(&pacer->work.relation, 0, sizeof(pacer->work.relation));
-	devices_refresh();
 	devices_list(devices);
 	for (int device = 0; device < MAX_DEVICES; device++)
 	{
@@ -292,8 +303,7 @@ take_a_break(Pacer *pacer, Brake brake, double delay)
 	 * for writeback too, which shows how busy we keep the disk.  Both count
 	 * towards the delay.
 	 */
-	while (writer_is_busy() || (has_time && writeback_is_busy()))
-		finish_one(pacer, has_time ? BRAKE_SCHEDULE : BRAKE_CLIENTS);
+	finish_everywhere(pacer, has_time ? BRAKE_SCHEDULE : BRAKE_CLIENTS, has_time);
 	if (brake != BRAKE_CLIENTS)
 		delay = Min(delay - (clock_ms() - start), INTERRUPT_INTERVAL_MS);
 

@@ -39,6 +39,7 @@ typedef struct PacerSource
 typedef struct Queue
 {
 	double		depth;			/* as last granted */
+	bool		has_clients;	/* to whom that gave way */
 	double		unreported;		/* units started, and not reported as done */
 	double		held;			/* since the last report */
 	double		last_units;

@@ -15,7 +15,9 @@ my $node = BulkIO::Cluster->launch(
 	'main',
 	settings => { fsync => 'on', debug_io_direct => 'data', shared_buffers => '16MB', log_statement => 'none' });
 
-plan skip_all => 'the disks under the tests\' folder are unknown' if $node->sql('SELECT device IS NULL FROM bulk_io_devices') eq 't';
+my $block = (stat $node->data_dir)[0];
+plan skip_all => 'the tests\' folder is on no block device' if ($block >> 8 & 0xfff) == 0;
+$node->wait_until('device IS NOT NULL FROM bulk_io_devices');
 is($node->sql('SELECT tablespaces, has_wal FROM bulk_io_devices'), '{pg_default,pg_global}|t', 'at first there is one device');
 
 my $layout = 'SELECT ARRAY(SELECT unnest(tablespaces) ORDER BY 1), has_wal FROM bulk_io_devices';
@@ -74,20 +76,20 @@ for my $session (values %flushes)
 	$node->finish($session);
 }
 
-$node->sql('DROP TABLE far, cold');
-$node->sql("DROP TABLESPACE $_") for qw(far also_far);
-$node->wait_until('count(*) = 1 FROM bulk_io_devices');
-is($node->sql($layout), '{near,pg_default,pg_global}|t', 'a device goes with its last tablespace');
-
 SKIP:
 {
 	skip 'there is no tmpfs at /dev/shm', 1 unless -w '/dev/shm';
 	my $folder = File::Temp->newdir(DIR => '/dev/shm');
 
 	$node->sql("CREATE TABLESPACE unknown LOCATION '$folder'");
-	$node->restart;
-	is($node->sql($layout), '{near,pg_default,pg_global,unknown}|t', 'a file system with unknown disks joins the data directory');
+	$node->wait_until('bool_and(device IS NULL) FROM bulk_io_devices');
+	is($node->sql($layout), '{also_far,far,near,pg_default,pg_global,unknown}|t', 'one file system with unknown disks makes all one device');
 	$node->sql('DROP TABLESPACE unknown');
 }
+
+$node->sql('DROP TABLE far, cold');
+$node->sql("DROP TABLESPACE $_") for qw(far also_far);
+$node->wait_until('count(*) = 1 AND count(device) = 1 FROM bulk_io_devices');
+is($node->sql($layout), '{near,pg_default,pg_global}|t', 'a device goes with its last tablespace');
 
 done_testing();
