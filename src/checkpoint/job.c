@@ -368,6 +368,9 @@ job_begin(Driver driver, int64 planned, int flags, const Request *request)
 	record->started_at = progress->started_at;
 	record->buffers_planned = record->buffers_left_to_core = planned;
 	job->record.wal_bytes = wal_covered(driver);
+
+	/* Index builds bypass the pool, but log as much as they write. */
+	job->left_by_others = dirty_files_written() + job->record.wal_bytes / BLCKSZ;
 	job->readings = interval_measure(&job->record);
 
 	job->pacer.source = &job_source;
@@ -493,18 +496,24 @@ end(Job *job)
 /*
  * Have the disk's costs learn from a checkpoint that ran at full speed.  Time
  * spent yielding counts, as the next one will yield too.  One that slept would
- * look too cheap, since the disk works meanwhile.
+ * look too cheap, since the disk works meanwhile.  One whose fsyncs may have
+ * gone on what others left in the kernel's cache would look too dear.
  */
 static void
 measure_disk(const Job *job)
 {
 	const WriteRecord *write = &job->record.write;
-	double		pages = (double) (write->counts.buffers + job->drain.blocks);
-	double		runs = (double) (write->counts.writes - write->counts.sequential_writes + job->drain.requests);
-	Measurement measurement = pacer_measurement(&job->pacer, disk_work(pages, runs), (double) (write->finished_at - write->started_at) / 1000);
+	int64		drained = Max(job->drain.blocks - job->cached, 0);
+	int64		drained_runs = job->drain.requests * drained / Max(job->drain.blocks, 1);
+	int64		pages = write->counts.buffers + drained;
+	Terms		work = disk_work((double) pages, (double) (write->counts.writes - write->counts.sequential_writes + drained_runs));
+	Measurement measurement = pacer_measurement(&job->pacer, work, (double) (write->finished_at - write->started_at) / 1000);
+	bool		ran_freely = job->pacer.waited[BRAKE_SCHEDULE] == 0 && job->pacer.waited[BRAKE_CEILING] == 0 &&
+		job->driver != DRIVER_WORKER && !CHECKPOINT_IS_OFFLINE(job->flags);
+	bool		is_its_own = !job->is_handed_over && write->buffers_left_to_core < write->counts.buffers / 2 &&
+		(job->left_by_others <= 2 * pages || write->write_time > measurement.time / 2);
 
-	if (job->pacer.waited[BRAKE_SCHEDULE] == 0 && job->pacer.waited[BRAKE_CEILING] == 0 && !job->is_handed_over &&
-		write->buffers_left_to_core < write->counts.buffers / 2 && !CHECKPOINT_IS_OFFLINE(job->flags) && job->driver != DRIVER_WORKER)
+	if (enableFsync && ran_freely && is_its_own)
 		estimate_learn_checkpoint(&measurement);
 }
 

@@ -55,6 +55,7 @@ struct Job
 	TimestampTz settings_loaded;
 	bool		is_hidden;
 	int64		cached;			/* of its own blocks, those left to the drain */
+	int64		left_by_others; /* in the kernel's cache at most, as it began */
 	double		drain_time;		/* not counting sleeps */
 
 	/* For the driver to set.  False from the function stops the work. */

@@ -43,7 +43,9 @@
 #define HALF_WEIGHT_MS 100
 #define DISK_HALF_WEIGHT_MS 400
 #define LEAST_DISK_WEIGHT 0.3
-#define CHECKPOINT_WEIGHT 0.7
+
+/* A checkpoint of this size moves a cost halfway. */
+#define HALF_WEIGHT_PAGES 2048
 
 /* The most by which clients are taken to slow the keeper's batches down. */
 #define CLIENTS_SLOWDOWN 2
@@ -213,12 +215,13 @@ estimate_learn_disk(const Measurement *batch)
 void
 estimate_learn_checkpoint(const Measurement *checkpoint)
 {
+	double		pages = checkpoint->work.of[DISK_REQUESTS] + checkpoint->work.of[DISK_FURTHER_PAGES];
 	Costs		costs;
 
-	if (deadline_is_set() || checkpoint->work.of[DISK_REQUESTS] + checkpoint->work.of[DISK_FURTHER_PAGES] < FEWEST_MEASURED_PAGES)
+	if (deadline_is_set() || pages < FEWEST_MEASURED_PAGES)
 		return;
 	costs = costs_begin_change();
-	governor_learn(checkpoint, CHECKPOINT_WEIGHT);
+	governor_learn(checkpoint, pages / (pages + HALF_WEIGHT_PAGES));
 
 	/* So that the first batch under a limit replaces this. */
 	costs.disk_is_measured = false;

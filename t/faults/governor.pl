@@ -25,6 +25,16 @@ like($speed, qr/^[1-9]\d*\|[1-9]\d*$/, 'a checkpoint at full speed measures the 
 $node->sql('SELECT bulk_io_reset()');
 is($node->sql('SELECT iops, bytes_per_second FROM bulk_io_devices'), $speed, 'which is no statistic, and so is not reset');
 
+# As after an index build, whose pages only the fsync finds.
+$node->sql("SELECT pg_logical_emit_message(false, 'index', repeat('x', 20000000))");
+$node->dirty('big', 'id < 200');
+$node->sql('SELECT bulk_io_flush()');
+$node->dirty('big', 'id < 200');
+$node->disturb(fsync => 'delay', ms => 1000, file => $node->sql("SELECT pg_relation_filepath('big')"));
+$node->checkpoint(yield => 'off', engine => 'vectored');
+$node->heal;
+is($node->sql('SELECT iops, bytes_per_second FROM bulk_io_devices'), $speed, 'a small one that may have synced much more does not');
+
 $node->dirty('big');
 for my $signal (qw(cancel terminate))
 {
