@@ -202,7 +202,9 @@ sub _check_standby
 	my $standby = $node->launch_standby('stopping_standby', %server, shim => 1, settings => { LIMIT, '1s' });
 
 	_slow_down($standby);
-	$node->dirty('older');
+
+	# Even the slowest disk would just about keep the limit with one table, and then nothing is measured.
+	$node->dirty($_) for qw(older newer);
 	$node->wait_for_replay_catchup($standby);
 	_wait_until_kept($standby, 1);
 	cmp_ok($standby->sql('SELECT estimated_shutdown_time FROM bulk_io_backlog'), '>', 0, 'a standby keeps the limit too');
