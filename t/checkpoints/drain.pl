@@ -9,6 +9,9 @@ use Test::More;
 
 use constant PAGES => 1000;
 
+# The kernel, or anyone's sync, may write the cache back first.  So often running is our fault.
+use constant TRIES => 10;
+
 my $node = BulkIO::Cluster->launch('main', shim => 1, settings => { fsync => 'on', 'bulk_io.engine' => 'vectored' });
 $node->sql('CREATE EXTENSION pg_buffercache');
 $node->create_paged_table('t', PAGES);
@@ -62,8 +65,7 @@ for my $kernel ('this kernel', 'no cachestat', 'no probes')
 	$node->start;
 	$strace = BulkIO::Strace->start($node, qw(fsync sync_file_range));
 
-	# The kernel, or anyone's sync, may write the cache back first.  Three times running is our fault.
-	for (1 .. 3)
+	for (1 .. TRIES)
 	{
 		evict(1);
 		($row, $waited, $longest) = traced_checkpoint(max_write_rate => '8MB');
@@ -76,24 +78,36 @@ for my $kernel ('this kernel', 'no cachestat', 'no probes')
 	is($row->{throttle_time}, $row->{sleep_time}, "$kernel: the row puts the sleep down to it");
 	cmp_ok($row->{sleep_time} + $row->{write_time} + $row->{sync_time}, '<=', 1000 * seconds_of($row), "$kernel: and counts it once");
 
-	evict(10);
-	($row, $waited) = traced_checkpoint(max_iops => 200);
-	is(scalar(grep { !$waited->{ $_ * 10 } } 0 .. PAGES / 10 - 1), 0, "$kernel: so are scattered pages");
+	my $missed;
+	for (1 .. TRIES)
+	{
+		evict(10);
+		($row, $waited) = traced_checkpoint(max_iops => 200);
+		last unless $missed = grep { !$waited->{ $_ * 10 } } 0 .. PAGES / 10 - 1;
+	}
+	is($missed, 0, "$kernel: so are scattered pages");
 	ok($row->{throttle_time} > 0 || PAGES / 10 / seconds_of($row) < 200, "$kernel: under max_iops");
 	next if $node->status('page_cache') =~ /^f/;
 
-	evict(4);
-	$row = $node->checkpoint(max_write_rate => '1GB');
-	cmp_ok(abs($row->{bytes_drained} / 8192 - PAGES / 4), '<', 10, "$kernel: only the dirty pages are counted");
+	my $miscounted;
+	for (1 .. TRIES)
+	{
+		evict(4);
+		$miscounted = abs($node->checkpoint(max_write_rate => '1GB')->{bytes_drained} / 8192 - PAGES / 4);
+		last if $miscounted < 10;
+	}
+	cmp_ok($miscounted, '<', 10, "$kernel: only the dirty pages are counted");
 }
 is($row->{bytes_drained}, undef, 'what the kernel did not count is not reported');
 
-# The whole file seems dirty, which would make 20 s of sleep.  Doubt has its benefit for 5.
+# Each wait takes a while, so the whole file seems dirty.  That would make 20 s of sleep, and doubt has its benefit for 5.
 $node->create_paged_table('wide', 5 * PAGES);
 $node->sql('SELECT count(*) FROM wide; CHECKPOINT; CHECKPOINT');
-$node->sql("SELECT FROM wide WHERE id % 12 = 0 FOR UPDATE; SELECT pg_buffercache_evict_relation('wide')");
+$node->sql("SELECT FROM wide WHERE id % 100 = 0 FOR UPDATE; SELECT pg_buffercache_evict_relation('wide')");
+$node->disturb(writeback_wait => 'delay', ms => 1, file => $node->sql("SELECT pg_relation_filepath('wide')"));
 cmp_ok($node->sleep_asked_by(checkpointer => sub { $node->checkpoint(max_write_rate => '2MB') }),
 	'<', 10000, 'a guess is not charged without end');
+$node->heal;
 $node->sql('DROP TABLE wide');
 $node->{filter} = '';
 $strace->stop;

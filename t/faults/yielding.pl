@@ -129,8 +129,9 @@ sub stops_yielding_ok
 
 	$node->disturb(writeback_wait => 'delay', ms => $ms // 1, file => $big);
 	$node->release(STARTED);
-	is($node->finish($session), '', "$name: the checkpoint ends");
-	return cmp_ok(scalar $node->calls('writeback_wait'), '<', 1200, "$name: by giving up yielding");
+	$node->wait_for('the checkpoint ends', sub { $node->calls('writeback_wait') >= 1200 || has_ended($session) }, 0.2);
+	cmp_ok(scalar $node->calls('writeback_wait'), '<', 1200, "$name: by giving up yielding") or $node->heal;
+	return is($node->finish($session), '', "$name: and the checkpoint succeeds");
 }
 
 # Begin a checkpoint that would wait so long for each of its writes, and see it yield.
