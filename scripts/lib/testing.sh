@@ -12,6 +12,8 @@ declare -A RELEASES=([1.0]=4983b39 [1.1]=0076412)
 # The unpatched servers that t/unpatched runs on.
 read -ra MAJORS <<<"${BULK_IO_MAJORS:-15 16 17 18}"
 
+SLOW_TESTS='yielding|.*_limit|costly_wal|shortages|sync_requests|drain|pacing|advice|building|worker|figures|faults|page_cache|crash_.*'
+
 # prepare_tests FLAVOR: stage a server of each variant, and tell the tests where
 # they are.
 prepare_tests() {
@@ -72,6 +74,16 @@ need_major() {
 	export "$name=$WORK/stock-$1/pg"
 }
 
+# run_prove RUNNER FILE...: a test waits for about half of its time, so two run on each
+# core.  The slow ones start first, or the cores would idle at the end while they ran.
+run_prove() {
+	local file slow=() others=()
+	for file in "${@:2}"; do
+		if [[ $file =~ /($SLOW_TESTS)\.pl$ ]]; then slow+=("$file"); else others+=("$file"); fi
+	done
+	"$1" prove --timer --jobs $((2 * JOBS)) "${slow[@]}" "${others[@]}"
+}
+
 # run_unpatched FILE...: on each version in turn, with logs and clusters of its own.
 run_unpatched() {
 	local major name status=0
@@ -81,7 +93,7 @@ run_unpatched() {
 		name=BULK_IO_STOCK_$major
 		as_server_user mkdir -p "$TESTDATADIR/$major"
 		BULK_IO_STOCK=${!name} TESTDATADIR=$TESTDATADIR/$major TESTLOGDIR=$TESTLOGDIR/$major \
-			as_server_user prove --timer --jobs $((2 * JOBS)) "$@" || status=1
+			run_prove as_server_user "$@" || status=1
 	done
 	return $status
 }
@@ -157,7 +169,7 @@ need_release() {
 
 # run_tap FILE|FOLDER
 run_tap() {
-	local major files=("$1") runner=(as_server_user)
+	local major files=("$1") runner=as_server_user
 	[[ -f $1 ]] || files=("$1"/*.pl)
 	[[ $1 != t ]] || files=(t/{checkpoints,backends,settings,statistics,project,unit}/*.pl)
 	if [[ $1 == t/unpatched* ]]; then
@@ -171,9 +183,8 @@ run_tap() {
 	[[ ${files[*]} != *t/long/patroni* ]] || need_patroni
 	[[ ${files[*]} != *t/long/promises* ]] || need_release
 	# These start with the caller's rights, to mount, and give them up themselves.
-	[[ $1 != t/power* && $1 != t/packages* ]] || runner=()
-	# A test waits for about half of its time.
-	"${runner[@]}" prove --timer --jobs $((2 * JOBS)) "${files[@]}"
+	[[ $1 != t/power* && $1 != t/packages* ]] || runner=command
+	run_prove "$runner" "${files[@]}"
 }
 
 save_logs() {
