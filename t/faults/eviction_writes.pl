@@ -2,43 +2,43 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(RING_COMMAND launch_faulty prepare_ring press_cleaner buffers recovers_ok);
 use Test::More;
 
-my $node = BulkIO::FaultyCluster->launch('main');
-my $ring = $node->RING_COMMAND;
+my $node = launch_faulty('main');
+my $ring = RING_COMMAND;
 
 for my $engine (qw(vectored libaio))
 {
 	$node->use_engine($engine);
 
 	my $name = "$engine, write-behind, short write";
-	$node->prepare_ring;
+	prepare_ring($node);
 	$node->disturb(write => 'short');
 	is($node->messages($ring), '', "$name: no error");
 	ok(scalar $node->calls('write'), "$name: it happened");
-	$node->recovers_ok($name);
+	recovers_ok($node, $name);
 
 	# Core writes one block at a time, so a range of them is ours.
 	for my $error (qw(ENOSPC EIO))
 	{
 		$name = "$engine, write-behind, $error";
-		$node->prepare_ring;
+		prepare_ring($node);
 		$node->disturb(write => $error);
 		my ($first, $last) =
 		  $node->messages($ring) =~ /could not write blocks (\d+)\.\.(\d+)/;
 		cmp_ok($last, '>', $first, "$name: a combined write fails");
-		cmp_ok($node->buffers('dirty'),
+		cmp_ok(buffers($node, 'dirty'),
 			'>', $last - $first, "$name: its pages stay dirty");
-		$node->recovers_ok($name);
+		recovers_ok($node, $name);
 	}
 
-	$node->prepare_ring;
+	prepare_ring($node);
 	$node->attach('bulk-io-run-written', 'error');
 	like($node->messages($ring), qr/error triggered/,
 		"$engine, write-behind: stopped after its first write");
 	$node->detach('bulk-io-run-written');
-	$node->recovers_ok("$engine, write-behind, error");
+	recovers_ok($node, "$engine, write-behind, error");
 }
 
 $node->configure(shared_buffers => '4MB', 'bulk_io.cleaner' => 'on');
@@ -54,7 +54,7 @@ for my $engine ($node->ENGINES)
 		$node->use_engine($engine);
 		my $offset = -s $node->logfile;
 		$node->disturb(write => $fault, process => 'cleaner');
-		$node->press_cleaner('write');
+		press_cleaner($node, 'write');
 
 		if ($fault eq 'short')
 		{
@@ -69,16 +69,16 @@ for my $engine ($node->ENGINES)
 			ok($node->log_contains(qr/ERROR:  could not write blocks/, $offset),
 				"$name: the log says why it stopped");
 		}
-		$node->recovers_ok($name);
+		recovers_ok($node, $name);
 	}
 }
 
 $node->wait_until("EXISTS (SELECT $cleaner)");
 $node->disturb(write => 'slow', process => 'cleaner');
-$node->press_cleaner('write');
-is($node->sql("SELECT pg_terminate_backend(pid, 60000) $cleaner"),
+press_cleaner($node, 'write');
+is($node->sql("SELECT pg_terminate_backend(pid, 1000 * @{[ $node->TIMEOUT ]}) $cleaner"),
 	't', 'a failed cleaner is replaced, and the new one can be terminated');
-$node->recovers_ok('terminated cleaner');
+recovers_ok($node, 'terminated cleaner');
 
 $node->stop_ok;
 done_testing();

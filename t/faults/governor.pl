@@ -2,12 +2,12 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(launch_faulty);
 use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = BulkIO::FaultyCluster->launch('main', init => [ allows_streaming => 1 ], settings => { log_statement => 'none' });
+my $node = launch_faulty('main', init => [ allows_streaming => 1 ], settings => { log_statement => 'none' });
 
 $node->stop;
 unlink $node->data_dir . '/pg_stat/bulk_io_elevator.costs';
