@@ -129,8 +129,9 @@ sub stops_yielding_ok
 
 	$node->disturb(writeback_wait => 'delay', ms => $ms // 1, file => $big);
 	$node->release(STARTED);
-	$node->wait_for('the checkpoint ends', sub { $node->calls('writeback_wait') >= 1200 || has_ended($session) }, 0.2);
-	cmp_ok(scalar $node->calls('writeback_wait'), '<', 1200, "$name: by giving up yielding") or $node->heal;
+	my $is_decided = sub { $node->calls('writeback_wait') >= 1200 || has_ended($session) };
+	ok(eval { $node->wait_for('the checkpoint ends', $is_decided, 0.2); $node->calls('writeback_wait') < 1200 }, "$name: by giving up yielding")
+	  or die 'the checkpoint goes on yielding';
 	return is($node->finish($session), '', "$name: and the checkpoint succeeds");
 }
 
