@@ -2,12 +2,12 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::FaultyCluster;
+use BulkIO::Faults qw(COMMANDS RING_COMMAND launch_faulty change prepare_ring stored_ok recovers_ok);
 use BulkIO::Shortages qw(shortages_ok);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = BulkIO::FaultyCluster->launch('main');
+my $node = launch_faulty('main');
 $node->{shims} = ['scarcity'];
 
 sub unwritten
@@ -31,7 +31,7 @@ for my $engine (qw(auto libaio))
 	shortages_ok(
 		$node, "$engine, checkpoint",
 		process => 'checkpointer',
-		prepare => sub { $node->change; $node->disturb(fsync => 'watch') },
+		prepare => sub { change($node); $node->disturb(fsync => 'watch') },
 		run => sub { $node->messages('CHECKPOINT') },
 		check => sub { unwritten(), $node->calls('fsync') ? () : 'no fsync' },
 		row => sub { $node->last_checkpoint });
@@ -39,8 +39,8 @@ for my $engine (qw(auto libaio))
 		$node, "$engine, relation flush",
 		process => 'ALTER',
 		kinds => ['malloc'],
-		prepare => sub { $node->change },
-		run => sub { $node->messages($node->COMMANDS->{'relation flush'}) },
+		prepare => sub { change($node) },
+		run => sub { $node->messages(COMMANDS->{'relation flush'}) },
 		check => \&unwritten,
 		row => sub { $node->last_flush });
 }
@@ -50,16 +50,16 @@ shortages_ok(
 	$node, 'shutdown',
 	process => 'checkpointer',
 	kinds => ['malloc'],
-	prepare => sub { $node->change },
+	prepare => sub { change($node) },
 	run => sub { $node->stop; $node->heal; my @problems = unclean(); $node->start; "@problems" },
 	check => \&unwritten,
 	row => sub { $node->last_checkpoint });
 
-$node->prepare_ring;
+prepare_ring($node);
 $node->disturb(malloc => 'ENOMEM', process => 'VACUUM');
-is($node->messages($node->RING_COMMAND), '', 'write-behind steps aside without memory');
+is($node->messages(RING_COMMAND), '', 'write-behind steps aside without memory');
 is(scalar $node->calls('malloc'), 1, 'and asks for it only once');
-$node->recovers_ok('write-behind');
+recovers_ok($node, 'write-behind');
 
 # A real limit, which core's own requests must fit under too.
 SKIP:
@@ -73,12 +73,12 @@ SKIP:
 		my ($kb) = slurp_file("/proc/$pid/status") =~ /^VmSize:\s*(\d+)/m;
 
 		system_or_bail('prlimit', "--pid=$pid", '--as=' . ($kb + 256) * 1024);
-		is(join('', map { $node->change; $node->messages('CHECKPOINT') } 1 .. 3), '', "$elevator, 256 kB to spare: checkpoints succeed");
-		$node->change;
+		is(join('', map { change($node); $node->messages('CHECKPOINT') } 1 .. 3), '', "$elevator, 256 kB to spare: checkpoints succeed");
+		change($node);
 		$node->stop;
 		is_deeply([ unclean() ], [], "$elevator: and the stop is clean");
 		$node->start;
-		$node->stored_ok("$elevator: with all the data");
+		stored_ok($node, "$elevator: with all the data");
 	}
 }
 

@@ -2,14 +2,15 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::ShimCluster;
+use BulkIO::Cluster;
 use BulkIO::Strace;
 use Test::More;
 
 use constant { PAGES => 600, SPARSE_FILES => 10 };
 
-my $primary = BulkIO::ShimCluster->launch(
+my $primary = BulkIO::Cluster->launch(
 	'primary',
+	shim => 1,
 	stock => 1,
 	init => [ allows_streaming => 1 ],
 	settings => { fsync => 'on', shared_buffers => '1MB', recovery_init_sync_method => 'syncfs', log_statement => 'none' });
@@ -17,7 +18,7 @@ my $paced = "SET bulk_io.max_write_rate = '1GB'";
 
 $primary->create_paged_table('t', PAGES);
 $primary->{file} = $primary->sql("CHECKPOINT; SELECT pg_relation_filepath('t')");
-my $standby = $primary->launch_standby('standby', stock => 1, class => 'BulkIO::ShimCluster');
+my $standby = $primary->launch_standby('standby', stock => 1, shim => 1);
 $standby->{file} = $primary->{file};
 
 # The pool holds a fifth of the table, and the kernel's cache gets the rest.
@@ -76,7 +77,7 @@ is(scalar $standby->calls('writeback_wait'), 0, 'without probes, a standby still
 like($standby->status('yield'), qr/^f\|.*restartpoints.*cannot give way/, 'and says that it cannot yield');
 
 # A restartpoint that began before the promotion does not heed a delay.
-$standby->disturb(fsync => 'delay', ms => 180_000, count => 1, process => 'checkpointer');
+$standby->disturb(fsync => 'delay', ms => 3_600_000, count => 1, process => 'checkpointer');
 change($standby);
 my $restartpoint = $standby->begin('SET bulk_io.elevator = off; CHECKPOINT');
 $standby->wait_for('the restartpoint syncs', sub { scalar $standby->calls('fsync') });

@@ -2,13 +2,13 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::ShimCluster;
+use BulkIO::Cluster;
 use BulkIO::Shortages qw(shortages_ok);
 use Test::More;
 
 use constant PAGES => 200;
 
-my $node = BulkIO::ShimCluster->launch('main', stock => 1, settings => { fsync => 'on', shared_buffers => '32MB' });
+my $node = BulkIO::Cluster->launch('main', shim => 1, stock => 1, settings => { fsync => 'on', shared_buffers => '32MB' });
 $node->{shims} = ['scarcity'];
 $node->sql('CREATE EXTENSION pg_buffercache');
 $node->create_timer;

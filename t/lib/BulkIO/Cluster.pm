@@ -126,7 +126,7 @@ sub launch
 sub restore
 {
 	my ($self, $name, $backup, %options) = @_;
-	my $node = ($options{class} // __PACKAGE__)->_create($name, %options);
+	my $node = __PACKAGE__->_create($name, %options);
 
 	$node->init_from_backup($self, $backup, %options);
 	$node->configure(%{ $options{settings} // {} });
