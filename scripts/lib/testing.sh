@@ -169,7 +169,7 @@ need_release() {
 
 # run_tap FILE|FOLDER
 run_tap() {
-	local major files=("$1") runner=as_server_user
+	local major files=("$1") runner='as_server_user'
 	[[ -f $1 ]] || files=("$1"/*.pl)
 	[[ $1 != t ]] || files=(t/{checkpoints,backends,settings,statistics,project,unit}/*.pl)
 	if [[ $1 == t/unpatched* ]]; then
@@ -183,7 +183,7 @@ run_tap() {
 	[[ ${files[*]} != *t/long/patroni* ]] || need_patroni
 	[[ ${files[*]} != *t/long/promises* ]] || need_release
 	# These start with the caller's rights, to mount, and give them up themselves.
-	[[ $1 != t/power* && $1 != t/packages* ]] || runner=command
+	[[ $1 != t/power* && $1 != t/packages* ]] || runner='command'
 	run_prove "$runner" "${files[@]}"
 }
 
