@@ -35,6 +35,10 @@ my %mutants = (
 		'src/base/worker.c', 'PG_exception_stack = exit_on_error;', '(void) exit_on_error;',
 		'unpatched/tasks 18', 'error is not caught by another'
 	],
+	"a checkpoint that counts another task's time" => [
+		'src/base/worker.c', 'outer->lent += task->took;', 'outer->lent = 0;',
+		'unpatched/tasks 18', "none of the keeper's time"
+	],
 	'a worker that misses barriers' => [
 		'src/base/worker.c', 'BackgroundWorkerInitializeConnection(NULL, NULL, 0);', 'pgstat_beinit(); pgstat_bestart();',
 		'unpatched/worker 15', 'closes the files of a dropped database'
