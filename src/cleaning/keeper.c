@@ -47,6 +47,7 @@
 #define LONGEST_PAUSE_MS 1000
 #define CHECKS_PER_LIMIT 50.0
 #define PAUSE_PER_COST 25
+#define SURVEY_PAUSE_PER_COST 100
 
 /*
  * While the server shows no activity, an estimate lasts for this share of the
@@ -97,7 +98,9 @@ static struct
 	double		wal;
 	int64		hand;
 	double		active_at;
-	double		renew_at;
+	double		surveyed_at;
+	double		may_survey_at;
+	double		renew_at;		/* the estimates; 0 for at once */
 }			check;
 
 static Task checking;
@@ -246,20 +249,40 @@ probe_is_due(Deadline deadline)
 }
 
 /*
+ * Bring the backlog up to date.  A few new dirty pages may not show in a
+ * refresh for long, so any other activity is followed by a survey too.
+ */
+static void
+renew_backlog(double now)
+{
+	if (check.active_at > check.surveyed_at && now >= check.may_survey_at)
+		backlog_survey(&check.backlog);
+	else if (!backlog_refresh(&check.backlog))
+		return;
+	check.backlog_is_fresh = true;
+	check.active_at = check.surveyed_at = now;
+	check.may_survey_at = now + (clock_ms() - now) * SURVEY_PAUSE_PER_COST;
+}
+
+/*
  * Has anything that the estimates depend on changed since the last call?  What
  * the kernel writes back does not show here, but can only lower them.
  */
 static bool
-shows_activity(void)
+shows_activity(double now)
 {
 	double		wal = wal_to_replay();
 	int64		hand = pool_hand_position();
-	bool		has_moved = wal != check.wal || hand != check.hand;
 
+	if (wal != check.wal || hand != check.hand || check.renew_at == 0 || check.estimates[DEADLINE_RECOVERY].copying > 0)
+		check.active_at = now;
 	check.wal = wal;
 	check.hand = hand;
-	check.backlog_is_fresh = max_shutdown_time > 0 && backlog_refresh(&check.backlog);
-	return has_moved || check.backlog_is_fresh || check.estimates[DEADLINE_RECOVERY].copying > 0;
+
+	check.backlog_is_fresh = false;
+	if (max_shutdown_time > 0)
+		renew_backlog(now);
+	return check.active_at == now;
 }
 
 static double
@@ -274,10 +297,8 @@ check_limits(void)
 	if (!deadline_is_set())
 		return UNTIL_WOKEN;
 
-	is_active = shows_activity() || check.renew_at == 0;
+	is_active = shows_activity(now);
 	least_pause = fmax((clock_ms() - now) * PAUSE_PER_COST, is_active ? SHORTEST_PAUSE_MS : WORKER_TICK_MS);
-	if (is_active)
-		check.active_at = now;
 	renews = is_active || now >= check.renew_at;
 
 	if (max_shutdown_time > 0 && renews)
@@ -442,7 +463,7 @@ run_batch(double worth, Deadline cause)
 	pages = work.of[DISK_REQUESTS] + work.of[DISK_FURTHER_PAGES];
 
 	check.probe_at = clock_ms() + PROBE_EVERY_MS;
-	check.renew_at = 0;
+	check.renew_at = check.may_survey_at = 0;
 	if (pages < PROBE_PAGES / (Max(time, model_time(&costs.disk, &work)) < SHORTEST_BATCH_MS ? 2.0 : 16.0))
 		return false;
 	batch = pacer_measurement(&pacer, work, time);

@@ -30,7 +30,7 @@
 #define NARROWEST_CHOICE (1 / 16.0)
 
 /* A stripe has about so many buffers, in pieces of so many adjacent ones. */
-#define STRIPE_BUFFERS 8192
+#define STRIPE_BUFFERS 2048
 #define PIECE_BUFFERS 8
 
 /* A stripe's count may be off by this share before it calls for a survey. */
@@ -121,7 +121,8 @@ backlog_refresh(Backlog *backlog)
 			count++;
 	}
 
-	backlog->next_stripe = (stripe + 1) % stripes();
+	/* An odd step visits all, and the golden ratio keeps neighbours apart. */
+	backlog->next_stripe = (stripe + ((int) (stripes() * 0.618) | 1)) % stripes();
 	if (abs(count - backlog->in_stripe[stripe]) <= TOLERANCE * count)
 		return false;
 	backlog_survey(backlog);
