@@ -118,10 +118,13 @@ $id = begin_checkpoint();
 my $offset = -s $node->logfile;
 my $worker = $node->worker_pid;
 $node->disturb(write => 'ENOMEM', file => 'base/*', process => 'cleaner');
-$node->wait_for('the cleaner fails', sub { churn(); $node->calls('write') > 0 });
-$node->heal;
-$node->wait_until("NOT EXISTS (SELECT FROM bulk_io_progress WHERE elevator <> 'off')");
-ok($node->log_contains(qr/ERROR:  could not write block/, $offset), "one task's error is not caught by another");
+my $failed = eval {
+	$node->wait_for('the cleaner fails', sub { churn(); $node->calls('write') > 0 });
+	$node->heal;
+	$node->wait_until("NOT EXISTS (SELECT FROM bulk_io_progress WHERE elevator <> 'off')");
+	$node->log_contains(qr/ERROR:  could not write block/, $offset);
+};
+ok($failed, "one task's error is not caught by another") or diag $@;
 $node->wait_for('the worker has gone', sub { !kill 0, $worker });
 $node->sql('CHECKPOINT');
 is($node->sql("SELECT count(*) FROM pg_buffercache WHERE (isdirty OR pinning_backends > 0)
