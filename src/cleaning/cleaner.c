@@ -255,7 +255,10 @@ follow_settings(void)
 		chosen.elevator = DEFAULT_ELEVATOR;
 
 	pacer_pause(&pacer);
-	pacer = (Pacer) {&source, settings.rates, pacer_exemption(&settings)};
+	pacer = (Pacer)
+	{
+		&source, settings.rates, pacer_exemption(&settings)
+	};
 	if (!engine_files_are_direct())
 		pacer.exemption = "It writes only to the kernel's cache, as clients would have.";
 	pacer_begin(&pacer, "cleaner", 0);
