@@ -58,7 +58,7 @@
 typedef struct UtilityCall
 {
 	PlannedStmt *statement;
-	const char *text;
+	const char *query;
 	bool		read_only_tree;
 	ProcessUtilityContext context;
 	ParamListInfo params;
@@ -278,7 +278,7 @@ pass_on(void *arg)
 {
 	const UtilityCall *call = arg;
 
-	next_hook(call->statement, call->text, call->read_only_tree, call->context,
+	next_hook(call->statement, call->query, call->read_only_tree, call->context,
 			  call->params, call->environment, call->dest, call->completion);
 }
 
@@ -316,11 +316,11 @@ checkpoint_unpatched(UtilityCall *call)
 }
 
 static void
-on_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+on_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 		   ProcessUtilityContext context, ParamListInfo params,
 		   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
 {
-	UtilityCall call = {statement, text, read_only_tree, context, params, environment, dest, completion};
+	UtilityCall call = {statement, query, read_only_tree, context, params, environment, dest, completion};
 
 	if (!IsA(statement->utilityStmt, CheckPointStmt))
 		costly_run_command(statement->utilityStmt, pass_on, &call);
