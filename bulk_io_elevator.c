@@ -69,7 +69,6 @@ reserve_all(void)
 	history_reserve();
 	interval_reserve();
 	progress_reserve();
-	replay_reserve();
 	request_reserve();
 	settings_reserve();
 	worker_reserve();
@@ -89,6 +88,7 @@ on_shmem_request(void)
 	/* The first moment at which every library has been loaded. */
 	registry_init();
 	settings_check_elevator();
+	core_log_install_hook();
 	reserve_all();
 }
 
@@ -181,7 +181,6 @@ _PG_init(void)
 					errmsg("bulk_io_elevator will work as on an unpatched server"),
 					errdetail_internal("%s", core_problem()),
 					errhint(CORE_PATCH_HINT));
-		core_log_install_hook();
 	}
 
 	if (core_stagger_problem() == NULL)
@@ -190,11 +189,11 @@ _PG_init(void)
 	aio_queue_init();
 	dirty_files_init();
 	writeback_init();
+	limit_assign_hook = replay_follow_limits;
 	settings_define();
 	command_install_hook();
 	clients_install_hooks();
 	costly_install_hooks();
-	replay_install_hooks();
 	worker_register();
 
 	next_shmem_request_hook = shmem_request_hook;

@@ -65,6 +65,7 @@ bool		stagger_fpw;
 int			history_size;
 int			max_shutdown_time;
 int			max_recovery_time;
+void		(*limit_assign_hook) (void);
 
 static char *elevator_name;
 static bool enabled;
@@ -233,6 +234,21 @@ check_limit(int *value, void **extra, GucSource source)
 	return false;
 }
 
+/* Core stores the value only after this call. */
+static void
+assign_shutdown_time(int value, void *extra)
+{
+	max_shutdown_time = value;
+	limit_assign_hook();
+}
+
+static void
+assign_recovery_time(int value, void *extra)
+{
+	max_recovery_time = value;
+	limit_assign_hook();
+}
+
 void
 settings_define(void)
 {
@@ -283,11 +299,11 @@ settings_define(void)
 	DefineCustomIntVariable("bulk_io.max_shutdown_time",
 							"Sets the time within which a fast shutdown should end; 0 is no limit.",
 							NULL, &max_shutdown_time, 0, 0, INT_MAX,
-							PGC_SIGHUP, GUC_UNIT_MS, check_limit, NULL, NULL);
+							PGC_SIGHUP, GUC_UNIT_MS, check_limit, assign_shutdown_time, NULL);
 	DefineCustomIntVariable("bulk_io.max_recovery_time",
 							"Sets the time within which a recovery from a crash should end; 0 is no limit.",
 							NULL, &max_recovery_time, 0, 0, INT_MAX,
-							PGC_SIGHUP, GUC_UNIT_MS, check_limit, NULL, NULL);
+							PGC_SIGHUP, GUC_UNIT_MS, check_limit, assign_recovery_time, NULL);
 	DefineCustomIntVariable("bulk_io.history_size",
 							"Sets the number of checkpoints, and of flushes, to remember.",
 							NULL, &history_size, 256, 1, 4096,

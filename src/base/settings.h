@@ -75,7 +75,10 @@ extern int	history_size;
 extern int	max_shutdown_time;	/* 0 is no limit */
 extern int	max_recovery_time;
 
-/* Call after core_connect(). */
+/* Called whenever either of those two has been assigned. */
+extern void (*limit_assign_hook) (void);
+
+/* Call after core_connect(), and with limit_assign_hook set. */
 extern void settings_define(void);
 
 extern void settings_reserve(void);

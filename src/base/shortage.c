@@ -17,6 +17,8 @@
 #define NO_MEMORY "The extension could not get memory, and left the rest to core."
 #define NO_DESCRIPTOR "The extension could not open a file, and left it to core."
 
+#define ROOM_BYTES (2 * 1024 * 1024)
+
 static const char *noted;
 
 static void
@@ -78,6 +80,16 @@ shortage_attempt(void (*step) (void *arg), void *arg)
 	PG_END_TRY();
 	ExitOnAnyError = exits;
 	return succeeded;
+}
+
+bool
+shortage_has_room(void)
+{
+	void	   *room = palloc_extended(ROOM_BYTES, MCXT_ALLOC_NO_OOM);
+
+	if (room != NULL)
+		pfree(room);
+	return room != NULL;
 }
 
 void

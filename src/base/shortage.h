@@ -14,6 +14,9 @@
  */
 extern bool shortage_attempt(void (*step) (void *arg), void *arg);
 
+/* Could this process get a few more megabytes just now? */
+extern bool shortage_has_room(void);
+
 /* For a call that has failed with this errno, and raised no error. */
 extern void shortage_note_errno(int error);
 

@@ -1,8 +1,11 @@
 /*
  * core_log.c
- *	  Reading and completing an unpatched server's log lines on checkpoints.
+ *	  Learning from core's log lines: the extension's one log hook.
  *
- * emit_log_hook is the only hook that runs in a stock checkpointer.  The first
+ * emit_log_hook is the only hook that runs in the startup process, whose lines
+ * mark the parts of a recovery for deadline/replay.c.
+ *
+ * It is also the only one in an unpatched checkpointer.  There the first
  * line has the checkpoint's flags, as words that are never translated.  At the
  * last, CheckpointStats has core's exact figures.  Both need log_checkpoints,
  * so nothing but the statistics may depend on them.
@@ -13,10 +16,11 @@
  */
 #include "postgres.h"
 
+#include "base/core.h"
 #include "checkpoint/core_log.h"
 #include "checkpoint/tracker.h"
+#include "deadline/replay.h"
 #include "stats/activity.h"
-#include "storage/ipc.h"
 #include "utils/timestamp.h"
 
 #define DIGITS "0123456789"
@@ -57,7 +61,6 @@ static const struct
 	{" time", CHECKPOINT_CAUSE_TIME},
 };
 
-static shmem_request_hook_type next_request_hook;
 static emit_log_hook_type next_hook;
 static Start last_start;
 
@@ -164,7 +167,7 @@ add_to_line(ErrorData *line, Ahead ahead)
 }
 
 static void
-read_line(ErrorData *line)
+read_checkpoint_line(ErrorData *line)
 {
 	if (AmCheckpointerProcess() && line->elevel == ERROR)
 		tracker_note_failure();
@@ -183,27 +186,17 @@ read_line(ErrorData *line)
 static void
 on_log(ErrorData *line)
 {
-	read_line(line);
+	if (AmStartupProcess() && line->elevel == LOG && line->message_id != NULL)
+		replay_note_log_line(line->message_id);
+	else if (core_problem() != NULL)
+		read_checkpoint_line(line);
 	if (next_hook != NULL)
 		next_hook(line);
-}
-
-/*
- * By now every library has set its hooks, so ours will run first, and theirs
- * see the completed line.
- */
-static void
-on_shmem_request(void)
-{
-	if (next_request_hook != NULL)
-		next_request_hook();
-	next_hook = emit_log_hook;
-	emit_log_hook = on_log;
 }
 
 void
 core_log_install_hook(void)
 {
-	next_request_hook = shmem_request_hook;
-	shmem_request_hook = on_shmem_request;
+	next_hook = emit_log_hook;
+	emit_log_hook = on_log;
 }

@@ -1,13 +1,14 @@
 /*
  * core_log.h
- *	  Reading and completing an unpatched server's log lines on checkpoints.
+ *	  Learning from core's log lines: the extension's one log hook.
  */
 #ifndef BULK_IO_CORE_LOG_H
 #define BULK_IO_CORE_LOG_H
 
 /*
- * Call while the library is preloaded.  The tracker is then told of each start,
- * completion and failure.
+ * Call once every library has set its hooks, so that ours runs first, and theirs
+ * see a completed line.  Without the core patch, the tracker is then told of
+ * each checkpoint's start, completion and failure.
  */
 extern void core_log_install_hook(void);
 

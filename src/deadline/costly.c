@@ -8,18 +8,17 @@
  * last pages first fills them with zeroes.  A dropped database costs the same
  * search, and one that was copied file by file is copied again.
  *
- * A few such records can outweigh all the rest, and samples of the WAL would
- * miss them.  So they are counted one by one: on a primary by the sessions that
- * make them, and on a standby as they are replayed.  Core can do without the
- * search if it happens to know the size of every fork, and without the zeroes if
- * the relation has not changed.  We foresee neither, and err on the safe side.
+ * A few such records can outweigh all the rest, and samples of the WAL may miss
+ * them.  So they are counted one by one: on a primary by the sessions that make
+ * them, and on a standby with a limit as they are replayed.  Only where neither
+ * has seen all the WAL do we go by the samples.  Core can do without the search
+ * if it happens to know the size of every fork, and without the zeroes if the
+ * relation has not changed.  We foresee neither, and err on the safe side.
  *
  * Records that create or truncate one file matter only by the thousand, and are
  * left to the samples.
  */
 #include "postgres.h"
-
-#include <math.h>
 
 #include "access/xact.h"
 #include "access/xlog.h"
@@ -30,18 +29,13 @@
 #include "catalog/storage.h"
 #include "commands/defrem.h"
 #include "deadline/costly.h"
-#include "deadline/lsn_totals.h"
+#include "deadline/wal_sample.h"
 #include "engine/segment.h"
 #include "server/pool.h"
 #include "storage/ipc.h"
 #include "storage/spin.h"
 
-/*
- * Core compares each buffer with each relation, or above so many does a binary
- * search, whose steps cost more.
- */
-#define MOST_COMPARED 20
-#define COMPARISONS_PER_STEP 3
+/* Of one buffer with one dropped relation. */
 #define COMPARISON_MS 1e-6
 
 /* Looking for a relation's forks, and removing them. */
@@ -55,106 +49,60 @@
 /* Their headers take 128 MB, which is beyond most processors' caches. */
 #define MOST_TIMED_BUFFERS (2 * 1024 * 1024)
 
-typedef enum CostlyTerm
-{
-	COSTLY_SCANS,
-	COSTLY_COMPARISONS,			/* for each buffer, beyond a scan's first */
-	COSTLY_RELATIONS,
-	COSTLY_MILLISECONDS,
-} CostlyTerm;
-
-typedef struct SharedCostly
-{
-	LWLock	   *lock;			/* for the totals */
-	LsnTotals	totals;
-	slock_t		mutex;			/* for the rest */
-	Terms		prepared;		/* what prepared transactions have yet to drop */
-	int			copies;			/* commands that are copying a database */
-	XLogRecPtr	copies_redo;	/* as the first of those began */
-	double		copies_began;	/* to copy; or 0 */
-} SharedCostly;
-
-typedef struct Drops
-{
-	int			count;
-	RelFileLocator *locators;
-} Drops;
-
-static SharedCostly *shared;
+static CostlyCounts *shared;
+static LWLock *totals_lock;
 
 static const Terms one_scan = {{[COSTLY_SCANS] = 1}};
 
 void
 costly_reserve(void)
 {
-	LWLock	   *lock = reserve_lock("BulkIOCostlyRecords");
+	totals_lock = reserve_lock("BulkIOCostlyRecords");
+}
 
-	shared = reserve_memory("bulk_io costly records", sizeof(SharedCostly));
-	if (shared == NULL)
-		return;
-	shared->lock = lock;
+void
+costly_attach(CostlyCounts *counts)
+{
+	shared = counts;
 	SpinLockInit(&shared->mutex);
 }
 
 static void
 add(XLogRecPtr lsn, Terms amounts)
 {
-	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	LWLockAcquire(totals_lock, LW_EXCLUSIVE);
 	lsn_totals_add(&shared->totals, lsn, &amounts);
-	LWLockRelease(shared->lock);
+	LWLockRelease(totals_lock);
 }
 
-/* The files must still be there.  Only a limit is worth a look at their sizes. */
+/* The files must still be there.  Only a limit is worth asking their sizes. */
 static Terms
 dropping(Drops drops)
 {
-	Terms		amounts = {0};
+	Terms		amounts = wal_drop_amounts(drops.count);
 
-	if (drops.count == 0)
-		return amounts;
-	amounts.of[COSTLY_SCANS] = 1;
-	amounts.of[COSTLY_COMPARISONS] = drops.count <= MOST_COMPARED ? drops.count - 1 : COMPARISONS_PER_STEP * log2(drops.count);
-	amounts.of[COSTLY_RELATIONS] = drops.count;
 	for (int i = 0; i < drops.count && max_recovery_time > 0; i++)
 		amounts.of[COSTLY_MILLISECONDS] += EXTEND_MS * (double) segment_count_blocks(drops.locators[i]);
 	return amounts;
 }
 
-/* The result points into the record. */
-static Drops
-dropped_by(XLogReaderState *reader)
+void
+costly_set_replay_counted(XLogRecPtr lsn)
 {
-	uint8		info = XLogRecGetInfo(reader);
-	uint8		operation = info & XLOG_XACT_OPMASK;
-	Drops		drops = {0};
-
-	if (XLogRecGetRmid(reader) != RM_XACT_ID || !(info & XLOG_XACT_HAS_INFO))
-		return drops;
-	if (operation == XLOG_XACT_COMMIT || operation == XLOG_XACT_COMMIT_PREPARED)
-	{
-		xl_xact_parsed_commit commit;
-
-		ParseCommitRecord(info, (xl_xact_commit *) XLogRecGetData(reader), &commit);
-		drops.count = commit.nrels;
-		drops.locators = commit.xlocators;
-	}
-	else if (operation == XLOG_XACT_ABORT || operation == XLOG_XACT_ABORT_PREPARED)
-	{
-		xl_xact_parsed_abort rollback;
-
-		ParseAbortRecord(info, (xl_xact_abort *) XLogRecGetData(reader), &rollback);
-		drops.count = rollback.nrels;
-		drops.locators = rollback.xlocators;
-	}
-	return drops;
+	SpinLockAcquire(&shared->mutex);
+	shared->counted_from = lsn;
+	SpinLockRelease(&shared->mutex);
 }
 
 bool
-record_is_costly(XLogReaderState *reader)
+costly_replay_is_counted(XLogRecPtr lsn)
 {
-	RmgrId		id = XLogRecGetRmid(reader);
+	bool		is_counted;
 
-	return id == RM_SMGR_ID || id == RM_DBASE_ID || id == RM_TBLSPC_ID || id == RM_RELMAP_ID || dropped_by(reader).count > 0;
+	SpinLockAcquire(&shared->mutex);
+	is_counted = !XLogRecPtrIsInvalid(shared->counted_from) && shared->counted_from <= lsn;
+	SpinLockRelease(&shared->mutex);
+	return is_counted;
 }
 
 /*
@@ -162,9 +110,9 @@ record_is_costly(XLogReaderState *reader)
  * new startup process would need.
  */
 int
-costly_before_replay(XLogReaderState *reader)
+costly_count_replayed_drops(XLogReaderState *reader)
 {
-	Drops		drops = dropped_by(reader);
+	Drops		drops = wal_record_drops(reader);
 
 	if (drops.count > 0)
 		add(reader->EndRecPtr, dropping(drops));
@@ -172,12 +120,11 @@ costly_before_replay(XLogReaderState *reader)
 }
 
 void
-costly_after_replay(XLogReaderState *reader, double time)
+costly_count_time(XLogRecPtr lsn, double time)
 {
 	Terms		as_timed = {{[COSTLY_MILLISECONDS] = time}};
 
-	if (XLogRecGetRmid(reader) == RM_DBASE_ID)
-		add(reader->EndRecPtr, as_timed);
+	add(lsn, as_timed);
 }
 
 /* As core asks for its own record of the commit or abort. */
@@ -389,10 +336,29 @@ time_of_scan(void)
 	return time;
 }
 
+double
+costly_time_of(const Terms *amounts)
+{
+	Terms		costs = {{[COSTLY_COMPARISONS] = COMPARISON_MS * NBuffers,[COSTLY_RELATIONS] = DROP_MS,[COSTLY_MILLISECONDS] = 1}};
+
+	if (amounts->of[COSTLY_SCANS] > 0)
+		costs.of[COSTLY_SCANS] = time_of_scan();
+	return model_time(&costs, amounts);
+}
+
+/*
+ * Was any of the WAL after this checkpoint replayed here, and not written?  A
+ * promotion begins a timeline, and a crash recovery ends with a checkpoint.
+ */
+static bool
+was_replayed(TimeLineID timeline)
+{
+	return RecoveryInProgress() || timeline != GetWALInsertionTimeLine();
+}
+
 CostlyWork
 costly_work(void)
 {
-	Terms		costs = {{[COSTLY_COMPARISONS] = COMPARISON_MS * NBuffers,[COSTLY_RELATIONS] = DROP_MS,[COSTLY_MILLISECONDS] = 1}};
 	double		now = clock_ms();
 	XLogRecPtr	redo;
 	TimeLineID	timeline;
@@ -400,9 +366,9 @@ costly_work(void)
 	CostlyWork	work;
 
 	GetOldestRestartPoint(&redo, &timeline);
-	LWLockAcquire(shared->lock, LW_SHARED);
+	LWLockAcquire(totals_lock, LW_SHARED);
 	amounts = lsn_totals_after(&shared->totals, redo);
-	LWLockRelease(shared->lock);
+	LWLockRelease(totals_lock);
 
 	SpinLockAcquire(&shared->mutex);
 	if (shared->copies > 0 && shared->copies_began == 0 && redo > shared->copies_redo)
@@ -410,9 +376,14 @@ costly_work(void)
 	work.copying = shared->copies > 0 && shared->copies_began > 0 ? Max(now - shared->copies_began, 0) : 0;
 	SpinLockRelease(&shared->mutex);
 
-	if (amounts.of[COSTLY_SCANS] > 0)
-		costs.of[COSTLY_SCANS] = time_of_scan();
-	work.time = model_time(&costs, &amounts) + work.copying;
+	if (was_replayed(timeline) && !costly_replay_is_counted(redo))
+	{
+		Terms		sampled = wal_sample().drops;
+
+		for (int i = 0; i < MAX_TERMS; i++)
+			amounts.of[i] = Max(amounts.of[i], sampled.of[i]);
+	}
+	work.time = costly_time_of(&amounts) + work.copying;
 	work.dropped = amounts.of[COSTLY_RELATIONS];
 	return work;
 }

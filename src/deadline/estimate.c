@@ -33,9 +33,6 @@
 #define REQUESTS_PER_SEGMENT 6
 #define SYNCS_PER_SEGMENT 3
 
-/* Replaying the creation or truncation of a file. */
-#define FILE_RECORD_MS 0.1
-
 /* Beside the relations' files. */
 #define OTHER_FILES 64
 

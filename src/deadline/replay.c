@@ -1,43 +1,66 @@
 /*
  * replay.c
- *	  Timing the server's own recoveries.
+ *	  Watching the server's own replay of WAL, to learn what it costs.
  *
- * The startup process has no hook, but it calls each resource manager before and
- * after replay, and the first of them uses neither call.  From there we put a
- * function in front of the redo routines, in that process alone.  It looks at one
- * sample of the WAL in seventeen, and passes every record on unchanged.
+ * Learning goes on with or without a limit, and needs no part in replay.  The
+ * work comes from samples of the WAL, as it does for the estimate.  After a
+ * crash, the startup process takes the times at its own log lines.  A standby
+ * mostly waits for WAL, so there the background worker samples how often a
+ * record is being replayed.
  *
- * After a crash, the three parts of the recovery are timed whole.  A standby
- * mostly waits for WAL, so there the sampled records are timed one by one.  In
- * both cases every costly record is timed apart, and is no part of the samples.
+ * Keeping a limit takes more than samples can give, and the startup process has
+ * no hook.  So while a limit is set, and only then, that process puts on_redo()
+ * in front of the few routines of RmgrTable that must_wrap() names.  It passes
+ * every record on unchanged.
  *
- * An error here would keep the server from starting.  So nothing does more than
- * look at a file's size, and the figures wait in shared memory for another process
- * to learn from.
+ * An error in the startup process would keep the server from starting.  So the
+ * figures wait in shared memory for another process to learn from.
  */
 #include "postgres.h"
 
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
+#include "access/xlogprefetcher.h"
 #include "access/xlogrecovery.h"
 #include "base/clock.h"
-#include "base/reserve.h"
+#include "base/settings.h"
+#include "base/shortage.h"
+#include "base/worker.h"
 #include "deadline/costly.h"
-#include "deadline/prefetch.h"
+#include "deadline/costs.h"
 #include "deadline/replay.h"
+#include "deadline/state.h"
 #include "deadline/wal_sample.h"
 #include "executor/instrument.h"
-#include "miscadmin.h"
+#include "server/compat.h"
 #include "storage/ipc.h"
 #include "storage/spin.h"
 
-/* A prime, so that the samples fall on every part of a segment. */
-#define SAMPLE_EVERY 17
+/* Between two samples of a standby that is replaying, and of one that is not. */
+#define BUSY_PAUSE_MS 20
+#define IDLE_PAUSE_MS 1000
 
-/* A longer one has waited for a conflicting query. */
+/* A longer record has waited for a conflicting query, or is a costly one. */
 #define LONGEST_RECORD_MS 100
 
-#define ENOUGH_STREAMED_MS 20
+/* A standby learns from so much replay, and whenever that has grown so much. */
+#define ENOUGH_STREAMED_MS 500
+#define STREAMED_GROWTH 1.5
+
+/*
+ * A costly record that the samples missed may account for any part of a
+ * recovery.  So one in which they were not timed is believed only this far.
+ */
+#define MOST_UNEXPLAINED 4
+
+/* See suspend_prefetch().  So few reads do not hold replay back. */
+#define RECORDS_PER_CHECK 64
+#define READ_WINDOW_MS 500
+#define READS_PER_WINDOW 10
+#define NEAR_LIMIT 0.5
+
+/* An earlier LSN than any record's. */
+#define START_OF_WAL ((XLogRecPtr) 1)
 
 typedef struct SharedReplay
 {
@@ -46,99 +69,172 @@ typedef struct SharedReplay
 	bool		has_crash;
 	CrashRecovery crash;
 	Terms		streamed;
-	double		streamed_time;
+	double		streamed_time;	/* or 0 */
+	CostlyCounts costly;		/* costly.c's, with a lock of its own */
 } SharedReplay;
+
+/* The stretch of a standby's replay that the worker is timing. */
+typedef struct Stretch
+{
+	XLogRecPtr	start;
+	double		bytes;			/* that were replayed while we watched */
+	double		time;
+	double		published_time;
+} Stretch;
 
 static SharedReplay *shared;
 
 /* The startup process's own. */
 static void (*cores_redo[RM_N_BUILTIN_IDS]) (XLogReaderState *reader);
-static WalCounts counts;
+static bool is_replaying;
+static bool is_counting;
+static bool prefetch_is_suspended;
 static CrashRecovery crash;
-static uint64 all_bytes;
 static double part_began;
 static double costly_time;
-static int64 file_records;
 
-static emit_log_hook_type next_log_hook;
+static void choose_routines(void);
 
-void
-replay_reserve(void)
+static void
+init_shared(void *memory)
 {
-	shared = reserve_memory("bulk_io replay", sizeof(SharedReplay));
-	if (shared == NULL)
-		return;
+	shared = memory;
+	costly_attach(&shared->costly);
 	SpinLockInit(&shared->mutex);
 	shared->started = clock_ms();
 }
 
 /*
- * Replay one record in archive recovery, and add its amounts and its time to
- * the shared sums, unless it took too long to be typical.
+ * Core prefetches a page that a coming record will change, even when an earlier
+ * record that it has yet to replay has the page's image.  Every update that
+ * locks its row first is like that.  Such reads are wasted, and while they wait
+ * for the disk, Linux throttles writeback to a request or two (blk-wbt).  The
+ * keeper then falls behind, however little it yields.
+ *
+ * So while the limit on shutdown is near and replay reads next to nothing, a
+ * standby does without recovery_prefetch.  This changes it as a reload does.
+ * The reset value is the configured one, and stays so.
  */
 static void
-redo_and_time(XLogReaderState *reader)
+suspend_prefetch(bool is_suspended)
 {
-	Terms		amounts = {{[REPLAY_RECORDS] = 1,[REPLAY_KILOBYTES] = XLogRecGetTotalLen(reader) / 1024.0}};
-	int64		reads = pgBufferUsage.shared_blks_read;
-	double		time;
+	const struct config_enum *setting = (const struct config_enum *) get_config_handle("recovery_prefetch");
+	int			value = is_suspended ? RECOVERY_PREFETCH_OFF : setting->reset_val;
 
-	for (int id = 0; id <= XLogRecMaxBlockId(reader); id++)
-		amounts.of[REPLAY_IMAGES] += XLogRecHasBlockRef(reader, id) && XLogRecBlockImageApply(reader, id);
-
-	time = clock_ms();
-	cores_redo[XLogRecGetRmid(reader)] (reader);
-	time = clock_ms() - time;
-	if (time > LONGEST_RECORD_MS)
+	prefetch_is_suspended = is_suspended;
+	if (recovery_prefetch == value)
 		return;
-
-	amounts.of[REPLAY_READS] = (double) (pgBufferUsage.shared_blks_read - reads);
-	SpinLockAcquire(&shared->mutex);
-	terms_add(&shared->streamed, &amounts, 1);
-	shared->streamed_time += time;
-	SpinLockRelease(&shared->mutex);
+	recovery_prefetch = value;
+	XLogPrefetchReconfigure();
 }
 
 static void
-redo_costly(XLogReaderState *reader)
+check_prefetch(void)
 {
-	double		time = clock_ms();
+	static int64 reads_before;
+	static double window_began;
+	bool		is_reading = pgBufferUsage.shared_blks_read - reads_before > READS_PER_WINDOW;
+	bool		suspends;
 
-	crash.dropped += costly_before_replay(reader);
-	cores_redo[XLogRecGetRmid(reader)] (reader);
-	time = clock_ms() - time;
-	costly_time += time;
-	file_records += XLogRecGetRmid(reader) == RM_SMGR_ID;
-	costly_after_replay(reader, time);
+	if (!is_reading && clock_ms() - window_began < READ_WINDOW_MS)
+		return;
+
+	reads_before = pgBufferUsage.shared_blks_read;
+	window_began = clock_ms();
+	suspends = !is_reading && extension_is_enabled() &&
+		deadline_state(DEADLINE_SHUTDOWN).estimate > NEAR_LIMIT * max_shutdown_time;
+	if (suspends || prefetch_is_suspended)
+	{
+		suspend_prefetch(suspends);
+		choose_routines();
+	}
 }
 
-/* Stands in for the redo routine of every built-in resource manager. */
+static bool
+minds_prefetch(void)
+{
+	return is_replaying && ArchiveRecoveryRequested && max_shutdown_time > 0;
+}
+
+/* Do this resource manager's records work on whole files? */
+static bool
+works_on_files(RmgrId id)
+{
+	return id == RM_DBASE_ID || id == RM_SMGR_ID || id == RM_TBLSPC_ID || id == RM_RELMAP_ID;
+}
+
 static void
 on_redo(XLogReaderState *reader)
 {
-	static uint64 sample;
-	uint64		place = reader->ReadRecPtr / SAMPLE_BYTES;
+	static uint32 records;
+	RmgrId		id = XLogRecGetRmid(reader);
+	int			dropped = is_counting ? costly_count_replayed_drops(reader) : 0;
+	bool		is_costly = is_counting && (dropped > 0 || works_on_files(id));
+	double		time = is_costly ? clock_ms() : 0;
 
-	prefetch_note_record();
-	if (record_is_costly(reader))
+	cores_redo[id] (reader);
+
+	if (is_costly)
 	{
-		redo_costly(reader);
-		return;
+		time = clock_ms() - time;
+		costly_time += time;
+		crash.dropped += dropped;
+		if (id == RM_DBASE_ID)
+			costly_count_time(reader->EndRecPtr, time);
 	}
-	all_bytes += XLogRecGetTotalLen(reader);
-	if (place % SAMPLE_EVERY == 0)
+	if (minds_prefetch() && ++records % RECORDS_PER_CHECK == 0)
+		check_prefetch();
+}
+
+static bool
+must_wrap(RmgrId id)
+{
+	/* A standby counts the costly records, and a crash recovery times them. */
+	if (is_counting && (id == RM_XACT_ID || id == RM_DBASE_ID || (works_on_files(id) && !ArchiveRecoveryRequested)))
+		return true;
+
+	/*
+	 * Only the heap's records waste prefetches, but any that changes a page
+	 * may need them back.  Those are the ones whose pages core can mask.
+	 */
+	return minds_prefetch() && (id == RM_HEAP_ID || (prefetch_is_suspended && RmgrTable[id].rm_mask != NULL));
+}
+
+/* Wrap the routines that the limits need now, and give core back the others. */
+static void
+choose_routines(void)
+{
+	if (prefetch_is_suspended && !minds_prefetch())
+		suspend_prefetch(false);
+
+	for (int id = 0; id < RM_N_BUILTIN_IDS; id++)
 	{
-		if (ArchiveRecoveryRequested)
+		RmgrData   *manager = &RmgrTable[id];
+
+		if (must_wrap(id) && cores_redo[id] == NULL)
 		{
-			redo_and_time(reader);
-			return;
+			cores_redo[id] = manager->rm_redo;
+			manager->rm_redo = on_redo;
 		}
-		if (place != sample)
-			wal_counts_begin_sample(&counts);
-		sample = place;
-		wal_count_record(&counts, reader);
+		else if (!must_wrap(id) && manager->rm_redo == on_redo)
+		{
+			manager->rm_redo = cores_redo[id];
+			cores_redo[id] = NULL;
+		}
 	}
-	cores_redo[XLogRecGetRmid(reader)] (reader);
+}
+
+/* Follow the limits as they are now, for the records after this LSN. */
+static void
+follow_limits(XLogRecPtr lsn)
+{
+	if (is_counting != (max_recovery_time > 0))
+	{
+		is_counting = max_recovery_time > 0;
+		crash.costly_is_timed = lsn == START_OF_WAL;
+		costly_set_replay_counted(is_counting ? lsn : InvalidXLogRecPtr);
+	}
+	choose_routines();
 }
 
 /*
@@ -155,21 +251,14 @@ end_part(void)
 }
 
 static void
-end_sync(void)
-{
-	part_began = shared->started;
-	crash.sync_time = end_part();
-}
-
-static void
 before_replay(void)
 {
-	end_sync();
-	for (int id = 0; id < RM_N_BUILTIN_IDS; id++)
-	{
-		cores_redo[id] = RmgrTable[id].rm_redo;
-		RmgrTable[id].rm_redo = on_redo;
-	}
+	if (!AmStartupProcess() || is_replaying)
+		return;
+	is_replaying = true;
+	part_began = shared->started;
+	crash.sync_time = end_part();
+	follow_limits(START_OF_WAL);
 }
 
 /*
@@ -187,45 +276,72 @@ on_startup_exit(int code, Datum arg)
 	SpinLockRelease(&shared->mutex);
 }
 
+/* The WAL must be sampled now, as the closing checkpoint recycles it. */
 static void
 after_replay(void)
 {
-	if (ArchiveRecoveryRequested || !IsUnderPostmaster)
+	MemoryContext caller;
+
+	if (!is_replaying)
 		return;
+	is_replaying = is_counting = false;
+	choose_routines();
+	if (ArchiveRecoveryRequested || !shortage_has_room())
+		return;
+
 	crash.replay_time = end_part() - costly_time;
-	crash.segments = (double) all_bytes / wal_segment_size;
-	crash.work = wal_counts_work(&counts, (double) all_bytes / (double) Max(counts.bytes, 1), NBuffers, fullPageWrites);
-	crash.work.file_records = (double) file_records;
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	crash.work = wal_sample();
+	MemoryContextSwitchTo(caller);
+	crash.segments = crash.work.replay.of[REPLAY_KILOBYTES] * 1024 / wal_segment_size;
 	before_shmem_exit(on_startup_exit, 0);
 }
 
-/* With no WAL to replay, core calls no resource manager, and only this line tells of the sync. */
-static void
-on_log(ErrorData *line)
+void
+replay_note_log_line(const char *format)
 {
-	if (next_log_hook != NULL)
-		next_log_hook(line);
-	if (!AmStartupProcess() || line->message_id == NULL || strcmp(line->message_id, "redo is not required") != 0)
-		return;
-	end_sync();
-	after_replay();
+	bool		is_needless = strcmp(format, "redo is not required") == 0;
+
+	if (is_needless || strncmp(format, "redo starts at", strlen("redo starts at")) == 0)
+		before_replay();
+	if (is_needless || strncmp(format, "redo done at", strlen("redo done at")) == 0)
+		after_replay();
 }
 
+/*
+ * A limit must not depend on log_min_messages.  Core also calls each resource
+ * manager before and after replay, and the first uses neither call, so we take
+ * those unless another library has.  The startup process inherits them.
+ */
 void
-replay_install_hooks(void)
+replay_follow_limits(void)
 {
 	RmgrData   *first = &RmgrTable[RM_XLOG_ID];
+	bool		has_limit = max_shutdown_time > 0 || max_recovery_time > 0;
 
-	/*
-	 * If another library has had the same idea, the estimates keep their
-	 * defaults.
-	 */
-	if (first->rm_startup != NULL || first->rm_cleanup != NULL)
-		return;
-	first->rm_startup = before_replay;
-	first->rm_cleanup = after_replay;
-	next_log_hook = emit_log_hook;
-	emit_log_hook = on_log;
+	if (first->rm_startup == before_replay || (first->rm_startup == NULL && first->rm_cleanup == NULL))
+	{
+		first->rm_startup = has_limit ? before_replay : NULL;
+		first->rm_cleanup = has_limit ? after_replay : NULL;
+	}
+
+	/* A standby that was silent at the start of replay has missed it. */
+	if (AmStartupProcess() && ArchiveRecoveryRequested && !XLogRecPtrIsInvalid(GetXLogReplayRecPtr(NULL)))
+		is_replaying = true;
+	if (is_replaying)
+		follow_limits(GetXLogReplayRecPtr(NULL));
+}
+
+/*
+ * The part of "time" that the other records took, by what the samples show of
+ * the costly ones; or 0 if those leave too little to judge by.
+ */
+static double
+time_of_ordinary(const RecoveryWork *work, double time)
+{
+	double		costly = costly_time_of(&work->drops) + work->file_records * FILE_RECORD_MS;
+
+	return costly < time / 2 ? time - costly : 0;
 }
 
 bool
@@ -238,22 +354,101 @@ replay_take_crash(CrashRecovery *recovery)
 	*recovery = shared->crash;
 	shared->has_crash = false;
 	SpinLockRelease(&shared->mutex);
+
+	if (has && !recovery->costly_is_timed)
+	{
+		Costs		costs = costs_read();
+		double		time = time_of_ordinary(&recovery->work, recovery->replay_time);
+
+		recovery->replay_time = Min(time, MOST_UNEXPLAINED * model_time(&costs.replay, &recovery->work.replay));
+		recovery->dropped = (int64) recovery->work.drops.of[COSTLY_RELATIONS];
+	}
 	return has;
 }
+
+static void
+publish_stretch(Stretch *stretch, XLogRecPtr end)
+{
+	RecoveryWork work = wal_sample_between(stretch->start, end, stretch->bytes);
+	double		time = time_of_ordinary(&work, stretch->time);
+	XLogRecPtr	redo;
+	TimeLineID	timeline;
+
+	SpinLockAcquire(&shared->mutex);
+	shared->streamed = work.replay;
+	shared->streamed_time = time;
+	SpinLockRelease(&shared->mutex);
+
+	stretch->published_time = stretch->time;
+	GetOldestRestartPoint(&redo, &timeline);
+	if (stretch->start < redo)
+		memset(stretch, 0, sizeof(*stretch));
+}
+
+/* The worker's task: one sample of a standby's replay.  A late turn only leaves that time out. */
+static double
+watch_standby(void)
+{
+	static Stretch stretch;
+	static XLogRecPtr last_replayed;
+	static double last_at;
+	static double record_time;	/* of the one after last_replayed, so far */
+	double		now = clock_ms();
+	double		pause = now - last_at;
+	bool		is_watched = pause <= LONGEST_RECORD_MS;
+	XLogRecPtr	replayed;
+	bool		is_in_record;
+	bool		has_moved;
+
+	if (!RecoveryInProgress())
+		return UNTIL_WOKEN;
+
+	/* Core advances the second before each record, and the first after it. */
+	replayed = GetXLogReplayRecPtr(NULL);
+	is_in_record = GetCurrentReplayRecPtr(NULL) > replayed;
+	has_moved = replayed != last_replayed;
+
+	if (has_moved)
+	{
+		if (record_time <= LONGEST_RECORD_MS)
+			stretch.time += record_time;
+		else if (!costly_replay_is_counted(last_replayed) && wal_manager_at(last_replayed) == RM_DBASE_ID)
+			costly_count_time(replayed, record_time);
+		record_time = 0;
+
+		if (XLogRecPtrIsInvalid(stretch.start))
+			stretch.start = replayed;
+		else if (is_watched)
+			stretch.bytes += (double) (replayed - last_replayed);
+	}
+	if (is_in_record && (is_watched || !has_moved))
+		record_time += pause;
+	last_replayed = replayed;
+	last_at = now;
+
+	if (stretch.time >= Max(ENOUGH_STREAMED_MS, STREAMED_GROWTH * stretch.published_time))
+		publish_stretch(&stretch, replayed);
+	return has_moved || is_in_record ? BUSY_PAUSE_MS : IDLE_PAUSE_MS;
+}
+
+static Task replay_task = {
+	.name = "replay",
+	.step = watch_standby,
+	.shared_size = sizeof(SharedReplay),
+	.init_shared = init_shared,
+};
+
+WORKER_TASK(replay_task)
 
 double
 replay_take_streamed(Terms *amounts)
 {
-	double		time = 0;
+	double		time;
 
 	SpinLockAcquire(&shared->mutex);
-	if (shared->streamed_time >= ENOUGH_STREAMED_MS)
-	{
-		time = shared->streamed_time;
-		*amounts = shared->streamed;
-		shared->streamed_time = 0;
-		memset(&shared->streamed, 0, sizeof(Terms));
-	}
+	time = shared->streamed_time;
+	*amounts = shared->streamed;
+	shared->streamed_time = 0;
 	SpinLockRelease(&shared->mutex);
 	return time;
 }

@@ -1,6 +1,6 @@
 /*
  * replay.h
- *	  Timing the server's own recoveries.
+ *	  Watching the server's own replay of WAL, to learn what it costs.
  */
 #ifndef BULK_IO_REPLAY_H
 #define BULK_IO_REPLAY_H
@@ -14,12 +14,16 @@ typedef struct CrashRecovery
 	double		segments;
 	int64		dropped;		/* relations */
 	double		sync_time;		/* from the start until replay began */
-	double		replay_time;	/* but for costly records */
+	double		replay_time;	/* but for costly records; 0 if unknown */
 	double		closing_time;
+	bool		costly_is_timed;	/* and not judged from samples */
 } CrashRecovery;
 
-extern void replay_install_hooks(void);
-extern void replay_reserve(void);
+/* Call in every process whenever either limit has been assigned. */
+extern void replay_follow_limits(void);
+
+/* Call in the startup process with the untranslated format of each log line. */
+extern void replay_note_log_line(const char *format);
 
 /*
  * Fetch the figures of the crash recovery with which this server started.
@@ -29,9 +33,8 @@ extern void replay_reserve(void);
 extern bool replay_take_crash(CrashRecovery *recovery);
 
 /*
- * Take the amounts that a standby has replayed and timed since they were last
- * taken, and return their time in milliseconds.  Returns 0, and takes nothing,
- * while that is too little to judge by.
+ * Take the amounts that a standby has lately replayed, and return their time in
+ * milliseconds; or 0 if there is nothing new to judge by.
  */
 extern double replay_take_streamed(Terms *amounts);
 

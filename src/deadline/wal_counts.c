@@ -1,6 +1,6 @@
 /*
  * wal_counts.c
- *	  What a recovery has to do, judged from samples of its WAL.  Pure.
+ *	  What a recovery has to do, from counts of its WAL.  Pure.
  *
  * On a slow disk most of a recovery is its closing checkpoint, which writes each
  * page that the WAL touches.  Those can be counted from samples, because a page's
@@ -109,6 +109,46 @@ wal_counts_work(const WalCounts *counts, double scale, int pool_size, bool has_i
 	work.replay.of[REPLAY_KILOBYTES] = (double) counts->bytes * scale / 1024;
 	work.replay.of[REPLAY_READS] = all_changes * (1 - pool_size / Max(revisited, pool_size));
 	work.file_records = (double) counts->file_records * scale;
+	terms_add(&work.drops, &counts->drops, scale);
 	work.spilled = 1 - pool_size / Max(all_pages, pool_size);
 	return work;
+}
+
+/*
+ * Nobody knows in advance where a redo pointer will fall: a standby hears of
+ * one only when that checkpoint has ended.  So we keep subtotals, ever sparser
+ * as they age.  Level k is a ring of those after each 2^k-th addition.
+ */
+void
+lsn_totals_add(LsnTotals *totals, XLogRecPtr lsn, const Terms *amounts)
+{
+	uint64		turn = ++totals->additions;
+
+	totals->latest.lsn = Max(totals->latest.lsn, lsn);
+	terms_add(&totals->latest.sum, amounts, 1);
+	for (int level = 0; level < TOTALS_LEVELS; level++, turn /= 2)
+	{
+		totals->levels[level][turn % TOTALS_PER_LEVEL] = totals->latest;
+		if (turn % 2 != 0)
+			break;
+	}
+}
+
+Terms
+lsn_totals_after(const LsnTotals *totals, XLogRecPtr lsn)
+{
+	Terms		before = {0};
+	Terms		after = totals->latest.sum;
+
+	/* Sums only grow, so the greatest is the latest. */
+	for (int level = 0; level < TOTALS_LEVELS; level++)
+	{
+		for (const Subtotal *one = totals->levels[level]; one < totals->levels[level] + TOTALS_PER_LEVEL; one++)
+		{
+			for (int i = 0; i < MAX_TERMS && one->lsn <= lsn; i++)
+				before.of[i] = Max(before.of[i], one->sum.of[i]);
+		}
+	}
+	terms_add(&after, &before, -1);
+	return after;
 }

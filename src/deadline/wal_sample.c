@@ -4,19 +4,21 @@
  *
  * Core's counters of records and images lag by as long as a statement runs, and
  * a standby has none.  The WAL itself has neither fault.  The samples lie at
- * multiples of a power of two, so each look finds most of them in the kernel's
- * cache, and agrees with the last.
+ * multiples of a power of two, so each estimate finds most of them in the
+ * kernel's cache, and agrees with the last.
  */
 #include "postgres.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <unistd.h>
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
-#include "common/hashfn.h"
 #include "base/shortage.h"
+#include "common/hashfn.h"
 #include "deadline/wal_sample.h"
 #include "port/pg_bitutils.h"
 #include "server/compat.h"
@@ -26,8 +28,15 @@
 /* Index builds and table rewrites log as many images as a record can take. */
 #define LONGEST_RECORD ((uint64) (XLR_MAX_BLOCK_ID + 4) * BLCKSZ)
 
-/* Until the WAL has grown by this factor, the last look is scaled up. */
+/* Until the WAL has grown by this factor, the last result is scaled up. */
 #define GROWTH 1.05
+
+/*
+ * Core compares each buffer with each relation, or above so many does a binary
+ * search, whose steps cost more.
+ */
+#define MOST_COMPARED 20
+#define COMPARISONS_PER_STEP 3
 
 typedef struct Span
 {
@@ -44,9 +53,54 @@ typedef struct OpenSegment
 	XLogRecPtr	limit;			/* read no further than this */
 } OpenSegment;
 
-void
-wal_count_record(WalCounts *counts, XLogReaderState *reader)
+Drops
+wal_record_drops(XLogReaderState *reader)
 {
+	uint8		info = XLogRecGetInfo(reader);
+	uint8		operation = info & XLOG_XACT_OPMASK;
+	Drops		drops = {0};
+
+	if (XLogRecGetRmid(reader) != RM_XACT_ID || !(info & XLOG_XACT_HAS_INFO))
+		return drops;
+	if (operation == XLOG_XACT_COMMIT || operation == XLOG_XACT_COMMIT_PREPARED)
+	{
+		xl_xact_parsed_commit commit;
+
+		ParseCommitRecord(info, (xl_xact_commit *) XLogRecGetData(reader), &commit);
+		drops.count = commit.nrels;
+		drops.locators = commit.xlocators;
+	}
+	else if (operation == XLOG_XACT_ABORT || operation == XLOG_XACT_ABORT_PREPARED)
+	{
+		xl_xact_parsed_abort rollback;
+
+		ParseAbortRecord(info, (xl_xact_abort *) XLogRecGetData(reader), &rollback);
+		drops.count = rollback.nrels;
+		drops.locators = rollback.xlocators;
+	}
+	return drops;
+}
+
+Terms
+wal_drop_amounts(int count)
+{
+	Terms		amounts = {0};
+
+	if (count == 0)
+		return amounts;
+	amounts.of[COSTLY_SCANS] = 1;
+	amounts.of[COSTLY_COMPARISONS] = count <= MOST_COMPARED ? count - 1 : COMPARISONS_PER_STEP * log2(count);
+	amounts.of[COSTLY_RELATIONS] = count;
+	return amounts;
+}
+
+static void
+count_record(XLogReaderState *reader, void *arg)
+{
+	WalCounts  *counts = arg;
+	Terms		drops = wal_drop_amounts(wal_record_drops(reader).count);
+
+	terms_add(&counts->drops, &drops, 1);
 	counts->records++;
 	counts->bytes += XLogRecGetTotalLen(reader);
 	counts->file_records += XLogRecGetRmid(reader) == RM_SMGR_ID;
@@ -116,13 +170,13 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int needed, XLogRecPtr recor
 }
 
 /*
- * WalCounts the records that begin between "from" and "to".  Returns false if the
+ * Visit the records that begin between "from" and "to".  Returns false if the
  * segment cannot be opened, as when a checkpoint has just removed it, or there
  * is no memory for a reader.  A stretch with no readable record, such as the
  * padding after a switch, is a valid sample of nothing.
  */
 static bool
-take_sample(WalCounts *counts, const Span *span, XLogRecPtr from, XLogRecPtr to)
+read_records(const Span *span, XLogRecPtr from, XLogRecPtr to, void (*visit) (XLogReaderState *reader, void *arg), void *arg)
 {
 	OpenSegment segment = {.number = from / wal_segment_size,.limit = Min(to + LONGEST_RECORD, span->end)};
 	XLogReaderState *reader;
@@ -134,7 +188,6 @@ take_sample(WalCounts *counts, const Span *span, XLogRecPtr from, XLogRecPtr to)
 	if (segment.fd < 0)
 		return false;
 
-	wal_counts_begin_sample(counts);
 	reader = XLogReaderAllocate(wal_segment_size, NULL, XL_ROUTINE(.page_read = read_page), &segment);
 	if (reader == NULL)
 		shortage_note_errno(ENOMEM);
@@ -143,7 +196,7 @@ take_sample(WalCounts *counts, const Span *span, XLogRecPtr from, XLogRecPtr to)
 		if (!XLogRecPtrIsInvalid(XLogFindNextRecord(reader, from)))
 		{
 			while (reader->EndRecPtr < to && XLogReadRecord(reader, &ignored) != NULL)
-				wal_count_record(counts, reader);
+				visit(reader, arg);
 		}
 		XLogReaderFree(reader);
 	}
@@ -151,8 +204,9 @@ take_sample(WalCounts *counts, const Span *span, XLogRecPtr from, XLogRecPtr to)
 	return reader != NULL;
 }
 
+/* The work in so many bytes of WAL that is like the span's. */
 static RecoveryWork
-sample_span(const Span *span)
+sample_span(const Span *span, double bytes)
 {
 	uint64		length = span->end - span->redo;
 	uint64		stride = pg_nextpower2_64(Max(length / MAX_SAMPLES, SAMPLE_BYTES));
@@ -170,11 +224,12 @@ sample_span(const Span *span)
 		XLogRecPtr	from = Max(at, span->redo);
 		XLogRecPtr	to = Min(at + SAMPLE_BYTES, span->end);
 
-		if (from < to && take_sample(counts, span, from, to))
+		wal_counts_begin_sample(counts);
+		if (from < to && read_records(span, from, to, count_record, counts))
 			covered += to - from;
 	}
 
-	work = wal_counts_work(counts, (double) length / (double) Max(covered, 1), NBuffers, fullPageWrites);
+	work = wal_counts_work(counts, bytes / (double) Max(covered, 1), NBuffers, fullPageWrites);
 	pfree(counts);
 	return work;
 }
@@ -190,13 +245,41 @@ wal_sample(void)
 
 	if (span.redo != sampled.redo || growth > GROWTH)
 	{
-		found = sample_span(&span);
+		found = sample_span(&span, (double) (span.end - span.redo));
 		sampled = span;
 		growth = 1;
 	}
 	terms_add(&work.replay, &found.replay, growth);
 	terms_add(&work.closing, &found.closing, growth);
+	terms_add(&work.drops, &found.drops, growth);
 	work.file_records = found.file_records * growth;
 	work.spilled = found.spilled;
 	return work;
+}
+
+RecoveryWork
+wal_sample_between(XLogRecPtr from, XLogRecPtr to, double bytes)
+{
+	Span		span = span_now();
+
+	span.redo = Max(from, span.redo);
+	span.end = Max(to, span.redo);
+	return sample_span(&span, bytes);
+}
+
+static void
+note_manager(XLogReaderState *reader, void *manager)
+{
+	*(int *) manager = XLogRecGetRmid(reader);
+}
+
+int
+wal_manager_at(XLogRecPtr lsn)
+{
+	Span		span = span_now();
+	int			manager = -1;
+
+	/* At a page's start, the record comes after the header. */
+	(void) read_records(&span, lsn, lsn + (lsn % XLOG_BLCKSZ == 0 ? SizeOfXLogLongPHD : 0) + 1, note_manager, &manager);
+	return manager;
 }

@@ -6,7 +6,6 @@
 
 #include <math.h>
 
-#include "deadline/lsn_totals.h"
 #include "deadline/rules.h"
 #include "deadline/wal_counts.h"
 #include "property.h"

@@ -19,7 +19,7 @@ system_or_bail(
 	glob('t/unit/*.c'),
 	map({ "$_.c" } @elevators,
 		qw(src/pace/ceiling src/pace/controller src/stats/histogram src/readahead/policy src/write/slices),
-		qw(src/pace/model src/deadline/wal_counts src/deadline/rules src/deadline/lsn_totals)
+		qw(src/pace/model src/deadline/wal_counts src/deadline/rules)
 	),
 	"-L$libraries", qw(-lpgcommon -lpgport -lm));
 
