@@ -22,6 +22,7 @@
 #include "checkpoint/command.h"
 #include "checkpoint/core_log.h"
 #include "checkpoint/hooked.h"
+#include "checkpoint/job.h"
 #include "checkpoint/tracker.h"
 #include "checkpoint/request.h"
 #include "checkpoint/stagger.h"
@@ -189,6 +190,8 @@ _PG_init(void)
 	aio_queue_init();
 	dirty_files_init();
 	writeback_init();
+	writer_init();
+	job_init();
 	limit_assign_hook = replay_follow_limits;
 	settings_define();
 	command_install_hook();

@@ -3,83 +3,41 @@
  *	  Going on without memory or descriptors that only the extension needs.
  *
  * Core follows each of our writes and fsyncs, and does whatever we left.  So
- * where stock would succeed, we must step aside rather than fail.  Core's
- * allocators raise errors from deep inside, which leaves catching those as the
- * one way that covers them all.  Nothing here allocates.
+ * where stock would succeed, we must step aside rather than fail.  Code that
+ * runs in a checkpoint, in one of core's flushes or in an eviction therefore
+ * raises no error for what it cannot get.  It uses memory that was set aside
+ * at start-up or comes from here, and opens files with BasicOpenFile().  The
+ * one exception is the write itself; see abort_writes() in write/writer.c.
+ *
+ * The first shortage is remembered, for the row of the work that met it.
  */
 #include "postgres.h"
 
 #include "base/shortage.h"
-#include "miscadmin.h"
-#include "storage/lwlock.h"
-#include "utils/resowner.h"
+#include "utils/memutils.h"
 
-#define NO_MEMORY "The extension could not get memory, and left the rest to core."
-#define NO_DESCRIPTOR "The extension could not open a file, and left it to core."
-
+/* Several times what a reader of WAL takes for its longest usual record. */
 #define ROOM_BYTES (2 * 1024 * 1024)
 
 static const char *noted;
 
-static void
-note(const char *sentence)
+void
+shortage_note_errno(int error)
 {
-	if (noted == NULL)
-		noted = sentence;
+	if (noted == NULL && error == ENOMEM)
+		noted = "The extension could not get memory, and left the rest to core.";
+	else if (noted == NULL && (error == EMFILE || error == ENFILE))
+		noted = "The extension could not open a file, and left it to core.";
 }
 
-bool
-shortage_attempt(void (*step) (void *arg), void *arg)
+void *
+shortage_alloc(Size size)
 {
-	MemoryContext memory = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	uint32		holdoff = InterruptHoldoffCount;
-	uint32		cancel_holdoff = QueryCancelHoldoffCount;
-	bool		exits = ExitOnAnyError;
-	volatile bool succeeded = true;
+	void	   *memory = palloc_extended(size, MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM);
 
-	/*
-	 * In the shutdown checkpoint, core would make the error FATAL before we
-	 * saw it.
-	 */
-	ExitOnAnyError = false;
-	PG_TRY();
-	{
-		step(arg);
-	}
-	PG_CATCH();
-	{
-		int			code = geterrcode();
-
-		/* The last is for core's fixed number of custom wait events. */
-		if (code != ERRCODE_OUT_OF_MEMORY && code != ERRCODE_INSUFFICIENT_RESOURCES && code != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
-		{
-			/* With no handler left, it becomes FATAL after all. */
-			ExitOnAnyError = exits;
-			if (exits)
-				PG_exception_stack = NULL;
-			PG_RE_THROW();
-		}
-
-		MemoryContextSwitchTo(memory);
-		CurrentResourceOwner = owner;
-		FlushErrorState();
-
-		/*
-		 * Each LWLock holds interrupts off, so with none held there were
-		 * none.
-		 */
-		if (holdoff == 0)
-			LWLockReleaseAll();
-		InterruptHoldoffCount = holdoff;
-		QueryCancelHoldoffCount = cancel_holdoff;
-
-		note(code == ERRCODE_INSUFFICIENT_RESOURCES ? NO_DESCRIPTOR : NO_MEMORY);
-		succeeded = false;
-	}
-	PG_END_TRY();
-	ExitOnAnyError = exits;
-	return succeeded;
+	if (memory == NULL)
+		shortage_note_errno(ENOMEM);
+	return memory;
 }
 
 bool
@@ -92,13 +50,6 @@ shortage_has_room(void)
 	return room != NULL;
 }
 
-void
-shortage_note_errno(int error)
-{
-	if (error == EMFILE || error == ENFILE || error == ENOMEM)
-		note(error == ENOMEM ? NO_MEMORY : NO_DESCRIPTOR);
-}
-
 const char *
 shortage_take(void)
 {
@@ -106,10 +57,4 @@ shortage_take(void)
 
 	noted = NULL;
 	return sentence;
-}
-
-int
-errcode_for_lost_write(void)
-{
-	return errcode(errno == ENOSPC ? ERRCODE_DISK_FULL : ERRCODE_IO_ERROR);
 }

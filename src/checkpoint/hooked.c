@@ -222,32 +222,17 @@ checkpoint_sync(const FileTag *tags, int64 *usecs, int count)
 		sync_batch(job, engine, &batch);
 }
 
-typedef struct Synced
-{
-	const FileTag *tag;
-	const char *path;
-	double		time;
-} Synced;
-
-static void
-count_fsync(void *arg)
-{
-	const Synced *synced = arg;
-
-	breakdown_add_sync(job_running()->breakdown, synced->tag, synced->path, synced->time);
-}
-
 /* Account for one successful fsync, whether core's or our own. */
 void
 checkpoint_file_synced(const FileTag *tag, const char *path, uint64 usecs)
 {
 	Job		   *job = job_running();
-	Synced		synced = {tag, path, (double) usecs / 1000};
 
 	writeback_confirm_sync(tag);
 	if (job == NULL)
 		return;
-	job_attempt(job, count_fsync, &synced);
+	if (job->breakdown != NULL)
+		breakdown_add_sync(job->breakdown, tag, path, (double) usecs / 1000);
 	job->forecast.progress.files_synced++;
 	forecast_publish(&job->forecast);
 }

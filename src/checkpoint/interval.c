@@ -19,6 +19,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "base/reserve.h"
+#include "base/shortage.h"
 #include "checkpoint/interval.h"
 #include "deadline/wal_sample.h"
 #include "pace/clients.h"
@@ -111,6 +112,8 @@ counters_are_in_step(const Readings *last, const Readings *now)
 		return false;
 	if (counted >= written * (1 - SHORTFALL_SHARE) - SLACK_BYTES)
 		return true;
+	if (!shortage_has_room())
+		return false;
 
 	/*
 	 * The rest may be what switching segments has left empty.  A switch

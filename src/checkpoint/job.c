@@ -15,10 +15,9 @@
  * process see to its other duties and lets the driver stop the work.  A job
  * that is turned off hands the checkpoint over to core, and goes on watching.
  *
- * Things can go wrong in two ways.  A shortage of memory or descriptors within
- * job_attempt() makes the job give up what it holds and leave the rest to
- * core, but the job lives on and gets its row.  Any other error passes through
- * to the driver's process.  The job is registered with the resource owner,
+ * Things can go wrong in two ways.  A shortage of memory or descriptors hands the
+ * checkpoint over to core too, and the job still gets its row.  An error passes
+ * through to the driver's process.  The job is registered with the resource owner,
  * whose release then frees its memory and clears its progress.
  */
 #include "postgres.h"
@@ -43,6 +42,7 @@
 /* Static, so that a checkpoint gets its row even when there is no memory. */
 static Job	only_job;
 static Job *running;
+static MemoryContext memory;
 
 static void release_failed(Datum arg);
 
@@ -53,6 +53,12 @@ static const ResourceOwnerDesc job_resource = {
 	.release_priority = RELEASE_PRIO_LAST,
 	.ReleaseResource = release_failed,
 };
+
+void
+job_init(void)
+{
+	memory = AllocSetContextCreate(TopMemoryContext, "bulk_io checkpoint", ALLOCSET_DEFAULT_SIZES);
+}
 
 Job *
 job_running(void)
@@ -75,14 +81,10 @@ job_hide_progress(void)
 static void
 free_memory(Job *job)
 {
-	if (job->memory == NULL)
-		return;
-
 	/* FATAL gets here without unwinding. */
-	if (CurrentMemoryContext == job->memory)
+	if (CurrentMemoryContext == memory)
 		MemoryContextSwitchTo(TopMemoryContext);
-	MemoryContextDelete(job->memory);
-	job->memory = NULL;
+	MemoryContextReset(memory);
 	job->breakdown = job->pipeline.breakdown = NULL;
 }
 
@@ -218,6 +220,9 @@ steer(Pacer *pacer, bool throttled)
 static const char *
 reason_to_hand_over(const Job *job)
 {
+	if (job->shortage != NULL)
+		return job->shortage;
+
 	/* The pacer may have seen the switch off, though it is on again. */
 	if (!extension_is_enabled() || (job->pacer.stopped && !job->driver_has_stopped))
 		return FALLBACK_DISABLED;
@@ -280,56 +285,32 @@ wal_covered(Driver driver)
 	return (int64) ((driver == DRIVER_COMMAND ? wal_position() : GetRedoRecPtr()) - previous_redo);
 }
 
+void
+job_give_up(Job *job)
+{
+	if (job->shortage == NULL)
+		job->shortage = shortage_take();
+	(void) job_may_work(job);
+}
+
 static void
-create_memory(void *arg)
+begin_statistics(void *arg)
 {
 	Job		   *job = arg;
 
-	job->memory = AllocSetContextCreate(TopMemoryContext, "bulk_io checkpoint", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextSwitchTo(job->memory);
 	interval_count(&job->readings, &job->record);
 	job->breakdown = breakdown_create();
-}
-
-/*
- * After a shortage, release the job's memory and buffers, which core may need
- * in order to go on.  If the writing had begun and not ended, the job goes
- * back to watching core, and records how many buffers it has left marked.
- */
-static void
-give_up(Job *job)
-{
-	free_memory(job);
-	if (!IsTransactionState())
-		AtEOXact_Files(false);
-	if (job->pipeline.record != NULL && job->forecast.progress.phase != PHASE_SYNCING)
-	{
-		PoolScan	marked = scan_pool(DIRTY_MARKED);
-
-		pipeline_give_up(&job->pipeline);
-		pacer_end(&job->pacer, &job->record.pace.waits);
-		job->record.pace.waits = unobserved_waits;
-		job->record.write.buffers_left_to_core = scan_count(&marked);
-		job->has_written = false;
-		job_watch(job);
-	}
-	else
-		writer_give_up();
+	if (job->breakdown == NULL)
+		job->shortage = shortage_take();
 }
 
 void
 job_attempt(Job *job, void (*step) (void *arg), void *arg)
 {
-	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext caller = MemoryContextSwitchTo(memory);
 
-	if (job->has_given_up)
-		return;
-	if (job->memory != NULL)
-		MemoryContextSwitchTo(job->memory);
-	job->has_given_up = !shortage_attempt(step, arg);
+	step(arg);
 	MemoryContextSwitchTo(caller);
-	if (job->has_given_up)
-		give_up(job);
 }
 
 Job *
@@ -376,7 +357,7 @@ job_begin(Driver driver, int64 planned, int flags, const Request *request)
 	job->pacer.source = &job_source;
 	schedule_begin(&job->schedule, &job->pacer, flags, progress->kind, &job->request);
 	forecast_begin(&job->forecast, &job->schedule);
-	job_attempt(job, create_memory, job);
+	job_attempt(job, begin_statistics, job);
 	return job;
 }
 
@@ -408,6 +389,7 @@ job_begin_writing(Job *job, Dirt dirt)
 	pipeline->pacer = job->drain.pacer = &job->pacer;
 	pipeline->record = &job->record.write;
 	pipeline->breakdown = job->breakdown;
+	pipeline->may_give_up = true;
 	pipeline->ahead_of_core = job->driver == DRIVER_WORKER;
 
 	if (checkpoint_flush_after == 0)
@@ -454,6 +436,8 @@ job_write(Job *job, PoolScan *scan, BulkIOEntry *entries, int capacity, double f
 	forecast_enter(&job->forecast, PHASE_WRITING);
 	INJECTION_POINT("bulk-io-checkpoint-planned", NULL);
 	pipeline_write(pipeline, entries, pass.count);
+	if (!writer_is_active())
+		job_give_up(job);
 
 	pipeline->record->buffers_left_to_core = scan_recount(scan, entries, pass.count);
 }
@@ -536,7 +520,7 @@ job_finish(Job *job)
 	}
 	if (strcmp(record->write.cause, CAUSE_RECOVERY_TIME) == 0)
 		deadline_charge(DEADLINE_RECOVERY, record->write.counts.buffers + Max(record->write.buffers_left_to_core, 0), 1);
-	record_fallback(&record->write, shortage_take());
+	record_fallback(&record->write, job->shortage != NULL ? job->shortage : shortage_take());
 	history_add_checkpoint(record, job->breakdown != NULL ? breakdown_finish(job->breakdown, record) : NULL);
 	end(job);
 }

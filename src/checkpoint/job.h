@@ -35,7 +35,6 @@ typedef struct Pass
 struct Job
 {
 	Driver		driver;
-	MemoryContext memory;
 	int			flags;
 	Request		request;
 	Schedule	schedule;
@@ -44,13 +43,13 @@ struct Job
 	Pipeline	pipeline;
 	Pass		pass;
 	Drain		drain;
-	Breakdown  *breakdown;
+	Breakdown  *breakdown;		/* NULL if there was no memory */
 	Readings	readings;
 	CheckpointRecord record;
 
 	bool		has_written;
-	bool		has_given_up;	/* and has neither memory nor a breakdown */
-	bool		is_handed_over; /* to core, because of a setting */
+	const char *shortage;		/* for which it has given up; or NULL */
+	bool		is_handed_over; /* to core, for that or for a setting */
 	bool		driver_has_stopped;
 	TimestampTz settings_loaded;
 	bool		is_hidden;
@@ -62,6 +61,9 @@ struct Job
 	bool		in_fsyncs;		/* so no sync request may be absorbed */
 	bool		(*goes_on) (Job *job);
 };
+
+/* Call while the library is preloaded. */
+extern void job_init(void);
 
 /* This process's job, or NULL. */
 extern Job *job_running(void);
@@ -76,14 +78,16 @@ extern Job *job_begin(Driver driver, int64 planned, int flags, const Request *re
 
 /*
  * Take a step in the job's memory context.  All that may allocate must be in
- * one.  If it runs short of memory or descriptors, the job gives up what it
- * holds, takes no more steps, and only watches core.  Its row says why.
+ * one, and must raise no error for a shortage; see base/shortage.c.
  */
 extern void job_attempt(Job *job, void (*step) (void *arg), void *arg);
 
+/* Hand the checkpoint over to core, for the shortage that has been noted. */
+extern void job_give_up(Job *job);
+
 /*
- * Is there an elevator, and has neither it nor bulk_io.enabled been turned off?
- * Once false, this stays false, the pacer is stopped and the row says why.  The
+ * Is there an elevator, has neither it nor bulk_io.enabled been turned off, and
+ * has the job not given up?  Once false, this stays false, the pacer is stopped and the row says why.  The
  * driver must then leave the rest, and its pace, to core.
  */
 extern bool job_may_work(Job *job);

@@ -389,7 +389,7 @@ explain_cores_part(Job *job, const Outcome *outcome)
 {
 	WriteRecord *write = &job->record.write;
 
-	if (job->request.options.settings.elevator == NULL || job->is_handed_over || job->has_given_up)
+	if (job->request.options.settings.elevator == NULL || job->is_handed_over)
 		return;
 	if (!job->has_written)
 		record_fallback(write, why_core_wrote(outcome));

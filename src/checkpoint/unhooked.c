@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "base/shortage.h"
 #include "checkpoint/unhooked.h"
 #include "engine/dirty_files.h"
 
@@ -19,7 +20,7 @@ unhooked_plan(Job *job, Dirt dirt)
 	int			planned = scan_count(&scan);
 
 	job->record.write.buffers_planned = job->forecast.progress.buffers_total = planned;
-	return palloc_extended(mul_size(planned, sizeof(BulkIOEntry)), MCXT_ALLOC_HUGE);
+	return shortage_alloc(mul_size(planned, sizeof(BulkIOEntry)));
 }
 
 void
@@ -27,6 +28,11 @@ unhooked_write(Job *job, Dirt dirt, BulkIOEntry *entries, double from)
 {
 	PoolScan	scan = scan_pool(dirt);
 
+	if (entries == NULL)
+	{
+		job_give_up(job);
+		return;
+	}
 	job_begin_writing(job, dirt);
 	job_leave_time(job);
 	job_write(job, &scan, entries, (int) job->record.write.buffers_planned, from, 1);

@@ -73,8 +73,12 @@ begin(FlushRecord *record, const char *cause, const RelFileLocator *first, int c
 	}
 }
 
+/*
+ * Write all that the scan finds.  The pipeline must have its settings, its
+ * record, and a pacer that has begun.  "core_follows" is for core's own flushes.
+ */
 static void
-write_pieces(Pipeline *pipeline, PoolScan *scan, bool core_follows)
+write_scan(Pipeline *pipeline, PoolScan *scan, bool core_follows)
 {
 	WriteRecord *record = pipeline->record;
 	WriterOptions options = {
@@ -86,10 +90,14 @@ write_pieces(Pipeline *pipeline, PoolScan *scan, bool core_follows)
 
 	/* The kernel supplies only the part of this that gets used. */
 	int			capacity = Min(scan->end, MAX_ENTRIES);
-	BulkIOEntry *entries = palloc_array(BulkIOEntry, capacity);
+	BulkIOEntry *entries = (pipeline->may_give_up ? shortage_alloc : palloc) (capacity * sizeof(BulkIOEntry));
+
+	pipeline->has_given_up = entries == NULL;
+	if (entries == NULL)
+		return;
 
 	pipeline_begin(pipeline, options);
-	while (scan->next < scan->end && !pipeline->pacer->stopped)
+	while (scan->next < scan->end && !pipeline->pacer->stopped && writer_is_active())
 	{
 		int			count = pipeline_plan(pipeline, scan, entries, capacity);
 
@@ -99,31 +107,7 @@ write_pieces(Pipeline *pipeline, PoolScan *scan, bool core_follows)
 			record->buffers_left_to_core += scan_recount(scan, entries, count);
 	}
 	pipeline_end(pipeline);
-}
-
-/*
- * Write all that the scan finds, in a memory context that is freed on error
- * too.  The pipeline must have its settings, its record, and a pacer that has
- * begun.  "core_follows" says that core will write whatever we leave.
- */
-static void
-write_scan(Pipeline *pipeline, PoolScan *scan, bool core_follows)
-{
-	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "bulk_io flush",
-												 ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(memory);
-
-	/* After a shortage, the caller goes on and needs the memory. */
-	PG_TRY();
-	{
-		write_pieces(pipeline, scan, core_follows);
-	}
-	PG_FINALLY();
-	{
-		MemoryContextSwitchTo(caller);
-		MemoryContextDelete(memory);
-	}
-	PG_END_TRY();
+	pfree(entries);
 }
 
 /* Returns false if bulk_io.enabled has stopped the flush. */
@@ -161,7 +145,7 @@ void
 flush_for_checkpoint(Pacer *pacer, const Settings *chosen, Dirt dirt)
 {
 	FlushRecord record;
-	Pipeline	pipeline = {*chosen, pacer, &record.write};
+	Pipeline	pipeline = {*chosen, pacer, &record.write,.may_give_up = true};
 	PoolScan	scan = scan_pool(dirt);
 
 	begin(&record, "checkpoint", NULL, 0);
@@ -173,69 +157,60 @@ flush_for_checkpoint(Pacer *pacer, const Settings *chosen, Dirt dirt)
 	history_add_flush(&record);
 }
 
-typedef struct CoresFlush
-{
-	SMgrRelation *relations;
-	int			count;
-	Pipeline	pipeline;
-	FlushRecord record;
-} CoresFlush;
-
 /*
- * The step that flush_for_core() attempts.  Core is about to pass over the
- * whole pool, so for small relations we look their blocks up instead of making
- * a second pass.
+ * Core is about to pass over the whole pool, so for small relations we look
+ * their blocks up instead of making a second pass.  Returns false if there was
+ * a shortage.
  */
-static void
-write_ahead_of_core(void *arg)
+static bool
+write_ahead_of_core(FlushRecord *flush, SMgrRelation *relations, int count)
 {
-	CoresFlush *flush = arg;
-	RelFileLocator *locators = palloc_array(RelFileLocator, flush->count);
+	Pipeline	pipeline = {.settings = settings,.record = &flush->write,.may_give_up = true};
+	RelFileLocator *locators = shortage_alloc(count * sizeof(RelFileLocator));
 	PoolScan	scan = scan_pool(DIRTY_ANY);
 	int		   *buffers;
 	int64		blocks;
 
-	for (int i = 0; i < flush->count; i++)
-		locators[i] = locator_of_smgr(flush->relations[i]);
-	scan_restrict(&scan, locators, flush->count);
+	if (locators == NULL)
+		return false;
+	for (int i = 0; i < count; i++)
+		locators[i] = locator_of_smgr(relations[i]);
+	scan_restrict(&scan, locators, count);
 	buffers = scan_look_up(&scan, FEW_BLOCKS, &blocks);
 	if (blocks <= FEW_BLOCKS && settings.engine == ENGINE_AUTO)
-		flush->pipeline.settings.engine = ENGINE_VECTORED;
+		pipeline.settings.engine = ENGINE_VECTORED;
 	if (blocks <= TOO_FEW_BLOCKS && settings.engine == ENGINE_LIBAIO)
 	{
-		flush->pipeline.settings.engine = ENGINE_VECTORED;
-		record_fallback(&flush->record.write, "The relation is too small to gain from asynchronous writes.");
+		pipeline.settings.engine = ENGINE_VECTORED;
+		record_fallback(&flush->write, "The relation is too small to gain from asynchronous writes.");
 	}
 
-	if (!write_in_session(&flush->record, &flush->pipeline, &scan, true))
-		flush->record.write.buffers_left_to_core = NOT_OBSERVED;
+	if (!write_in_session(flush, &pipeline, &scan, true))
+		flush->write.buffers_left_to_core = NOT_OBSERVED;
 	if (buffers != NULL)
 		pfree(buffers);
 	pfree(locators);
+	return !pipeline.has_given_up;
 }
 
 void
 flush_for_core(SMgrRelation *relations, int count)
 {
-	CoresFlush	flush = {relations, count, {.settings = settings,.record = &flush.record.write}};
-	WriteRecord *record = &flush.record.write;
+	FlushRecord flush;
+	WriteRecord *record = &flush.write;
 	bool		is_left_to_core = settings.elevator == NULL || !extension_is_enabled();
 
-	begin(&flush.record, "core", &locator_of_smgr(relations[0]), count);
+	begin(&flush, "core", &locator_of_smgr(relations[0]), count);
 	if (is_left_to_core && settings.elevator != NULL)
 		record_fallback(record, FALLBACK_DISABLED);
 	(void) shortage_take();
-	if (!is_left_to_core && !shortage_attempt(write_ahead_of_core, &flush))
-	{
-		pipeline_give_up(&flush.pipeline);
-		record_fallback(record, shortage_take());
-		is_left_to_core = true;
-	}
+	is_left_to_core = is_left_to_core || !write_ahead_of_core(&flush, relations, count);
+	record_fallback(record, shortage_take());
 	if (is_left_to_core)
 		record->buffers_planned = record->buffers_left_to_core = NOT_OBSERVED;
 
 	record->finished_at = GetCurrentTimestamp();
-	history_add_flush(&flush.record);
+	history_add_flush(&flush);
 }
 
 static void

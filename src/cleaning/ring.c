@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
-#include "base/shortage.h"
 #include "cleaning/ring.h"
 #include "server/buffer_io.h"
 #include "write/pipeline.h"
@@ -68,22 +67,17 @@ gather(int victim, BulkIOEntry *entries, int limit)
 	return count;
 }
 
-static void
-begin_writer(void *options)
-{
-	writer_begin(options);
-}
-
 void
 ring_write_behind(Buffer victim, BufferAccessStrategy strategy)
 {
-	/* Each failure fills the log with core's report on memory. */
+	/* Or every victim would flush WAL, and ask for the memory, in vain. */
 	static bool has_given_up;
 	WriterOptions options = {
 		.engine = &vectored_engine,
 		.max_pins = buffer_ring_limit(strategy),
 		.io_context = buffer_ring_context(strategy),
 		.flush_after = &backend_flush_after,
+		.may_give_up = true,
 	};
 	BulkIOEntry entries[MAX_RUN_BLOCKS];
 	int			count;
@@ -95,12 +89,8 @@ ring_write_behind(Buffer victim, BufferAccessStrategy strategy)
 	if (count == 1)
 		return;
 
-	/*
-	 * Only the copies' memory is ours to do without.  The rest is what core
-	 * needs to write the victim, and under its lock only an abort could clean
-	 * up.
-	 */
-	has_given_up = !shortage_attempt(begin_writer, &options);
+	writer_begin(&options);
+	has_given_up = !writer_is_active();
 	if (has_given_up)
 		return;
 	(void) writer_write(entries, count);

@@ -51,7 +51,7 @@ report_failure(int level, const AioResult *done)
 
 	errno = (int) -done->result;
 	ereport(data_sync_elevel(level),
-			errcode_for_lost_write(),
+			errcode_for_file_access(),
 			errmsg("could not fsync file \"%s\": %m", path.str));
 }
 
@@ -87,7 +87,7 @@ submit(Fsync *request)
 	errno = segment_close(&segment);
 	if (errno != 0)
 		ereport(data_sync_elevel(ERROR),
-				errcode_for_lost_write(),
+				errcode_for_file_access(),
 				errmsg("could not close file \"%s\": %m", segment_path(&request->tag).str));
 	return submitted;
 }

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/shortage.h"
 #include "engine/segment.h"
@@ -57,39 +58,32 @@ segment_count_blocks(RelFileLocator locator)
 /*
  * As in mdsyncfiletag(), prefer a descriptor that is open already: it reports
  * errors that another process has seen since, and a new one would not.
+ *
+ * OpenTransientFile() would raise an error when fd.c's table is full.  Ours is
+ * one of the few descriptors that fd.c leaves for short uses.
  */
-static void
-open_segment(void *arg)
+bool
+segment_open(Segment *segment, const FileTag *tag, int access)
 {
-	Segment    *segment = arg;
-	const FileTag *tag = segment->tag;
 	uint32		offset;
 
-	segment->is_transient = (segment->access & O_DIRECT) || !files_has_open(tag);
+	segment->tag = tag;
+	segment->access = access;
+	segment->is_transient = (access & O_DIRECT) || !files_has_open(tag);
 	if (segment->is_transient)
 	{
 		segment->path = segment_path(tag);
-		segment->fd = OpenTransientFile(segment->path.str, segment->access | PG_BINARY);
+		segment->fd = BasicOpenFile(segment->path.str, access | PG_BINARY | O_CLOEXEC);
 	}
 	else
 		segment->fd = files_descriptor(tag->rlocator, tag->forknum, tag->segno * RELSEG_SIZE, &offset);
 	if (segment->fd < 0)
 		shortage_note_errno(errno);
-}
-
-bool
-segment_open(Segment *segment, const FileTag *tag, int access)
-{
-	segment->tag = tag;
-	segment->access = access;
-	if (shortage_attempt(open_segment, segment))
-		return segment->fd >= 0;
-	errno = EMFILE;
-	return false;
+	return segment->fd >= 0;
 }
 
 int
 segment_close(const Segment *segment)
 {
-	return segment->is_transient && CloseTransientFile(segment->fd) != 0 ? errno : 0;
+	return segment->is_transient && close(segment->fd) != 0 ? errno : 0;
 }

@@ -42,7 +42,8 @@ extern int64 segment_count_blocks(RelFileLocator locator);
  * by opening it with "access"; with O_DIRECT, always the latter.  Returns false
  * with errno set if the file cannot be opened, as when it has been dropped or
  * descriptors have run out.  Until segment_close(), the caller must keep *tag
- * valid, open no other file through fd.c and process no interrupts.
+ * valid, open no other file through fd.c, process no interrupts and raise no
+ * error: no abort would close the descriptor.
  */
 extern bool segment_open(Segment *segment, const FileTag *tag, int access);
 

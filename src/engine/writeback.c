@@ -33,7 +33,6 @@
 #include "base/clock.h"
 #include "base/core.h"
 #include "base/reserve.h"
-#include "base/shortage.h"
 #include "base/system_calls.h"
 #include "base/waits.h"
 #include "common/hashfn.h"
@@ -179,7 +178,7 @@ close_file(const Segment *segment, int error)
 
 	errno = error;
 	ereport(data_sync_elevel(ERROR),
-			errcode_for_lost_write(),
+			errcode_for_file_access(),
 			errmsg("could not write back file \"%s\": %m", segment_path(segment->tag).str));
 }
 
@@ -207,7 +206,7 @@ writeback_confirm_sync(const FileTag *tag)
 
 	errno = (int) failure;
 	ereport(data_sync_elevel(ERROR),
-			errcode_for_lost_write(),
+			errcode_for_file_access(),
 			errmsg("another process could not write back a data file: %m"));
 }
 

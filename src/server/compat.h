@@ -51,7 +51,6 @@ extern void _PG_init(void);
 #define io_direct_flags 0
 #define IO_DIRECT_DATA 1
 #define PG_IO_ALIGN_SIZE 4096
-#define MemoryContextAllocAligned(context, size, alignment, flags) MemoryContextAlloc(context, size)
 
 typedef enum IOContext
 {

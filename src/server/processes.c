@@ -95,7 +95,10 @@ core_counts(void)
 	const PgStat_CheckpointerStats *checkpointer;
 	const PgStat_WalStats *wal;
 	CoreCounts	counts;
+	int			consistency = pgstat_fetch_consistency;
 
+	/* Under "snapshot", core would allocate a copy of every table's counters. */
+	pgstat_fetch_consistency = PGSTAT_FETCH_CONSISTENCY_NONE;
 	pgstat_clear_snapshot();
 	checkpointer = pgstat_fetch_stat_checkpointer();
 #if PG_MAJORVERSION_NUM >= 17
@@ -136,6 +139,7 @@ core_counts(void)
 
 	/* Or a session would go on seeing these values. */
 	pgstat_clear_snapshot();
+	pgstat_fetch_consistency = consistency;
 	return counts;
 }
 

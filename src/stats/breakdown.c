@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "stats/breakdown.h"
 #include "stats/heaviest.h"
 #include "stats/histogram.h"
@@ -29,10 +30,10 @@ struct Breakdown
 	double		start;
 	bool		planned;
 	int64		writes;
-	Heaviest   *heaviest[LEVELS];
 	Histogram	sync_latency;
 	char		slowest_file[MAXPGPATH];
 	Details		details;
+	Heaviest	heaviest[LEVELS];
 };
 
 static RelFileLocator
@@ -46,14 +47,17 @@ key_at(Level level, RelFileLocator locator)
 Breakdown *
 breakdown_create(void)
 {
-	Breakdown  *breakdown = palloc_object(Breakdown);
+	Breakdown  *breakdown = shortage_alloc(sizeof(Breakdown));
+
+	if (breakdown == NULL)
+		return NULL;
 
 	/* A small checkpoint should not have to touch the large arrays. */
 	memset(breakdown, 0, offsetof(Breakdown, details.sample.writes));
 	breakdown->start = clock_ms();
 	breakdown->details.sample.stride = 1;
 	for (Level level = 0; level < LEVELS; level++)
-		breakdown->heaviest[level] = heaviest_create();
+		heaviest_init(&breakdown->heaviest[level]);
 	return breakdown;
 }
 
@@ -72,7 +76,7 @@ breakdown_plan(Breakdown *breakdown, const BulkIOEntry *entries, int count)
 		if (end < count && bulk_io_same_file(&entries[start], &entries[end]))
 			continue;
 		for (Level level = 0; level < LEVELS; level++)
-			heaviest_expect(breakdown->heaviest[level],
+			heaviest_expect(&breakdown->heaviest[level],
 							key_at(level, locator_of(&entries[start])), end - start);
 		start = end;
 	}
@@ -107,7 +111,7 @@ breakdown_add_write(Breakdown *breakdown, const BulkIOEntry *first, int blocks)
 {
 	for (Level level = 0; level < LEVELS; level++)
 	{
-		Share	   *share = heaviest_find(breakdown->heaviest[level], key_at(level, locator_of(first)));
+		Share	   *share = heaviest_find(&breakdown->heaviest[level], key_at(level, locator_of(first)));
 
 		if (share != NULL)
 		{
@@ -130,7 +134,7 @@ breakdown_add_sync(Breakdown *breakdown, const FileTag *tag, const char *path, d
 
 	for (Level level = 0; level < LEVELS; level++)
 	{
-		Share	   *share = heaviest_find(breakdown->heaviest[level], key_at(level, tag->rlocator));
+		Share	   *share = heaviest_find(&breakdown->heaviest[level], key_at(level, tag->rlocator));
 
 		if (share != NULL)
 		{
@@ -147,9 +151,9 @@ breakdown_finish(Breakdown *breakdown, CheckpointRecord *record)
 
 	record->sync_latency = histogram_summarize(&breakdown->sync_latency);
 	strlcpy(record->slowest_file, breakdown->slowest_file, sizeof(record->slowest_file));
-	record->ntablespaces = heaviest_list(breakdown->heaviest[BY_TABLESPACE],
+	record->ntablespaces = heaviest_list(&breakdown->heaviest[BY_TABLESPACE],
 										 record->tablespaces, KEPT_TABLESPACES);
-	details->nrelations = heaviest_list(breakdown->heaviest[BY_RELATION], details->relations, FOLLOWED_KEYS);
+	details->nrelations = heaviest_list(&breakdown->heaviest[BY_RELATION], details->relations, FOLLOWED_KEYS);
 	record->nrelations = Min(details->nrelations, KEPT_RELATIONS);
 	memcpy(record->relations, details->relations, record->nrelations * sizeof(Share));
 	return details;

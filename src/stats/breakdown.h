@@ -40,7 +40,7 @@ typedef struct Breakdown Breakdown;
 
 /*
  * The breakdown lives in the current memory context, and is freed with it.
- * The calls that add to it may allocate more there.
+ * Returns NULL after a shortage.  No other call allocates.
  */
 extern Breakdown *breakdown_create(void);
 

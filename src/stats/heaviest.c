@@ -12,38 +12,11 @@
 #include "common/hashfn.h"
 #include "stats/heaviest.h"
 
-typedef struct Followed
+void
+heaviest_init(Heaviest *heaviest)
 {
-	RelFileLocator key;
-	char		status;
-	int64		weight;
-	Share		share;
-} Followed;
-
-#define SH_PREFIX followed
-#define SH_ELEMENT_TYPE Followed
-#define SH_KEY_TYPE RelFileLocator
-#define SH_KEY key
-#define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *) &(key), sizeof(key))
-#define SH_EQUAL(table, a, b) RelFileLocatorEquals(a, b)
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
-
-struct Heaviest
-{
-	followed_hash *table;
-	Followed	ranking[FOLLOWED_KEYS];
-};
-
-Heaviest *
-heaviest_create(void)
-{
-	Heaviest   *heaviest = palloc_object(Heaviest);
-
-	heaviest->table = followed_create(CurrentMemoryContext, 16, NULL);
-	return heaviest;
+	heaviest->count = 0;
+	memset(heaviest->buckets, 0, sizeof(heaviest->buckets));
 }
 
 /* Heaviest first: by what was written, then by sync time, then by plan. */
@@ -60,34 +33,41 @@ compare_followed(const void *left, const void *right)
 	return (b->weight > a->weight) - (b->weight < a->weight);
 }
 
-/* Copy the table into "ranking", heaviest first, and return how many. */
-static int
-rank(Heaviest *heaviest)
+/* This leaves the buckets stale. */
+static void
+sort_heaviest_first(Heaviest *heaviest)
 {
-	followed_iterator iterator;
-	const Followed *entry;
-	int			count = 0;
+	qsort(heaviest->entries, heaviest->count, sizeof(Followed), compare_followed);
+}
 
-	followed_start_iterate(heaviest->table, &iterator);
-	while ((entry = followed_iterate(heaviest->table, &iterator)) != NULL)
-		heaviest->ranking[count++] = *entry;
-	qsort(heaviest->ranking, count, sizeof(Followed), compare_followed);
-	return count;
+static RelFileLocator
+key_of(const Share *share)
+{
+	RelFileLocator key = {share->tablespace, share->database, share->relfilenode};
+
+	return key;
 }
 
 /* Find or add the key's entry.  NULL if it is new and the table is full. */
 static Followed *
 follow(Heaviest *heaviest, RelFileLocator key)
 {
-	Followed   *entry = followed_lookup(heaviest->table, key);
-	bool		found;
+	uint32		place = hash_bytes((const unsigned char *) &key, sizeof(key));
+	uint16	   *bucket;
+	Followed   *entry;
 
-	if (entry != NULL || heaviest->table->members == FOLLOWED_KEYS)
-		return entry;
+	while (*(bucket = &heaviest->buckets[place++ % lengthof(heaviest->buckets)]) != 0)
+	{
+		entry = &heaviest->entries[*bucket - 1];
+		if (RelFileLocatorEquals(key_of(&entry->share), key))
+			return entry;
+	}
+	if (heaviest->count == FOLLOWED_KEYS)
+		return NULL;
 
-	entry = followed_insert(heaviest->table, key, &found);
-	entry->weight = 0;
-	memset(&entry->share, 0, sizeof(Share));
+	entry = &heaviest->entries[heaviest->count++];
+	*bucket = (uint16) heaviest->count;
+	memset(entry, 0, sizeof(*entry));
 	entry->share.tablespace = key.spcOid;
 	entry->share.database = key.dbOid;
 	entry->share.relfilenode = key.relNumber;
@@ -96,22 +76,28 @@ follow(Heaviest *heaviest, RelFileLocator key)
 
 /*
  * The Misra-Gries step.  It rebuilds the table from the weights alone, so no
- * share may have been counted yet.
+ * share may have been counted yet.  Each entry that stays gets its own place.
  */
 static void
 forget_lighter_half(Heaviest *heaviest)
 {
-	int64		median = heaviest->ranking[rank(heaviest) / 2].weight;
+	int64		median;
 
-	followed_reset(heaviest->table);
-	for (const Followed *entry = heaviest->ranking; entry->weight > median; entry++)
-		follow(heaviest, entry->key)->weight = entry->weight - median;
+	sort_heaviest_first(heaviest);
+	median = heaviest->entries[heaviest->count / 2].weight;
+	heaviest_init(heaviest);
+	for (const Followed *entry = heaviest->entries; entry->weight > median; entry++)
+	{
+		int64		weight = entry->weight - median;
+
+		follow(heaviest, key_of(&entry->share))->weight = weight;
+	}
 }
 
 void
 heaviest_expect(Heaviest *heaviest, RelFileLocator key, int64 buffers)
 {
-	if (heaviest->table->members == FOLLOWED_KEYS)
+	if (heaviest->count == FOLLOWED_KEYS)
 		forget_lighter_half(heaviest);
 	follow(heaviest, key)->weight += buffers;
 }
@@ -127,12 +113,12 @@ heaviest_find(Heaviest *heaviest, RelFileLocator key)
 int
 heaviest_list(Heaviest *heaviest, Share *result, int limit)
 {
-	int			ranked = rank(heaviest);
 	int			count = 0;
 
-	for (int i = 0; i < ranked && count < limit; i++)
+	sort_heaviest_first(heaviest);
+	for (int i = 0; i < heaviest->count && count < limit; i++)
 	{
-		const Share *share = &heaviest->ranking[i].share;
+		const Share *share = &heaviest->entries[i].share;
 
 		if (share->buffers > 0 || share->files_synced > 0)
 			result[count++] = *share;

@@ -10,9 +10,21 @@
 
 #define FOLLOWED_KEYS 4096
 
-typedef struct Heaviest Heaviest;
+typedef struct Followed
+{
+	int64		weight;
+	Share		share;
+} Followed;
 
-extern Heaviest *heaviest_create(void);
+/* A hash table of its own, since core's raise an error if they cannot grow. */
+typedef struct Heaviest
+{
+	int			count;
+	uint16		buckets[2 * FOLLOWED_KEYS]; /* an entry's place plus 1, or 0 */
+	Followed	entries[FOLLOWED_KEYS];
+} Heaviest;
+
+extern void heaviest_init(Heaviest *heaviest);
 
 /*
  * Announce planned pages, so that the heaviest keys get followed.  All such
@@ -21,15 +33,14 @@ extern Heaviest *heaviest_create(void);
 extern void heaviest_expect(Heaviest *heaviest, RelFileLocator key, int64 buffers);
 
 /*
- * Where to count for this key.  A new key is followed if there is room, which
- * may allocate; otherwise the result is NULL.  The pointer is good only until
- * the next call.
+ * Where to count for this key.  A new key is followed if there is room;
+ * otherwise the result is NULL.
  */
 extern Share *heaviest_find(Heaviest *heaviest, RelFileLocator key);
 
 /*
  * Copy out up to "limit" shares, heaviest first, and return how many.  Keys
- * that had neither a write nor an fsync are left out.
+ * that had neither a write nor an fsync are left out.  No call may follow.
  */
 extern int	heaviest_list(Heaviest *heaviest, Share *result, int limit);
 

@@ -17,6 +17,7 @@
 
 #include "base/clock.h"
 #include "base/worker.h"
+#include "base/worker.h"
 #include "engine/segment.h"
 #include "engine/writeback.h"
 #include "server/counters.h"
@@ -47,6 +48,9 @@ pipeline_begin(Pipeline *pipeline, WriterOptions options)
 	options.latency = &pipeline->latency;
 	pipeline->flush_after = options.flush_after;
 	options.flush_after = &pipeline->writers_flush_after;
+
+	/* The worker can afford an error: it exits, and is started again. */
+	options.may_give_up = pipeline->may_give_up && !worker_is_me();
 
 	strlcpy(record->engine, options.engine->name, sizeof(record->engine));
 	record_fallback(record, fallback);
@@ -155,7 +159,7 @@ pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count)
 	double		start = worker_clock_ms();
 	double		slept = pacer_sleep_time(pipeline->pacer);
 
-	for (const BulkIOEntry *next = entries; next < entries + count;)
+	for (const BulkIOEntry *next = entries; next < entries + count && writer_is_active();)
 	{
 		int			written;
 
@@ -198,23 +202,20 @@ pipeline_record_unfinished(Pipeline *pipeline)
 }
 
 void
-pipeline_give_up(Pipeline *pipeline)
-{
-	writer_give_up();
-	writeback_forget();
-	pipeline_record_unfinished(pipeline);
-}
-
-void
 pipeline_end(Pipeline *pipeline)
 {
 	WriteRecord *record = pipeline->record;
 	double		start = clock_ms();
 	double		slept = pacer_sleep_time(pipeline->pacer);
 
+	writer_drain();
+	pipeline->has_given_up = !writer_is_active();
 	writer_end();
 	pacer_finish_all(pipeline->pacer);
 	record->sleep_time = pacer_sleep_time(pipeline->pacer);
 	record->write_time += clock_ms() - start - (record->sleep_time - slept);
-	record_writes(pipeline);
+	if (pipeline->has_given_up && pipeline->order.counts.buffers == 0)
+		record->engine[0] = '\0';
+	else
+		record_writes(pipeline);
 }

@@ -21,7 +21,9 @@ typedef struct Pipeline
 	WriteRecord *record;
 	Breakdown  *breakdown;		/* optional */
 	bool		ahead_of_core;	/* order as slices.h says */
+	bool		may_give_up;	/* as for the writer */
 
+	bool		has_given_up;	/* known once it has ended */
 	int			max_pins;
 	const int  *flush_after;	/* the source's setting */
 	int			writers_flush_after;	/* 0 while we start the writeback */
@@ -31,7 +33,7 @@ typedef struct Pipeline
 } Pipeline;
 
 /*
- * The caller has set the first five fields and zeroed the rest, and likewise
+ * The caller has set the first six fields and zeroed the rest, and likewise
  * "options" but for its engine, depth and latency.  Allocates in the current
  * memory context.
  */
@@ -46,21 +48,14 @@ extern int	pipeline_plan(Pipeline *pipeline, PoolScan *scan, BulkIOEntry *entrie
 
 /*
  * Write those of the entries that still need it, at the pacer's pace, and
- * return early if the pacer is stopped.  This may wait as pacer_wait() and
- * writer_write() do.  No buffer is held on return, though writeback may still
+ * return early if the pacer is stopped or the writer gives up.  This may wait as
+ * pacer_wait() and writer_write() do.  No buffer is held on return, though writeback may still
  * be in flight.
  */
 extern void pipeline_write(Pipeline *pipeline, const BulkIOEntry *entries, int count);
 
 /* End the writer, wait for tracked writeback, and fill in the record. */
 extern void pipeline_end(Pipeline *pipeline);
-
-/*
- * Call this instead of pipeline_end() after a shortage_attempt() has failed;
- * see writer_give_up().  The pipeline need not have begun, but its record must
- * be set.
- */
-extern void pipeline_give_up(Pipeline *pipeline);
 
 /* Only fill in the record, for a pipeline that an error is ending. */
 extern void pipeline_record_unfinished(Pipeline *pipeline);

@@ -14,6 +14,8 @@
 #include "postgres.h"
 
 #include "base/core.h"
+#include "base/shortage.h"
+#include "engine/segment.h"
 #include "write/scan.h"
 
 /*
@@ -58,11 +60,7 @@ compare_ids(const void *a, const void *b)
 static BlockNumber
 blocks_to_look_up(RelFileLocator locator, ForkNumber fork)
 {
-	SMgrRelation relation = smgropen(locator, INVALID_PROC_NUMBER);
-
-	if (fork != MAIN_FORKNUM)
-		return OTHER_FORKS_BLOCKS;
-	return smgrexists(relation, fork) ? smgrnblocks(relation, fork) : 0;
+	return fork == MAIN_FORKNUM ? (BlockNumber) segment_count_blocks(locator) : OTHER_FORKS_BLOCKS;
 }
 
 int *
@@ -80,7 +78,10 @@ scan_look_up(PoolScan *scan, int enough, int64 *blocks)
 		return NULL;
 
 	capacity = (int) (*blocks + others);
-	scan->buffers = buffers = palloc_array(int, capacity);
+	buffers = shortage_alloc(capacity * sizeof(int));
+	if (buffers == NULL)
+		return NULL;
+	scan->buffers = buffers;
 	scan->end = 0;
 	for (int i = 0; i < scan->nrelations; i++)
 	{

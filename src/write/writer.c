@@ -32,6 +32,7 @@
 
 #include "access/xlog.h"
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "base/worker.h"
 #include "engine/devices.h"
 #include "elevator/entries.h"
@@ -41,6 +42,8 @@
 #include "server/processes.h"
 #include "server/resources.h"
 #include "stats/activity.h"
+#include "storage/condition_variable.h"
+#include "utils/wait_event.h"
 #include "write/checksum.h"
 #include "write/writer.h"
 
@@ -93,6 +96,18 @@ static const ResourceOwnerDesc writer_resource = {
 	.ReleaseResource = release_writer,
 };
 
+void
+writer_init(void)
+{
+	writer.owner = ResourceOwnerCreate(NULL, "bulk_io writer");
+}
+
+bool
+writer_is_active(void)
+{
+	return writer.active;
+}
+
 int
 writer_background_pins(void)
 {
@@ -110,28 +125,34 @@ free_memory(void)
 
 /*
  * Fill the pools of copies and runs, reusing the last writer's memory if it is
- * large enough.  Nothing may be in flight.
+ * large enough.  Nothing may be in flight.  Returns false if there is no memory
+ * and we may give up.
  */
-static void
-prepare_memory(int npages, int nruns)
+static bool
+prepare_memory(int npages, int nruns, bool may_give_up)
 {
 	size_t		page_bytes = (size_t) npages * BLCKSZ;
 	size_t		size = page_bytes + nruns * sizeof(Run);
+	char	   *pages;
 
 	if (size > writer.memory_size)
 	{
 		free_memory();
-		writer.memory = MemoryContextAllocAligned(TopMemoryContext, size, PG_IO_ALIGN_SIZE, 0);
+		writer.memory = MemoryContextAllocExtended(TopMemoryContext, size + PG_IO_ALIGN_SIZE, may_give_up ? MCXT_ALLOC_NO_OOM : 0);
+		if (writer.memory == NULL)
+			return false;
 		writer.memory_size = size;
 	}
 
 	/* Stacked so that a run's pages come out next to one another. */
+	pages = (char *) writer.memory + -(uintptr_t) writer.memory % PG_IO_ALIGN_SIZE;
 	for (int i = 0; i < npages; i++)
-		writer.free_pages[i] = (char *) writer.memory + page_bytes - (size_t) (i + 1) * BLCKSZ;
+		writer.free_pages[i] = pages + page_bytes - (size_t) (i + 1) * BLCKSZ;
 	for (int i = 0; i < nruns; i++)
-		writer.free_runs[i] = (Run *) ((char *) writer.memory + page_bytes) + i;
+		writer.free_runs[i] = (Run *) (pages + page_bytes) + i;
 	writer.nfree_pages = npages;
 	writer.nfree_runs = nruns;
+	return true;
 }
 
 static void
@@ -139,9 +160,12 @@ activate(const WriterOptions *options)
 {
 	int			nruns = options->engine->finish != NULL ? options->queue_depth : 1;
 
-	if (writer.owner == NULL)
-		writer.owner = ResourceOwnerCreate(NULL, "bulk_io writer");
-	prepare_memory(CAN_WRITE_COPIES ? Min(Min(options->max_pins, MAX_PAGES), nruns * MAX_RUN_BLOCKS) : 0, nruns);
+	if (!prepare_memory(CAN_WRITE_COPIES ? Min(Min(options->max_pins, MAX_PAGES), nruns * MAX_RUN_BLOCKS) : 0, nruns, options->may_give_up))
+	{
+		shortage_note_errno(ENOMEM);
+		engine_close(options->engine);
+		return;
+	}
 	ResourceOwnerEnlarge(CurrentResourceOwner);
 	ResourceOwnerRemember(CurrentResourceOwner, PointerGetDatum(&writer), &writer_resource);
 
@@ -227,20 +251,11 @@ release_writer(Datum arg)
 }
 
 void
-writer_give_up(void)
-{
-	if (writer.active)
-	{
-		ResourceOwnerForget(CurrentResourceOwner, PointerGetDatum(&writer), &writer_resource);
-		release_writer(0);
-	}
-	free_memory();
-}
-
-void
 writer_end(void)
 {
 	writer_drain();
+	if (!writer.active)
+		return;
 	wind_up();
 	deactivate();
 	if (writer.nset_aside > 0)
@@ -512,6 +527,40 @@ flush_run(const BulkIOEntry *entries, int count)
 }
 
 /*
+ * Recover from the error being handled, if it is for want of memory or
+ * descriptors, and end the writer.  Returns false for any other error.
+ *
+ * Pinning many buffers and opening their files allocate deep inside core, which
+ * has no way to fail but an error.  Stock pins one buffer and keeps no copies,
+ * so it may well succeed once we have let go.  No transaction can be aborted
+ * for this: the checkpointer has none, a flush can be part of a commit, and on
+ * a standby a conflict would end the session if it were in a subtransaction.
+ *
+ * So this is the abort of our own resource owner, by the steps that the
+ * checkpointer takes after an error.  That is complete because as_owner() runs
+ * no code but the write, and was entered with no LWLock held.  It loses nothing
+ * because a buffer stays dirty until its write and its sync request are done.
+ */
+static bool
+abort_writes(void)
+{
+	int			code = geterrcode();
+
+	if (code != ERRCODE_OUT_OF_MEMORY && code != ERRCODE_INSUFFICIENT_RESOURCES)
+		return false;
+
+	FlushErrorState();
+	LWLockReleaseAll();
+	(void) ConditionVariableCancelSleep();
+	pgstat_report_wait_end();
+	ResourceOwnerForget(CurrentResourceOwner, PointerGetDatum(&writer), &writer_resource);
+	release_writer(0);
+	free_memory();
+	shortage_note_errno(code == ERRCODE_OUT_OF_MEMORY ? ENOMEM : EMFILE);
+	return true;
+}
+
+/*
  * Under our own resource owner: write a run or, given no entries, finish so
  * many of the writes in flight.
  */
@@ -519,8 +568,18 @@ static int
 as_owner(const BulkIOEntry *entries, int count)
 {
 	ResourceOwner caller = CurrentResourceOwner;
+	MemoryContext memory = CurrentMemoryContext;
+	bool		exits = ExitOnAnyError;
 	volatile int written = 0;
 
+	/* Each LWLock holds interrupts off, and a ring's caller has one. */
+	bool		may_abort = writer.options.may_give_up && InterruptHoldoffCount == 0;
+
+	if (!writer.active)
+		return 0;
+
+	/* In the shutdown checkpoint, the error would be FATAL before we saw it. */
+	ExitOnAnyError = exits && !may_abort;
 	CurrentResourceOwner = writer.owner;
 	counters_begin_io();
 	PG_TRY();
@@ -530,15 +589,29 @@ as_owner(const BulkIOEntry *entries, int count)
 		for (int i = 0; entries == NULL && i < count; i++)
 			(void) finish_one(true);
 	}
-	PG_FINALLY();
+	PG_CATCH();
 	{
 		CurrentResourceOwner = caller;
+		ExitOnAnyError = exits;
+		MemoryContextSwitchTo(memory);
+		if (!may_abort || !abort_writes())
+		{
+			if (writer.in_flight == 0)
+				counters_end_io();
 
-		/* A write and its time must reach pg_stat_io together. */
-		if (writer.in_flight == 0)
-			counters_end_io();
+			/* With no handler left, it becomes FATAL after all. */
+			if (exits)
+				PG_exception_stack = NULL;
+			PG_RE_THROW();
+		}
 	}
 	PG_END_TRY();
+	CurrentResourceOwner = caller;
+	ExitOnAnyError = exits;
+
+	/* A write and its time must reach pg_stat_io together. */
+	if (writer.in_flight == 0)
+		counters_end_io();
 	return written;
 }
 

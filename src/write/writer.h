@@ -20,17 +20,25 @@ typedef struct WriterOptions
 	int			max_pins;		/* at least 1 */
 	Dirt		dirt;			/* write only buffers that still have this */
 	bool		runs_checkpoint;	/* we are called by core's own checkpoint */
+	bool		may_give_up;	/* since core writes what we leave */
 	IOContext	io_context;
 	const int  *flush_after;	/* the setting that governs writeback, or NULL */
 	Histogram  *latency;		/* or NULL */
 } WriterOptions;
 
+/* Call while the library is preloaded. */
+extern void writer_init(void);
+
 /*
  * Begin writing with an engine that is open.  Once this has returned, the
  * writer closes the engine when it ends, even by an error.  If this itself
- * fails, as it can for want of memory, closing is left to the caller.
+ * raises an error, closing is left to the caller.
+ *
+ * With "may_give_up", a shortage of memory or descriptors, now or in a write,
+ * is no error.  It is noted, and ends the writer, whose calls then do nothing.
  */
 extern void writer_begin(const WriterOptions *options);
+extern bool writer_is_active(void);
 
 /*
  * Start one write of as many of the leading entries as are adjacent, dirty and
@@ -40,8 +48,7 @@ extern void writer_begin(const WriterOptions *options);
  * This may wait for earlier writes, for the first buffer's content lock and
  * I/O, and for a WAL flush.  With an asynchronous engine the buffers stay held
  * after it returns.  After an error, those not yet written stay dirty, and are
- * held until the caller's resource owner is released or writer_give_up() is
- * called.
+ * held until the caller's resource owner is released.
  */
 extern int	writer_write(const BulkIOEntry *entries, int count);
 
@@ -59,14 +66,6 @@ extern void writer_finish_one(void);
  * Finish all writes, issue the pending writeback hints, and close the engine.
  */
 extern void writer_end(void);
-
-/*
- * Call this instead of writer_end() after a shortage_attempt() has failed,
- * under the resource owner in which the writer began.  It waits for the writes
- * in flight and releases all buffers; those not completed stay dirty.  It is
- * safe to call with no writer active.
- */
-extern void writer_give_up(void);
 
 /* How many pins a writer may hold if only one of its kind runs at a time. */
 extern int	writer_background_pins(void);

@@ -122,11 +122,11 @@ my %mutants = (
 		'GetWALInsertionTimeLine() > 1', 'after_promotion', 'later checkpoints are paced again'
 	],
 	'a shortage fails the checkpoint' => [
-		'src/base/shortage.c', 'if (code != ERRCODE_OUT_OF_MEMORY &&',
+		'src/write/writer.c', 'if (code != ERRCODE_OUT_OF_MEMORY &&',
 		'if (code == ERRCODE_OUT_OF_MEMORY ||', 'shortages', 'without malloc, the work gets done'
 	],
 	'a shortage fails the shutdown' => [
-		'src/base/shortage.c', 'ExitOnAnyError = false;',
+		'src/write/writer.c', 'ExitOnAnyError = exits && !may_abort;',
 		'', 'shortages', 'shutdown: without malloc'
 	],
 	'a writer that keeps its buffers after a shortage' => [

@@ -7,6 +7,14 @@ use Test::More;
 
 # name => [file, text, replacement, ..., test and version, the first check in it that must fail]
 my %mutants = (
+	'a redo routine that is wrapped without a limit' => [
+		'src/deadline/replay.c', 'if (is_counting && (id ==', 'if (is_replaying && (id ==',
+		'unpatched/redo_routines 18', 'with no limit, a crash recovery has no entry replaced'
+	],
+	'a standby without a limit that overlooks drops' => [
+		'src/deadline/costly.c', 'wal_sample().drops;', '{0};',
+		'unpatched/costly_wal 18', 'on the standby too'
+	],
 	'a mark cleared outside the checkpointer' => [
 		'src/checkpoint/job.c', '.runs_checkpoint = job->driver == DRIVER_CORE', '.runs_checkpoint = true',
 		'unpatched/faults 18', 'mark outlives an older write'
