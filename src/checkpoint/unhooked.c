@@ -51,7 +51,8 @@ unhooked_drain(Job *job)
 		return;
 
 	files = dirty_files_list();
+	if (files.tags == NULL)
+		return;
 	job_drain(job, files.tags, files.count);
 	pfree(files.tags);
-	pfree(files.dirty_since);
 }

@@ -37,7 +37,7 @@ wal_counts_add_page(WalCounts *counts, uint32 key, uint32 block, Reference refer
 {
 	uint32		hash = murmurhash32(key ^ murmurhash32(block + 1));
 	uint32	   *recent = &counts->recent[hash % WAL_COUNTS_RECENT];
-	ForkCounts  *fork = &counts->forks[key % WAL_COUNTS_FORKS];
+	ForkCounts *fork = &counts->forks[key % WAL_COUNTS_FORKS];
 
 	if (*recent == hash && reference == REFERENCE_CHANGE)
 		return;

@@ -211,7 +211,7 @@ sample_span(const Span *span, double bytes)
 	uint64		length = span->end - span->redo;
 	uint64		stride = pg_nextpower2_64(Max(length / MAX_SAMPLES, SAMPLE_BYTES));
 	uint64		offset = (stride - SAMPLE_BYTES) / 2 / SAMPLE_BYTES * SAMPLE_BYTES;
-	WalCounts	   *counts = palloc0_object(WalCounts);
+	WalCounts  *counts = palloc0_object(WalCounts);
 	uint64		covered = 0;
 	RecoveryWork work;
 

@@ -27,6 +27,7 @@
 #include "base/clock.h"
 #include "base/reserve.h"
 #include "base/worker.h"
+#include "base/shortage.h"
 #include "engine/dirty_files.h"
 #include "engine/engine.h"
 #include "engine/file_walk.h"
@@ -336,14 +337,19 @@ compare_ages(const void *a, const void *b)
 
 /* Copy the files that are not known to be clean, and return their number. */
 static int
-copy_dirty_files(DirtyFile **files)
+copy_dirty_files(DirtyFile **files, void *(*allocate) (Size size))
 {
 	HASH_SEQ_STATUS scan;
 	DirtyFile  *file;
 	int			count = 0;
 
 	LWLockAcquire(lock, LW_SHARED);
-	*files = palloc_array(DirtyFile, hash_get_num_entries(table));
+	*files = allocate(hash_get_num_entries(table) * sizeof(DirtyFile));
+	if (*files == NULL)
+	{
+		LWLockRelease(lock);
+		return 0;
+	}
 	hash_seq_init(&scan, table);
 	while ((file = hash_seq_search(&scan)) != NULL)
 	{
@@ -360,8 +366,14 @@ dirty_files_list(void)
 	static double walk_again_at;
 	double		start = clock_ms();
 	DirtyFile  *files;
-	FileList	list;
+	FileList	list = {0};
+	int			count;
 
+	if (!shortage_has_room())
+	{
+		shortage_note_errno(ENOMEM);
+		return list;
+	}
 	follow_checkpoints();
 	if (!catch_up() && start >= walk_again_at)
 	{
@@ -369,10 +381,16 @@ dirty_files_list(void)
 		walk_again_at = clock_ms() + (clock_ms() - start) * LIST_LIFE_PER_COST;
 	}
 
-	list.count = copy_dirty_files(&files);
-	qsort(files, list.count, sizeof(DirtyFile), compare_ages);
-	list.tags = palloc_array(FileTag, list.count);
-	list.dirty_since = palloc_array(TimestampTz, list.count);
+	count = copy_dirty_files(&files, shortage_alloc);
+	if (files == NULL)
+		return list;
+	qsort(files, count, sizeof(DirtyFile), compare_ages);
+	list.tags = shortage_alloc(MAXALIGN(count * sizeof(FileTag)) + count * sizeof(TimestampTz));
+	if (list.tags != NULL)
+	{
+		list.dirty_since = (TimestampTz *) ((char *) list.tags + MAXALIGN(count * sizeof(FileTag)));
+		list.count = count;
+	}
 	for (int i = 0; i < list.count; i++)
 	{
 		list.tags[i] = files[i].tag;
@@ -444,7 +462,7 @@ count_cache(const CacheCount *last)
 	state = read_shared();
 	cache.activity = activity(&state);
 
-	count = copy_dirty_files(&files);
+	count = copy_dirty_files(&files, palloc);
 	for (int i = 0; i < count && is_counted && enableFsync; i++)
 	{
 		CHECK_FOR_INTERRUPTS();

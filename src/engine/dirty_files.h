@@ -40,8 +40,9 @@ extern void dirty_files_reserve(void);
 
 /*
  * The changed files that are not known to be clean, in the current memory
- * context.  Unless the worker is watching them, this walks the data directory
- * for up to two seconds.  It processes interrupts.
+ * context, as one allocation at "tags".  After a shortage that is NULL, and the
+ * list is empty.  Unless the worker is watching them, this walks the data
+ * directory for up to two seconds.  It processes interrupts.
  */
 extern FileList dirty_files_list(void);
 

@@ -99,6 +99,9 @@ typedef struct Walk
 } Walk;
 
 static FileNotice notice;
+
+/* That of file_walk().  Its memory is set aside, as CHECKPOINT must not fail for it. */
+static Walk single;
 static const char *watch_problem;
 
 static struct
@@ -128,6 +131,7 @@ void
 file_walk_init(FileNotice receiver)
 {
 	notice = receiver;
+	single.memory = AllocSetContextCreate(TopMemoryContext, "bulk_io file walk", ALLOCSET_DEFAULT_SIZES);
 	watch_problem = system_call_problem("inotify_init1", try_inotify_init1, EINVAL);
 	if (watch_problem == NULL)
 		watch_problem = system_call_problem("inotify_add_watch", try_inotify_add_watch, EBADF);
@@ -395,35 +399,37 @@ read_events(Walk *walk)
 static void
 end_walk(Walk *walk)
 {
+	MemoryContext memory = walk->memory;
+
 	close_folder(walk);
 	if (walk->has_inotify)
 	{
 		close(walk->inotify);
 		ReleaseExternalFD();
 	}
-	if (walk->memory != NULL)
-		MemoryContextDelete(walk->memory);
+	if (memory != NULL)
+		MemoryContextReset(memory);
 	memset(walk, 0, sizeof(*walk));
+	walk->memory = memory;
 }
 
 bool
 file_walk(TimestampTz since, FileCounts *counts)
 {
-	static Walk walk;
 	double		deadline = clock_ms() + LONGEST_WALK_MS;
 	volatile bool is_whole = false;
 
 	PG_TRY();
 	{
-		begin_walk(&walk, since);
-		while (walk_on(&walk) && clock_ms() < deadline)
+		begin_walk(&single, since);
+		while (walk_on(&single) && clock_ms() < deadline)
 			CHECK_FOR_INTERRUPTS();
-		*counts = walk.counts;
-		is_whole = walk.folders == NIL && !walk.has_gap;
+		*counts = single.counts;
+		is_whole = single.folders == NIL && !single.has_gap;
 	}
 	PG_FINALLY();
 	{
-		end_walk(&walk);
+		end_walk(&single);
 	}
 	PG_END_TRY();
 	return is_whole;
