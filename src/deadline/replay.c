@@ -40,7 +40,7 @@
 #define BUSY_PAUSE_MS 20
 #define IDLE_PAUSE_MS 1000
 
-/* A longer record has waited for a conflicting query, or is a costly one. */
+/* A longer record has waited for a conflicting query. */
 #define LONGEST_RECORD_MS 100
 
 /* A standby learns from so much replay, and whenever that has grown so much. */
@@ -332,18 +332,6 @@ replay_follow_limits(void)
 		follow_limits(GetXLogReplayRecPtr(NULL));
 }
 
-/*
- * The part of "time" that the other records took, by what the samples show of
- * the costly ones; or 0 if those leave too little to judge by.
- */
-static double
-time_of_ordinary(const RecoveryWork *work, double time)
-{
-	double		costly = costly_time_of(&work->drops) + work->file_records * FILE_RECORD_MS;
-
-	return costly < time / 2 ? time - costly : 0;
-}
-
 bool
 replay_take_crash(CrashRecovery *recovery)
 {
@@ -358,7 +346,10 @@ replay_take_crash(CrashRecovery *recovery)
 	if (has && !recovery->costly_is_timed)
 	{
 		Costs		costs = costs_read();
-		double		time = time_of_ordinary(&recovery->work, recovery->replay_time);
+		double		costly = costly_time_of(&recovery->work.drops) + recovery->work.file_records * FILE_RECORD_MS;
+
+		/* Costly records may leave too little to judge the others by. */
+		double		time = costly < recovery->replay_time / 2 ? recovery->replay_time - costly : 0;
 
 		recovery->replay_time = Min(time, MOST_UNEXPLAINED * model_time(&costs.replay, &recovery->work.replay));
 		recovery->dropped = (int64) recovery->work.drops.of[COSTLY_RELATIONS];
@@ -366,17 +357,28 @@ replay_take_crash(CrashRecovery *recovery)
 	return has;
 }
 
+/* Account for a record that the samples have found in replay for so long. */
+static void
+count_sampled_record(Stretch *stretch, XLogRecPtr start, XLogRecPtr replayed, double time)
+{
+	RecordSummary record = wal_record_at(start);
+
+	if (record.dropped == 0 && !works_on_files(record.manager) && time <= LONGEST_RECORD_MS)
+		stretch->time += time;
+	else if (record.manager == RM_DBASE_ID && !costly_replay_is_counted(start))
+		costly_count_time(replayed, time);
+}
+
 static void
 publish_stretch(Stretch *stretch, XLogRecPtr end)
 {
 	RecoveryWork work = wal_sample_between(stretch->start, end, stretch->bytes);
-	double		time = time_of_ordinary(&work, stretch->time);
 	XLogRecPtr	redo;
 	TimeLineID	timeline;
 
 	SpinLockAcquire(&shared->mutex);
 	shared->streamed = work.replay;
-	shared->streamed_time = time;
+	shared->streamed_time = stretch->time;
 	SpinLockRelease(&shared->mutex);
 
 	stretch->published_time = stretch->time;
@@ -410,10 +412,8 @@ watch_standby(void)
 
 	if (has_moved)
 	{
-		if (record_time <= LONGEST_RECORD_MS)
-			stretch.time += record_time;
-		else if (!costly_replay_is_counted(last_replayed) && wal_manager_at(last_replayed) == RM_DBASE_ID)
-			costly_count_time(replayed, record_time);
+		if (record_time > 0)
+			count_sampled_record(&stretch, last_replayed, replayed, record_time);
 		record_time = 0;
 
 		if (XLogRecPtrIsInvalid(stretch.start))

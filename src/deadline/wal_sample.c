@@ -268,18 +268,21 @@ wal_sample_between(XLogRecPtr from, XLogRecPtr to, double bytes)
 }
 
 static void
-note_manager(XLogReaderState *reader, void *manager)
+summarize(XLogReaderState *reader, void *arg)
 {
-	*(int *) manager = XLogRecGetRmid(reader);
+	RecordSummary *summary = arg;
+
+	summary->manager = XLogRecGetRmid(reader);
+	summary->dropped = wal_record_drops(reader).count;
 }
 
-int
-wal_manager_at(XLogRecPtr lsn)
+RecordSummary
+wal_record_at(XLogRecPtr lsn)
 {
 	Span		span = span_now();
-	int			manager = -1;
+	RecordSummary summary = {.manager = RM_XLOG_ID};
 
 	/* At a page's start, the record comes after the header. */
-	(void) read_records(&span, lsn, lsn + (lsn % XLOG_BLCKSZ == 0 ? SizeOfXLogLongPHD : 0) + 1, note_manager, &manager);
-	return manager;
+	(void) read_records(&span, lsn, lsn + (lsn % XLOG_BLCKSZ == 0 ? SizeOfXLogLongPHD : 0) + 1, summarize, &summary);
+	return summary;
 }

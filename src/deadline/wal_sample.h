@@ -15,6 +15,12 @@ typedef struct Drops
 	RelFileLocator *locators;
 } Drops;
 
+typedef struct RecordSummary
+{
+	RmgrId		manager;
+	int			dropped;		/* relations */
+} RecordSummary;
+
 /* The relations that the current record drops.  The result points into it. */
 extern Drops wal_record_drops(XLogReaderState *reader);
 
@@ -36,7 +42,7 @@ extern double wal_to_replay(void);
 /* The work in so many bytes of WAL like that between these two of its LSNs. */
 extern RecoveryWork wal_sample_between(XLogRecPtr from, XLogRecPtr to, double bytes);
 
-/* The resource manager of the record that begins there, or -1 if unreadable. */
-extern int	wal_manager_at(XLogRecPtr lsn);
+/* The record that begins there.  One that cannot be read counts as RM_XLOG_ID's. */
+extern RecordSummary wal_record_at(XLogRecPtr lsn);
 
 #endif							/* BULK_IO_WAL_SAMPLE_H */
