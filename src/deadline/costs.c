@@ -92,10 +92,11 @@ load(void)
 	return defaults;
 }
 
+/* A checkpoint may call this, so it raises no error. */
 static void
 save(const Costs *costs)
 {
-	int			fd = OpenTransientFile(FILE_NAME, O_WRONLY | O_CREAT | PG_BINARY);
+	int			fd = BasicOpenFile(FILE_NAME, O_WRONLY | O_CREAT | O_CLOEXEC | PG_BINARY);
 	SavedCosts	saved;
 
 	memset(&saved, 0, sizeof(saved));
@@ -113,7 +114,7 @@ save(const Costs *costs)
 				errmsg("could not write file \"%s\": %m", FILE_NAME),
 				errhidestmt(true), errhidecontext(true));
 	if (fd >= 0)
-		CloseTransientFile(fd);
+		close(fd);
 }
 
 void

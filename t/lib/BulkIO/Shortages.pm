@@ -23,6 +23,7 @@ sub _deny
 	$node->restart_with if $ENV{BULK_IO_LONG} || $turn{skip} == 0;
 	$case->{prepare}->();
 	$node->disturb($kind => $error, %turn, process => $case->{process});
+	my $offset = -s $node->logfile;
 	my $messages = $case->{run}->();
 	$node->heal;
 	return if $node->calls($kind) <= $turn{skip};
@@ -33,7 +34,9 @@ sub _deny
 	if ($case->{row} && $turn{count} > 1)
 	{
 		my $fallback = $case->{row}->()->{fallback} // 'no fallback';
-		push @wrong, $fallback if $fallback !~ $reason;
+
+		# Saving the learnt costs is no part of the work, and only the log tells of it.
+		push @wrong, $fallback if $fallback !~ $reason && !$node->log_contains(qr/could not write file ".*\.costs"/, $offset);
 	}
 	return [ map { "from call $turn{skip}, for $turn{count}: $_" } @wrong ];
 }
