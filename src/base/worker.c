@@ -59,7 +59,6 @@ static Task *tasks;
 
 static bool is_me;
 static Turn *turn;				/* the innermost, or NULL */
-static sigjmp_buf *exit_on_error;
 
 void
 worker_add_task(Task *task)
@@ -277,10 +276,6 @@ process_interrupts(void)
 static void
 take_turns(bool is_busy, void (*settle) (void *arg), void *arg)
 {
-	sigjmp_buf *outer_handler = PG_exception_stack;
-
-	/* The outer task must not catch another's error, and carry on. */
-	PG_exception_stack = exit_on_error;
 	process_interrupts();
 	for (Task *task = tasks; task != NULL; task = task->next)
 	{
@@ -290,7 +285,6 @@ take_turns(bool is_busy, void (*settle) (void *arg), void *arg)
 			settle(arg);
 		take_turn(task);
 	}
-	PG_exception_stack = outer_handler;
 }
 
 /* Returns for how long it slept, which is less if the latch is set. */
@@ -402,7 +396,6 @@ void
 bulk_io_worker_main(Datum arg)
 {
 	is_me = true;
-	exit_on_error = PG_exception_stack;
 
 	/* The default handler would exit in the middle of a write. */
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);

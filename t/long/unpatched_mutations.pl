@@ -39,10 +39,6 @@ my %mutants = (
 		'src/checkpoint/command.c', '!has_privs_of_role(GetUserId(), ROLE_PG_CHECKPOINT)', 'false',
 		'unpatched/command 15', 'before anything is written'
 	],
-	"a checkpoint that catches another task's error" => [
-		'src/base/worker.c', 'PG_exception_stack = exit_on_error;', '(void) exit_on_error;',
-		'unpatched/tasks 18', 'error is not caught by another'
-	],
 	"a checkpoint that counts another task's time" => [
 		'src/base/worker.c', 'outer->lent += task->took;', 'outer->lent = 0;',
 		'unpatched/tasks 18', "none of the keeper's time"
