@@ -58,3 +58,9 @@ shortage_take(void)
 	noted = NULL;
 	return sentence;
 }
+
+void
+shortage_restore(const char *sentence)
+{
+	noted = sentence;
+}

@@ -20,4 +20,7 @@ extern void shortage_note_errno(int error);
 /* A sentence on the first shortage since the last call, or NULL. */
 extern const char *shortage_take(void);
 
+/* Put back what shortage_take() gave, and forget any shortage since. */
+extern void shortage_restore(const char *sentence);
+
 #endif							/* BULK_IO_SHORTAGE_H */

@@ -18,6 +18,7 @@
 
 #include "base/clock.h"
 #include "base/reserve.h"
+#include "base/shortage.h"
 #include "base/worker.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/bgwriter.h"
@@ -34,7 +35,7 @@
 #define RESTART_SECONDS 5
 #define HOUSEKEEPING_MS 500
 
-/* A task that sleeps for this long at a time can spare the process. */
+/* A writer that sleeps for this long at a time can spare the process. */
 #define IDLE_SLEEP_MS 10
 
 static const double span_ms[] = {[SPAN_SHORT] = 10,[SPAN_BATCH] = 1000,[SPAN_LONG] = INFINITY};
@@ -49,6 +50,7 @@ typedef struct Turn
 {
 	Task	   *task;
 	double		began;
+	double		ends;			/* its span */
 	double		lent;			/* to the turns within it */
 } Turn;
 
@@ -162,14 +164,27 @@ worker_checkpoints_ended(void)
 }
 
 bool
-worker_turn_is_over(void)
+worker_is_awaited(void)
 {
 	for (const Task *task = turn->task->next; task != NULL; task = task->next)
 	{
-		if (task->span > turn->task->span && is_woken(task))
+		/* A batch that has just had its share may have to wait anyway. */
+		if (task->span > turn->task->span && is_woken(task) && (task->span == SPAN_LONG || clock_ms() >= task->ended + task->took))
 			return true;
 	}
-	return clock_ms() - turn->began >= span_ms[turn->task->span];
+	return false;
+}
+
+bool
+worker_turn_is_over(void)
+{
+	return worker_is_awaited() || clock_ms() >= turn->ends;
+}
+
+void
+worker_renew_turn(void)
+{
+	turn->ends = clock_ms() + span_ms[turn->task->span];
 }
 
 /*
@@ -209,10 +224,12 @@ take_turn(Task *task)
 	Turn	   *outer = turn;
 	WriterRole	outer_role = counters_role();
 	MemoryContext outer_memory = MemoryContextSwitchTo(task->memory);
+	const char *outer_shortage = shortage_take();
 	double		pause;
 	double		due;
 
 	turn = &own;
+	worker_renew_turn();
 	counters_set_role(task->role);
 	if (task->span > SPAN_INSTANT)
 		set_ps_display(task->name);
@@ -224,6 +241,7 @@ take_turn(Task *task)
 	if (task->span > SPAN_INSTANT)
 		set_ps_display(outer != NULL ? outer->task->name : "");
 	counters_set_role(outer_role);
+	shortage_restore(outer_shortage);
 	turn = outer;
 	MemoryContextSwitchTo(outer_memory);
 	MemoryContextReset(task->memory);
@@ -304,7 +322,7 @@ double
 worker_sleep(double ms, uint32 wait_event, void (*settle) (void *arg), void *arg)
 {
 	double		start = clock_ms();
-	bool		is_busy = ms < IDLE_SLEEP_MS;
+	bool		is_busy = settle != NULL && ms < IDLE_SLEEP_MS;
 	double		slept = 0;
 	double		end;
 

@@ -118,6 +118,12 @@ extern bool worker_wants_break(void);
  */
 extern bool worker_turn_is_over(void);
 
+/* The second of those alone. */
+extern bool worker_is_awaited(void);
+
+/* Let the span begin now, for a task that has so far only prepared. */
+extern void worker_renew_turn(void);
+
 /*
  * As clock_ms(), but it stands still while other tasks run within this turn.
  * Compare only readings from one turn.

@@ -310,12 +310,17 @@ clean(void)
 {
 	int			missing = is_wanted() && pg_atomic_read_u32(&shared->active) ? observe() : 0;
 
-	if (missing > 0)
+	while (missing > 0)
 	{
 		if (settings_are_stale)
 			follow_settings();
 		if (clean_batch(missing) == 0 && pacer.stopped)
 			return HELD_BACK_REST_MS;
+
+		/* Within another task, the next turn would first empty its queue. */
+		if (missing <= BATCH_BUFFERS || missing < sweep.lead * 3 / 4 || worker_turn_is_over())
+			break;
+		missing = observe();
 	}
 
 	if (missing > BATCH_BUFFERS)

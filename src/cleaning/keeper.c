@@ -50,7 +50,7 @@
 #define SURVEY_PAUSE_PER_COST 100
 
 /*
- * While the server shows no activity, an estimate lasts for this share of the
+ * While the server shows no activity, a recovery's estimate lasts for this share of the
  * quiet so far, but for no more than so many times what it cost.
  */
 #define QUIET_LIFE_SHARE 0.25
@@ -301,7 +301,8 @@ check_limits(void)
 	least_pause = fmax((clock_ms() - now) * PAUSE_PER_COST, is_active ? SHORTEST_PAUSE_MS : WORKER_TICK_MS);
 	renews = is_active || now >= check.renew_at;
 
-	if (max_shutdown_time > 0 && renews)
+	/* This is cheap, and an index build on an unlogged table shows nowhere else. */
+	if (max_shutdown_time > 0)
 		check.estimates[DEADLINE_SHUTDOWN] = estimate_shutdown(&check.backlog);
 	if (max_recovery_time > 0)
 		watch_recovery(now, renews);
@@ -347,6 +348,14 @@ working_time(void)
 	return worker_clock_ms() - pacer.slept;
 }
 
+/* However long it took to prepare, a batch gets its time. */
+static void
+begin_batch(void)
+{
+	batch_began = working_time();
+	worker_renew_turn();
+}
+
 static Terms
 drained_work(void)
 {
@@ -364,14 +373,14 @@ pacer_interrupts(Pacer *own, bool slept)
 	if (drain_enough > 0)
 	{
 		if (drain.blocks == 0)
-			batch_began = working_time();
+			begin_batch();
 
 		/*
 		 * The next drain starts from the top, and a blind one cannot skip
 		 * what is done.
 		 */
 		own->stopped |= model_time(&costs.disk, &work) >= drain_enough;
-		own->stopped &= drain.blocks > 0 && !drain.is_blind;
+		own->stopped &= drain.blocks > 0 && (!drain.is_blind || worker_is_awaited());
 	}
 	own->stopped |= has_reloaded;
 }
@@ -383,10 +392,12 @@ drain_batch(double worth)
 	Terms		unknown = {0};
 
 	memset(&drain, 0, sizeof(drain));
+	if (files.tags == NULL)
+		return unknown;
 	drain.pacer = &pacer;
 	drain.plausible = (int64) dirty_files_totals().cached_pages;
 	drain_enough = worth;
-	batch_began = working_time();
+	begin_batch();
 	drain_files(&drain, files.tags, files.count);
 	drain_enough = 0;
 
@@ -422,7 +433,7 @@ write_batch(int wanted, Deadline cause)
 
 	record_start(&record, "keeper", "");
 	pipeline_begin(&pipeline, options);
-	batch_began = working_time();
+	begin_batch();
 	pipeline_write(&pipeline, entries, count);
 	pipeline_end(&pipeline);
 

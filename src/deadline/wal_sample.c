@@ -166,6 +166,10 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int needed, XLogRecPtr recor
 	if (page + needed > segment->limit || !XLByteInSeg(page, segment->number, wal_segment_size) ||
 		pread(segment->fd, buffer, XLOG_BLCKSZ, (off_t) XLogSegmentOffset(page, wal_segment_size)) != XLOG_BLCKSZ)
 		return -1;
+
+	/* The reader would next allocate the whole of such a record. */
+	if (!XLogRecPtrIsInvalid(record) && page > record && ((XLogPageHeader) buffer)->xlp_rem_len > LONGEST_RECORD)
+		return -1;
 	return (int) Min(segment->limit - page, XLOG_BLCKSZ);
 }
 

@@ -13,7 +13,7 @@
  * pg_control.  It is taken to have begun when anybody last saw the earlier
  * pointer, so without the worker files may stay for one checkpoint more.
  *
- * The backlog is the kernel's count of the listed files' dirty pages.  A file
+ * The backlog is the kernel's count of the listed files' dirty pages.  While they are watched, one
  * that was found clean is not opened again until it changes.  Between counts we
  * add the blocks that have been written since.  Where the kernel will not count,
  * those are all that we know, and their number decays over FADING_MS.
@@ -26,8 +26,8 @@
 #include "access/xlog_internal.h"
 #include "base/clock.h"
 #include "base/reserve.h"
-#include "base/worker.h"
 #include "base/shortage.h"
+#include "base/worker.h"
 #include "engine/dirty_files.h"
 #include "engine/engine.h"
 #include "engine/file_walk.h"
@@ -44,7 +44,7 @@
 /* A result is used for so many times as long as it took. */
 #define LIST_LIFE_PER_COST 5
 #define LIFE_PER_COST 50
-#define IDLE_LIFE_PER_COST 500
+#define IDLE_LIFE_PER_COST 1000
 #define SHORTEST_LIFE_MS 200
 
 /* A file is counted in pieces, as its dirty pages may crowd at one end. */
@@ -385,24 +385,16 @@ dirty_files_list(void)
 	if (files == NULL)
 		return list;
 	qsort(files, count, sizeof(DirtyFile), compare_ages);
-	list.tags = shortage_alloc(MAXALIGN(count * sizeof(FileTag)) + count * sizeof(TimestampTz));
-	if (list.tags != NULL)
-	{
-		list.dirty_since = (TimestampTz *) ((char *) list.tags + MAXALIGN(count * sizeof(FileTag)));
-		list.count = count;
-	}
-	for (int i = 0; i < list.count; i++)
-	{
-		list.tags[i] = files[i].tag;
-		list.dirty_since[i] = files[i].dirty_since;
-	}
+	list.tags = shortage_alloc(count * sizeof(FileTag));
+	for (; list.tags != NULL && list.count < count; list.count++)
+		list.tags[list.count] = files[list.count].tag;
 	pfree(files);
 	return list;
 }
 
-/* Add the file's dirty pages and their likely runs.  Returns false if the kernel will not say. */
+/* Add the file's dirty pages and their likely runs.  Returns false if they cannot be told. */
 static bool
-count_file(CacheCount *cache, const DirtyFile *copy)
+count_file(CacheCount *cache, const DirtyFile *copy, bool is_watched)
 {
 	int			blocks = writeback_file_blocks(&copy->tag);
 	double		before = cache->pages;
@@ -421,6 +413,12 @@ count_file(CacheCount *cache, const DirtyFile *copy)
 		cache->runs += likely_runs(dirty, piece.count);
 	}
 
+	if (shortage_take() != NULL)
+		return false;
+
+	/* A file's time may not show the next change, as on NFS. */
+	if (!is_watched)
+		return true;
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	file = hash_search(table, &copy->tag, HASH_FIND, NULL);
 	if (file != NULL && file->changed_at == copy->changed_at && cache->pages == before)
@@ -456,17 +454,19 @@ count_cache(const CacheCount *last)
 	DirtyFile  *files;
 	int			count;
 	bool		is_counted = true;
+	double		faded;
 
 	if (!catch_up())
 		walk_now();
 	state = read_shared();
 	cache.activity = activity(&state);
 
+	(void) shortage_take();
 	count = copy_dirty_files(&files, palloc);
 	for (int i = 0; i < count && is_counted && enableFsync; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		is_counted = count_file(&cache, &files[i]);
+		is_counted = count_file(&cache, &files[i], state.watch.current_at > 0);
 		if (i % FILES_PER_WATCH == FILES_PER_WATCH - 1 && file_watch_state().is_watching)
 			(void) watch();
 	}
@@ -483,9 +483,12 @@ count_cache(const CacheCount *last)
 		cache.pages *= scale;
 		cache.runs *= scale;
 	}
-	else
+
+	/* After a gap in the events, the list lacks files until the next walk. */
+	faded = brought_up_to_date(*last, cache.written).pages * exp((last->at - cache.at) / FADING_MS);
+	if (!is_counted || (state.watch.is_watching && state.watch.current_at == 0 && faded > cache.pages))
 	{
-		cache.pages = brought_up_to_date(*last, cache.written).pages * exp((last->at - cache.at) / FADING_MS);
+		cache.pages = faded;
 		cache.runs = cache.pages * RUNS_PER_PAGE;
 	}
 	cache.cost = clock_ms() - cache.at;
@@ -539,7 +542,7 @@ dirty_files_problem(bool *matters)
 {
 	SharedDirtyFiles state = read_shared();
 
-	*matters = state.counts.files >= MANY_FILES || state.watch.error != 0;
+	*matters = file_watch_is_wanted() && (state.counts.files >= MANY_FILES || state.watch.error != 0);
 	if (file_watch_problem() != NULL)
 		return file_watch_problem();
 	if (state.watch.error == ENOSPC)
@@ -557,6 +560,8 @@ dirty_files_describe(void)
 	SharedDirtyFiles state = read_shared();
 	int			changed = (int) hash_get_num_entries(table) + state.counts.unlisted;
 
+	if (!file_watch_is_wanted())
+		return "Nothing needs them all the time, so the data directory is listed when they are asked for.";
 	if (!state.watch.is_watching)
 		return psprintf("The data directory is listed when needed.  From %d files on, they are watched instead.", MANY_FILES);
 	return psprintf("The worker watches %d files, of which %d have changed since the last completed checkpoint began.%s%s",

@@ -15,14 +15,11 @@
 /* Further changed files are counted, but not listed. */
 #define DIRTY_FILES_CAPACITY 65536
 
-/* Both arrays are in the order of the second. */
+/* Those that have been dirty longest come first.  Without memory, "tags" is NULL. */
 typedef struct FileList
 {
 	int			count;
 	FileTag    *tags;
-
-	/* The first change that was noticed after the file was last found clean. */
-	TimestampTz *dirty_since;
 } FileList;
 
 typedef struct FileTotals

@@ -29,11 +29,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/core.h"
 #include "base/settings.h"
 #include "base/shortage.h"
 #include "base/system_calls.h"
 #include "base/worker.h"
 #include "catalog/pg_tablespace_d.h"
+#include "engine/engine.h"
 #include "engine/file_walk.h"
 #include "engine/segment.h"
 #include "server/processes.h"
@@ -141,6 +143,14 @@ const char *
 file_watch_problem(void)
 {
 	return watch_problem;
+}
+
+bool
+file_watch_is_wanted(void)
+{
+	bool		drains = core_problem() != NULL && enableFsync && !engine_files_are_direct();
+
+	return extension_is_enabled() && (drains || max_shutdown_time > 0 || max_recovery_time > 0);
 }
 
 static void
@@ -491,8 +501,7 @@ file_watch_step(TimestampTz since, bool has_room, FileCounts *counts)
 	int			events;
 	bool		goes_on;
 
-	/* Watching slows each write a little, which the switch must end. */
-	if (watch_problem != NULL || !extension_is_enabled())
+	if (watch_problem != NULL || !file_watch_is_wanted())
 	{
 		file_watch_stop();
 		return pause;

@@ -36,6 +36,12 @@ typedef struct WatchState
 /* Call from _PG_init(). */
 extern void file_walk_init(FileNotice notice);
 
+/*
+ * Watching slows each write a little, so it is only for the limits and for an
+ * unpatched server's drains.
+ */
+extern bool file_watch_is_wanted(void);
+
 /* Why this host allows no watching, as a sentence; or NULL. */
 extern const char *file_watch_problem(void);
 

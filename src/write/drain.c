@@ -25,6 +25,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "engine/page_cache.h"
 #include "engine/writeback.h"
 #include "server/counters.h"
@@ -392,5 +393,13 @@ void
 drain_files(Drain *drain, const FileTag *tags, int count)
 {
 	for (int first = 0; first < count; first += BATCH_FILES)
+	{
+		/* The storage manager takes some memory for each relation, or fails. */
+		if (first > 0 && !shortage_has_room())
+		{
+			shortage_note_errno(ENOMEM);
+			break;
+		}
 		drain_batch(drain, tags + first, Min(count - first, BATCH_FILES));
+	}
 }

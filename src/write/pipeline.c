@@ -17,7 +17,6 @@
 
 #include "base/clock.h"
 #include "base/worker.h"
-#include "base/worker.h"
 #include "engine/segment.h"
 #include "engine/writeback.h"
 #include "server/counters.h"
