@@ -134,8 +134,8 @@ cause_of(int flags, bool is_statement)
 	if (is_statement)
 		return "manual";
 
-	/* Only the keeper asks with so few flags. */
-	if ((unhurried == CHECKPOINT_REQUESTED && max_recovery_time > 0) ||
+	/* Only the keeper asks with so few flags.  It may have reloaded before us. */
+	if ((unhurried == CHECKPOINT_REQUESTED && (max_recovery_time > 0 || deadline_state(DEADLINE_RECOVERY).estimate > 0)) ||
 		(unhurried == (CHECKPOINT_REQUESTED | CHECKPOINT_FORCE) && deadline_has_forced()))
 		return CAUSE_RECOVERY_TIME;
 	if (flags & (CHECKPOINT_FORCE | CHECKPOINT_WAIT))
