@@ -32,8 +32,8 @@
 #include "deadline/estimate.h"
 #include "deadline/state.h"
 #include "engine/dirty_files.h"
+#include "server/compat.h"
 #include "server/processes.h"
-#include "server/resources.h"
 #include "stats/history.h"
 #include "utils/timestamp.h"
 
@@ -134,7 +134,10 @@ cause_of(int flags, bool is_statement)
 	if (is_statement)
 		return "manual";
 
-	/* Only the keeper asks with so few flags.  It may have reloaded before us. */
+	/*
+	 * Only the keeper asks with so few flags.  It may have reloaded before
+	 * us.
+	 */
 	if ((unhurried == CHECKPOINT_REQUESTED && (max_recovery_time > 0 || deadline_state(DEADLINE_RECOVERY).estimate > 0)) ||
 		(unhurried == (CHECKPOINT_REQUESTED | CHECKPOINT_FORCE) && deadline_has_forced()))
 		return CAUSE_RECOVERY_TIME;

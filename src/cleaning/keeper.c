@@ -301,7 +301,10 @@ check_limits(void)
 	least_pause = fmax((clock_ms() - now) * PAUSE_PER_COST, is_active ? SHORTEST_PAUSE_MS : WORKER_TICK_MS);
 	renews = is_active || now >= check.renew_at;
 
-	/* This is cheap, and an index build on an unlogged table shows nowhere else. */
+	/*
+	 * This is cheap, and an index build on an unlogged table shows nowhere
+	 * else.
+	 */
 	if (max_shutdown_time > 0)
 		check.estimates[DEADLINE_SHUTDOWN] = estimate_shutdown(&check.backlog);
 	if (max_recovery_time > 0)

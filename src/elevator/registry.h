@@ -21,7 +21,7 @@ extern const BulkIOElevator *registry_find(const char *name);
 extern bool elevator_is_builtin(const BulkIOElevator *elevator);
 
 /*
- * Order the entries, under the guard in guard.c.  False means that a plug-in
+ * Order the entries, guarding against a plug-in's mistakes.  False means that a plug-in
  * has failed: a warning has been raised, and the entries must be collected
  * again.
  */

@@ -116,7 +116,7 @@ dirty_files_init(void)
 void
 dirty_files_reserve(void)
 {
-	lock = reserve_lock("bulk_io dirty files");
+	lock = reserve_lock("BulkIODirtyFiles");
 	table = reserve_table("bulk_io dirty files table", DIRTY_FILES_CAPACITY, sizeof(FileTag), sizeof(DirtyFile));
 	shared = reserve_memory("bulk_io dirty files", sizeof(SharedDirtyFiles));
 	if (shared == NULL)

@@ -41,7 +41,7 @@
 #include "engine/writeback.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
-#include "server/checkpoint_delay.h"
+#include "server/processes.h"
 #include "storage/fd.h"
 #include "utils/wait_event.h"
 

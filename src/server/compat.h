@@ -9,6 +9,8 @@
 #ifndef BULK_IO_COMPAT_H
 #define BULK_IO_COMPAT_H
 
+#include "utils/resowner.h"
+
 #if PG_MAJORVERSION_NUM < 15 || PG_MAJORVERSION_NUM > 18
 #error "bulk_io_elevator needs PostgreSQL 15 to 18; build with the pg_config of such a server"
 #endif
@@ -116,6 +118,28 @@ extern RelPathStr relation_path(RelFileLocator locator, ForkNumber fork);
 #if PG_MAJORVERSION_NUM == 16 || PG_MAJORVERSION_NUM == 17
 #define pgstat_count_io_op_time(object, context, op, start, count, bytes) \
 	pgstat_count_io_op_time(object, context, op, start, Max((uint64) (count), (bytes) / BLCKSZ))
+#endif
+
+#if PG_MAJORVERSION_NUM < 17
+
+/*
+ * Priorities have no effect before 17: within a phase, our resources are
+ * released after all of core's.
+ */
+#define RELEASE_PRIO_FIRST 0
+#define RELEASE_PRIO_LAST 0
+
+typedef struct ResourceOwnerDesc
+{
+	const char *name;
+	ResourceReleasePhase release_phase;
+	int			release_priority;
+	void		(*ReleaseResource) (Datum value);
+} ResourceOwnerDesc;
+
+extern void ResourceOwnerEnlarge(ResourceOwner owner);
+extern void ResourceOwnerRemember(ResourceOwner owner, Datum value, const ResourceOwnerDesc *kind);
+extern void ResourceOwnerForget(ResourceOwner owner, Datum value, const ResourceOwnerDesc *kind);
 #endif
 
 #endif							/* BULK_IO_COMPAT_H */

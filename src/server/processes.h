@@ -52,4 +52,15 @@ extern void core_count_checkpoint_writes(int buffers);
  */
 extern bool sync_queue_holds_anyone_up(void);
 
+/* False for as long as a restartpoint may be running, as those ignore it. */
+extern bool checkpoint_delay_is_heeded(void);
+
+/*
+ * No checkpoint that syncs a file after the first call completes before the
+ * second.  For sessions and workers, in a transaction or not.  The first may
+ * sleep briefly.  The caller must make the second call after an error, too.
+ */
+extern void checkpoint_delay_begin(void);
+extern void checkpoint_delay_end(void);
+
 #endif							/* BULK_IO_PROCESSES_H */

@@ -49,16 +49,16 @@ my %mutants = (
 		'', 'interruptions', 'no I/O is owned while waiting for a lock'
 	],
 	'swallowed fsync error' => [
-		'src/engine/overlapped_sync.c', 'report_failure(ERROR, &done);',
+		'src/engine/libaio.c', 'report_failure(ERROR, &done);',
 		'return true;', 'fsync_errors', 'a failed fsync is a PANIC'
 	],
 	'swallowed fsync error during cleanup' => [
-		'src/engine/overlapped_sync.c', 'report_failure(WARNING, &done);',
+		'src/engine/libaio.c', 'report_failure(WARNING, &done);',
 		'continue;', 'fsync_errors',
 		'fails during error cleanup is a PANIC'
 	],
 	'no check of a plug-in' => [
-		'src/elevator/guard.c', 'fingerprint(entries, count) == before',
+		'src/elevator/registry.c', 'fingerprint(entries, count) == before',
 		'before != 0', 'plugins', 'drop: a flush warns'
 	],
 	'no checksum of the saved history' => [
@@ -118,7 +118,7 @@ my %mutants = (
 		'return false;', 'shutdown_limit', "but not a session's own"
 	],
 	'a promotion that stays urgent' => [
-		'src/checkpoint/required_progress.c', 'GetWALInsertionTimeLine() != required->timeline',
+		'src/checkpoint/schedule.c', 'GetWALInsertionTimeLine() != required->timeline',
 		'GetWALInsertionTimeLine() > 1', 'after_promotion', 'later checkpoints are paced again'
 	],
 	'a shortage fails the checkpoint' => [

@@ -56,15 +56,15 @@ my %mutants = (
 		'unpatched/faults 15', 'nothing waits for writeback'
 	],
 	'a wait that lets a checkpoint complete' => [
-		'src/server/checkpoint_delay.c', 'MyProc->delayChkptFlags |= DELAY_CHKPT_COMPLETE;', '',
+		'src/server/processes.c', 'MyProc->delayChkptFlags |= DELAY_CHKPT_COMPLETE;', '',
 		'unpatched/faults 15', 'no checkpoint completes during such a wait of a session'
 	],
 	'a worker that the checkpointer does not see' => [
-		'src/server/checkpoint_delay.c', 'MY_LXID = GetNextLocalTransactionId();', '(void) 0;',
+		'src/server/processes.c', 'MY_LXID = GetNextLocalTransactionId();', '(void) 0;',
 		'unpatched/faults 17', 'no checkpoint completes during such a wait of a worker'
 	],
 	'a session that starves the checkpointer' => [
-		'src/server/checkpoint_delay.c', 'pg_usleep(GAP_MS * 1000L);', '',
+		'src/server/processes.c', 'pg_usleep(GAP_MS * 1000L);', '',
 		'unpatched/faults 16', 'completes between the waits'
 	],
 	'a wait in the kernel on a standby' => [
@@ -72,7 +72,7 @@ my %mutants = (
 		'unpatched/page_cache 16', 'a standby leaves errors to the fsync'
 	],
 	'a wait in the kernel right after a promotion' => [
-		'src/server/checkpoint_delay.c', 'timeline == GetWALInsertionTimeLine()', 'true',
+		'src/server/processes.c', 'timeline == GetWALInsertionTimeLine()', 'true',
 		'unpatched/page_cache 16', 'outlasts the promotion'
 	],
 	'a stat that flushes on NFS' => [

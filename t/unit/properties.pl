@@ -9,8 +9,7 @@ my $seed = $ENV{BULK_IO_SEED} // 1;
 my $program = PostgreSQL::Test::Utils::tempdir() . '/properties';
 my ($include) = run_command([ 'pg_config', '--includedir-server' ]);
 my ($libraries) = run_command([ 'pg_config', '--libdir' ]);
-my @elevators =
-  map { "src/elevator/$_" } qw(fifo sorted tablespace_rr partitioned);
+my @elevators = ('src/elevator/builtin');
 
 system_or_bail(
 	qw(cc -O1 -g -Wall -Werror -D_GNU_SOURCE -Isrc -fno-sanitize-recover=all),

@@ -53,7 +53,7 @@ typedef struct Simulation
 	double		pressure;
 
 	double		now;
-	Controller			controller;
+	Controller	controller;
 	Observation observation;
 	double		client_began[MAX_CLIENTS];	/* 0 if it is not waiting */
 	double		client_due[MAX_CLIENTS];
