@@ -1,6 +1,7 @@
 """What clients feel of a CHECKPOINT on a cloud volume."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from statistics import median
 from threading import Timer
@@ -11,7 +12,7 @@ from bench.errors import verify, verify_about
 from bench.harness import Bench, Workload, each, least
 from bench.results import Chart, Points, Sample, Target
 from bench.slow_device import Volume
-from bench.system import GIB, KIB, MIB
+from bench.system import GIB, KIB, MIB, wait_until
 from bench.volumes import COMMON, FAST, SLOW, Episode, Rig
 
 PGBENCH_TABLES = (pgbench.ACCOUNTS, f"{pgbench.ACCOUNTS}_pkey")
@@ -27,9 +28,14 @@ TUNINGS: dict[str, Settings] = {
 HALVING_AFTER_SECONDS = 3
 RECOVERY_SECONDS = 2
 
+# Only its requests are scarce, so a checkpoint is fast only while they are large.
+BURSTY = Volume(300, 125, service_ms=0.2, burst_ms=20)
+CRAWLING = Volume(150, 100, service_ms=1)
+SPREAD_SECONDS = 15
+
 
 class Scattered:
-    """A table of which each checkpoint finds a random quarter dirty."""
+    """A table of which each checkpoint finds `blocks` dirty: unless changed, a random quarter."""
 
     def __init__(
         self, bench: Bench, volume: Volume, mib: int, extra: Settings | None = None, size: int = 4 * GIB
@@ -37,7 +43,7 @@ class Scattered:
         pages = bench.pages(mib)
         self.settings = {**tables.pool_for(pages + bench.pages(256)), **(extra or {})}
         self.rig = Rig(bench, volume, self.settings, size)
-        self._blocks = tables.random_quarter(pages)
+        self.blocks = tables.random_quarter(pages)
         tables.load(self.rig.cluster.sql, "t", pages)
         self.rig.load_pgbench(WAL_SEGMENTS)
 
@@ -45,7 +51,7 @@ class Scattered:
         self.rig.start(settings, "t", *PGBENCH_TABLES)
 
     def dirty(self) -> None:
-        tables.dirty(self.rig.cluster.sql, "t", self._blocks)
+        tables.dirty(self.rig.cluster.sql, "t", self.blocks)
 
     def episode(
         self, load: tuple[str, ...] = volumes.LOAD, around: float = volumes.LEAD_IN_SECONDS
@@ -53,7 +59,7 @@ class Scattered:
         self.dirty()
         episode = self.rig.episode(load, around)
         written = self.rig.cluster.last_buffers()
-        verify(written >= len(self._blocks), "the checkpoint did not write the dirty quarter")
+        verify(written >= len(self.blocks), "the checkpoint did not write the dirty pages")
         return episode
 
 
@@ -140,6 +146,57 @@ def halving(bench: Bench) -> None:
     bench.report(trials, "just after", ("p99 in the 2 s after it", "ms"))
     back = Target("value", "≤", median(row["before"] for row in trials["ours"]) + 10)
     volumes.report(bench, trials, "later", ("p99 from then on", "ms"), back)
+
+
+def bursts(bench: Bench) -> None:
+    """Credit for bursts only adds to a volume, so it must make a checkpoint no slower and no more felt."""
+    mib = 256
+    table = Scattered(bench, BURSTY, mib, size=3 * GIB // 2)
+    table.blocks = list(range(bench.pages(mib)))
+    ours = bench.ours(table.settings)
+    chosen = {
+        "stock": (table.settings, BURSTY),
+        "ours": (ours, BURSTY),
+        "no bursts": (ours, BURSTY._replace(burst_ms=0)),
+    }
+
+    def measure(side: tuple[Settings, Volume]) -> Sample:
+        settings, table.rig.volume = side
+        table.start(settings)
+        episode = table.episode(("--skip-some-updates", "--client=16", "--rate=60"))
+        return {"p99": episode.during.p99_ms(), "time": episode.end - episode.start}
+
+    trials = bench.alternate(3, each(chosen, measure))
+    bench.report(trials, "time", ("checkpoint", "s"), Target("ratio", "≤", 1.75))
+    bench.report(trials, "p99", ("p99", "ms"))
+    for metric, title in (("time", ("checkpoint", "s")), ("p99", ("p99", "ms"))):
+        bench.report(trials, metric, title, Target("ratio", "≤", 1.25), ("no bursts", "ours"))
+
+
+def spread_on_slow_volume(bench: Bench) -> None:
+    """The checkpoint has a day, so only bulk_io.min_write_rate makes it faster than stock's."""
+    table = Scattered(bench, CRAWLING, bench.pick(128, 1024), size=3 * GIB // 2)
+    cluster = table.rig.cluster
+    light = ("--skip-some-updates", "--rate=20")
+
+    def measure(settings: Settings) -> Sample:
+        table.start(settings)
+        table.dirty()
+        begun = len(cluster.logged("checkpoint starting:"))
+        with cluster.connect() as session, ThreadPoolExecutor() as pool:
+            backup = pool.submit(session.run, "SELECT pg_backup_start('spread', fast => false)")
+            try:
+                wait_until(lambda: len(cluster.logged("checkpoint starting:")) > begun, "a checkpoint")
+                log = table.rig.run_clients(bench.pick(SPREAD_SECONDS, 1), light)
+                verify(not backup.done(), "the checkpoint ended before the clients did")
+            finally:
+                cluster.sql.run("CHECKPOINT")
+            backup.result()
+        return {"p50": median(taken for _, taken in log.transactions) * 1000, "p99": log.p99_ms()}
+
+    trials = bench.alternate(1, each(volumes.sides(bench, table.settings), measure))
+    volumes.report(bench, trials, "p50", ("p50", "ms"), Target("ratio", "≤", 1.1))
+    volumes.report(bench, trials, "p99", ("p99", "ms"))
 
 
 def readers(bench: Bench) -> None:
@@ -244,6 +301,8 @@ WORKLOADS = (
         for volume, mib in ((SLOW, 256), (COMMON, 512), (FAST, 1024))
     ),
     Workload("halving", halving, 130, "the volume's capacity halves in mid-checkpoint", unpatched=True),
+    Workload("bursts", bursts, 110, "CHECKPOINT on a volume with 20 ms of credit for bursts", unpatched=True),
+    Workload("spread-150", spread_on_slow_volume, 60, "a spread checkpoint on 150 IOPS", unpatched=True),
     Workload("readers", readers, 260, "clients that read from the volume, and that saturate it"),
     Workload("no-clients", no_clients, 40, "yielding on and off, with nobody to yield to", unpatched=True),
 )
