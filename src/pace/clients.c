@@ -36,9 +36,6 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-/* A sample after a longer gap stands for no more than this. */
-#define LONGEST_SAMPLE_MS 10.0
-
 /* So many transactions that commit, or that read, in this period and the last are a load. */
 #define PERIOD_USECS (2 * USECS_PER_SEC)
 #define ACTIVE_TRANSACTIONS 8
@@ -280,21 +277,6 @@ clients_are_active(Signal signal, int pid)
 	return transactions >= ACTIVE_TRANSACTIONS;
 }
 
-/*
- * Add a sample taken "gap" milliseconds after the last, in which "ended" waits
- * have ended and after which "ongoing" go on.  A long gap is scaled down in
- * both the count and the time, so that it does not distort the mean wait.
- */
-static void
-add_sample(Waits *waits, double gap, double ended, int ongoing)
-{
-	double		weight = Min(gap, LONGEST_SAMPLE_MS);
-
-	waits->ended += ended * weight / gap;
-	waits->time += ongoing * weight;
-	waits->ongoing = ongoing;
-}
-
 static void
 sample_reads(Watch *watch, double gap)
 {
@@ -309,7 +291,7 @@ sample_reads(Watch *watch, double gap)
 		blocks += (double) own;
 		reading += own > 0 && process_is_reading(i);
 	}
-	add_sample(&watch->observation.of[SIGNAL_READS], gap, blocks - watch->blocks_read, reading);
+	waits_add_sample(&watch->observation.of[SIGNAL_READS], gap, blocks - watch->blocks_read, reading);
 	watch->blocks_read = blocks;
 }
 
@@ -319,8 +301,8 @@ sample_receiver(Watch *watch, double gap)
 	uint32		event = receiver_wait_event();
 	XLogRecPtr	received = GetWalRcvFlushRecPtr(NULL, NULL);
 
-	add_sample(&watch->observation.of[SIGNAL_STREAM], gap, received != watch->received,
-			   event == WAIT_EVENT_WAL_SYNC || event == WAIT_EVENT_WAL_WRITE);
+	waits_add_sample(&watch->observation.of[SIGNAL_STREAM], gap, received != watch->received,
+					 event == WAIT_EVENT_WAL_SYNC || event == WAIT_EVENT_WAL_WRITE);
 	watch->received = received;
 }
 

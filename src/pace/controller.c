@@ -3,11 +3,11 @@
  *	  The controller: how much background writing may have in flight.
  *
  * A client's request waits behind those of ours that the device has queued.
- * So the controller sets a depth, the most that all writers together may have in
- * flight, and not a rate.  A depth needs no knowledge of the device: if that
- * becomes half as fast, we write half as fast at once, where a rate would
+ * So the controller sets a depth, the most that all writers together may have
+ * in flight, and not a rate.  A depth needs no knowledge of the device: if
+ * that becomes half as fast, we write half as fast at once, where a rate would
  * build a queue without end.  Below one request, writers rest between their
- * requests.  With no clients there is no limit.
+ * requests.  With no clients, the depth is unbounded.
  *
  * Feedback.  After each interval of 20 to 100 ms, the mean length of the
  * clients' waits is compared with a limit, and the depth is multiplied by the
@@ -27,17 +27,20 @@
  * makes a request take k times as long, we are using at least 1 - 1/k of the
  * device; so a hurried writer's multiple of 3 gives it two thirds.
  *
- * That argument fails where clients suffer from any writing at all.  So
- * hurried writers are also owed a share of the top speed.  To find that, and
- * whenever they have fallen too far short, the controller climbs: it doubles the
- * depth until that buys no more speed, whatever the clients feel.  And since a
- * device serves its queue in turn, they keep more in flight than the readers
- * do.  Commits share their flushes, and so never fill the queue.
+ * That argument fails where clients suffer from any writing at all.  They do
+ * on a volume with credit for bursts: without us they never wait for their
+ * turn, and with us they always do.  So hurried writers are also owed a share
+ * of the top speed.  To find that, and whenever they have fallen too far
+ * short, the controller climbs: it doubles the depth until that buys no more
+ * speed, whatever the clients feel.  Climbs are felt, and are easily misled at
+ * small depths, so cuts stop near the depth that the top speed needs.  And
+ * since a device serves its queue in turn, hurried writers keep more in flight
+ * than the readers do.  Commits share their flushes, and never fill the queue.
  *
- * Stages.  The controller is ALONE until a client waits for the disk, and again once
- * none has for three seconds.  In between it is WRITING, except for the
- * pauses.  A pause is SETTLING until our requests have stopped completing, and
- * then LISTENING for one interval, which gives the baseline.
+ * Stages.  The controller is ALONE until a client waits for the disk, and
+ * again once none has for three seconds.  In between it is WRITING, except for
+ * the pauses.  A pause is SETTLING until our requests have stopped completing,
+ * and then LISTENING for one interval, which gives the baseline.
  */
 #include "postgres.h"
 
@@ -50,15 +53,16 @@
 #define FIRST_DEPTH 4.0
 #define MIN_DEPTH (1 / 16.0)
 
-/* An interval ends early once it has seen enough of the clients and of us. */
+/* An interval ends early once it has seen enough of the clients. */
 #define SHORTEST_INTERVAL_MS 20
 #define LONGEST_INTERVAL_MS 100
-#define LONGEST_CLIMB_MS 400
 #define ENOUGH_WAITS 16
+
+/* In a climb it must have seen enough of our own requests too. */
+#define LONGEST_CLIMB_MS 400
 #define ENOUGH_ROUND_TRIPS 5
 
 #define BASELINE_TOLERANCE 1.5
-#define DEEPEST_CUT 0.25
 #define STEEPEST_RISE 1.3
 
 /* The depth's factor after an interval in which no client waited. */
@@ -79,6 +83,7 @@
 #define FIRST_PAUSE_AFTER_MS 100
 #define PAUSE_EVERY_MS 2000
 
+/* Our queue has gone once nothing has completed for so long. */
 #define SETTLE_MS 15
 
 /* The share of the top speed that hurried writers are owed. */
@@ -90,7 +95,17 @@
  */
 #define CREDIT_MS 200
 
+/*
+ * How far a cut may go below the depth that the top speed seems to need.  If
+ * that costs no speed, the next one may go further.
+ */
+#define TRIAL_CUT 0.9
+
+/* What hurried writers keep in flight for each read that is waiting. */
 #define DEPTH_PER_READER 1.25
+
+/* A sample after a longer gap stands for no more than this. */
+#define LONGEST_SAMPLE_MS 10.0
 
 /*
  * A window lasts at least so long, and until its waits add up to ten times the
@@ -99,12 +114,8 @@
 #define SHORTEST_WINDOW_MS 1000
 #define LONGEST_WINDOW_MS 60000
 
-/*
- * How far a window moves the baseline, as a ratio.  A stall must hardly raise
- * it.
- */
-#define BASELINE_FALL 0.5
-#define BASELINE_RISE 0.1
+/* How far a window moves the baseline, as a ratio. */
+#define WINDOW_WEIGHT 0.25
 
 /* A doubling that gains less has reached the top. */
 #define WORTHWHILE_GAIN 1.4
@@ -130,26 +141,36 @@ clamp(double value, double low, double high)
 	return Min(Max(value, low), high);
 }
 
-/* One signal's waits in the current interval. */
+/*
+ * The waits between two totals.  Their time over their number is their mean
+ * length, by Little's law, even if that is longer than the stretch.  In a
+ * stall the number is of those that have got stuck, or else of all that are.
+ */
+static Waits
+waits_between(const Waits *first, const Waits *last)
+{
+	double		number = Max(last->ended - first->ended, last->ongoing - first->ongoing);
+
+	if (number <= 0)
+		number = last->ongoing;
+	return (Waits)
+	{
+		Max(number, 1), last->time - first->time, last->ongoing
+	};
+}
+
 static Waits
 waits_in_interval(const Controller *controller, Signal signal)
 {
-	const Waits *first = &controller->at_start.of[signal];
-	const Waits *last = &controller->latest.of[signal];
-	Waits		waits = {last->ended - first->ended, last->time - first->time, last->ongoing};
-
 	if (controller->ignores[signal])
-		memset(&waits, 0, sizeof(waits));
-
-	/* The time of those that are stuck must be divided among them. */
-	waits.ended = Max(waits.ended, Max(waits.ongoing, 1));
-	return waits;
+		return (Waits)
+	{
+		.ended = 1
+	};
+	return waits_between(&controller->at_start.of[signal], &controller->latest.of[signal]);
 }
 
-/*
- * Has each signal that had any waits in this interval had enough of them to be
- * judged?
- */
+/* Has each signal with waits in this interval had enough to be judged? */
 static bool
 has_enough_waits(const Controller *controller)
 {
@@ -157,7 +178,8 @@ has_enough_waits(const Controller *controller)
 	{
 		Waits		waits = waits_in_interval(controller, signal);
 
-		if (waits.time > 0 && (waits.ended < Max(ENOUGH_WAITS, 2 * waits.ongoing) || waits.time < slack[signal].together))
+		if (waits.time > 0 &&
+			(waits.ended < Max(ENOUGH_WAITS, 2 * waits.ongoing) || waits.time < slack[signal].together))
 			return false;
 	}
 	return true;
@@ -191,7 +213,8 @@ controller_expect_clients(Controller *controller, double now)
 
 	controller->depth = FIRST_DEPTH;
 	controller->baseline_is_fresh = false;
-	controller->held_since_baseline = controller->top_speed = controller->debt = controller->climbed_from = 0;
+	controller->held_since_baseline = 0;
+	controller->top_speed = controller->debt = controller->climbed_from = 0;
 	begin_interval(controller, STAGE_WRITING, now);
 }
 
@@ -221,7 +244,7 @@ controller_report(Controller *controller, uint64 *interval, const Report *report
  * Move each baseline towards the mean wait of this interval.  The more waits
  * there were, the further it moves: halfway, as a ratio, if there were
  * "inertia" of them.  Waits measured while we were writing may include our own
- * queue, so they can lower a known level but never raise it.
+ * queue, so they can lower a known baseline but never raise it.
  */
 static void
 learn_baseline(Controller *controller, double inertia, bool was_writing)
@@ -260,7 +283,7 @@ clients_verdict(const Controller *controller)
 		if (waits.time > 0)
 			factor = Min(factor, sqrt(limit / waits.time));
 	}
-	return isinf(factor) ? BLIND_RISE : clamp(factor, DEEPEST_CUT, STEEPEST_RISE);
+	return isinf(factor) ? BLIND_RISE : Min(factor, STEEPEST_RISE);
 }
 
 /*
@@ -270,23 +293,52 @@ clients_verdict(const Controller *controller)
 static void
 add_debt(Controller *controller, double elapsed)
 {
-	if (controller->top_speed > 0)
-		controller->debt = Max(controller->debt + HURRIED_SHARE * elapsed - controller->sum.work / controller->top_speed, -CREDIT_MS);
+	if (controller->top_speed == 0)
+		return;
+	controller->debt += HURRIED_SHARE * elapsed - controller->sum.work / controller->top_speed;
+	controller->debt = Max(controller->debt, -CREDIT_MS);
 }
 
 /*
- * Overrule the clients' factor as far as hurried writers need, and return the
- * factor to use.
+ * End a climb at the top: this is all that the device has, whatever it once
+ * had.  Returns the depth to go on with.
+ */
+static double
+reach_top(Controller *controller, double speed, double before)
+{
+	double		depth = speed < WORTHWHILE_GAIN * before ? controller->depth / 2 : controller->depth;
+	double		top_speed = Max(speed, before);
+
+	if (controller->top_speed == 0 || depth / top_speed < controller->round_trip)
+		controller->round_trip = depth / top_speed;
+	controller->top_speed = top_speed;
+	controller->debt = -CREDIT_MS / 2.0;
+	return depth;
+}
+
+/*
+ * How low the depth of hurried writers may be cut.  By Little's law, a speed
+ * needs a depth of that speed times the round trip.  If the speed is far below
+ * the top, it is the device that has changed, and a deep queue would not help.
+ */
+static double
+depth_needed(const Controller *controller, double speed)
+{
+	double		aim = Min(TRIAL_CUT * controller->top_speed, WORTHWHILE_GAIN * speed);
+
+	return Min(aim * controller->round_trip, controller->depth);
+}
+
+/*
+ * Overrule the depth that the clients want, as far as hurried writers need.
  *
  * A climb begins when the top speed is unknown, or when the writers are below
  * their share and in debt.  It doubles the depth in each interval until they
  * have their share, or until a doubling gains too little or the depth is at
- * its maximum.  In those last two cases the speed reached becomes the top
- * speed, and a doubling that gained too little is undone.  Outside a climb,
- * debt only keeps the depth from being cut.
+ * its maximum, which is then taken for the top.
  */
 static double
-keep_up(Controller *controller, double factor, double elapsed)
+keep_up(Controller *controller, double wanted, double elapsed)
 {
 	double		speed = controller->sum.work / elapsed;
 	double		before = controller->climbed_from;
@@ -295,23 +347,30 @@ keep_up(Controller *controller, double factor, double elapsed)
 	add_debt(controller, elapsed);
 	controller->climbed_from = 0;
 
-	if (before > 0 && is_short && (speed < WORTHWHILE_GAIN * before || controller->depth == MAX_DEPTH))
-	{
-		/* This is all that the device has, whatever it once had. */
-		controller->top_speed = Max(speed, before);
-		controller->debt = -CREDIT_MS / 2.0;
-		return speed < WORTHWHILE_GAIN * before ? 0.5 : 1;
-	}
+	/*
+	 * A stall says nothing of the device's speed.  Nor does the interval
+	 * after a pause, which spends the credit for bursts that the pause has
+	 * saved up.
+	 */
+	if (speed == 0 || controller->held_since_baseline == 0)
+		return controller->depth;
+
+	if (before > 0 && (speed < WORTHWHILE_GAIN * before || controller->depth == MAX_DEPTH))
+		return reach_top(controller, speed, before);
 	if (is_short && (controller->top_speed == 0 || controller->debt > 0))
 	{
 		/* A doubling must make room for at least one more request. */
 		controller->climbed_from = speed;
-		return Max(2 * Max(controller->depth, controller->sum.in_flight + 0.5), FIRST_DEPTH) / controller->depth;
+		return Max(2 * Max(controller->depth, controller->sum.in_flight), FIRST_DEPTH);
 	}
+
+	/* A climb that paid shows that the round trip was put too low. */
+	if (before > 0 || controller->depth / speed < controller->round_trip)
+		controller->round_trip = controller->depth / speed;
 
 	/* One fast interval may have lived on burst credit. */
 	controller->top_speed += Max(speed - controller->top_speed, 0) / 4;
-	return controller->debt > 0 ? Max(factor, 1) : factor;
+	return Max(wanted, depth_needed(controller, speed));
 }
 
 /*
@@ -326,48 +385,64 @@ adjust_depth(Controller *controller, double elapsed)
 	double		held = controller->sum.held / elapsed;
 	bool		hurried = controller->sum.pressure >= PRESSURE_HURRIED;
 	bool		may_grow = controller->baseline_is_fresh && held >= (hurried ? OFTEN_HELD : MOSTLY_HELD);
-	double		factor;
+	double		depth = controller->depth;
 
 	learn_baseline(controller, ENOUGH_WAITS, held >= HARDLY_HELD);
 
-	/*
-	 * A depth that is not in use is untested, and the next burst would fill
-	 * it.
-	 */
+	/* A depth not in use is untested, and the next burst would fill it. */
 	if (held < HARDLY_HELD)
-		factor = pow(FIRST_DEPTH / controller->depth, 0.1);
+		depth *= pow(FIRST_DEPTH / depth, 0.1);
 	else
-		factor = Min(clients_verdict(controller), may_grow ? STEEPEST_RISE : 1);
+		depth *= Min(clients_verdict(controller), may_grow ? STEEPEST_RISE : 1);
 
 	if (hurried && may_grow)
-		factor = keep_up(controller, factor, elapsed);
+	{
+		double		readers = waits_in_interval(controller, SIGNAL_READS).time / elapsed;
+
+		depth = fmax(keep_up(controller, depth, elapsed), DEPTH_PER_READER * readers);
+	}
 	else
 		controller->climbed_from = 0;
 
 	/* Until the pause, a cut may rest on the baseline of another day. */
 	if (!controller->baseline_is_fresh)
-		factor = Max(factor, Min(1, 2 / controller->depth));
-
-	controller->depth *= factor;
-	if (hurried && may_grow)
-		controller->depth = Max(controller->depth, DEPTH_PER_READER * waits_in_interval(controller, SIGNAL_READS).time / elapsed);
-	controller->depth = clamp(controller->depth, MIN_DEPTH, MAX_DEPTH);
+		depth = Max(depth, Min(controller->depth, FIRST_DEPTH / 2));
+	controller->depth = clamp(depth, MIN_DEPTH, MAX_DEPTH);
 }
 
 static void
 end_writing_interval(Controller *controller, double now)
 {
+	double		pause_after = controller->baseline_is_fresh ? PAUSE_EVERY_MS : FIRST_PAUSE_AFTER_MS;
+
 	adjust_depth(controller, now - controller->began);
 	controller->held_since_baseline += Min(controller->sum.held, now - controller->began);
 
-	if (controller->climbed_from > 0 ||
-		controller->held_since_baseline < (controller->baseline_is_fresh ? PAUSE_EVERY_MS : FIRST_PAUSE_AFTER_MS))
+	if (controller->climbed_from > 0 || controller->held_since_baseline < pause_after)
 		begin_interval(controller, STAGE_WRITING, now);
 	else
 	{
 		controller->paused = controller->last_landing = now;
 		begin_interval(controller, STAGE_SETTLING, now);
 	}
+}
+
+/*
+ * A climb compares speeds, which a few round trips do not show.  A gain that
+ * falls just short may be down to a rush of clients, so it gets a second look:
+ * a top speed that is put too low would stay so.
+ */
+static bool
+climb_needs_longer(const Controller *controller, double elapsed)
+{
+	double		gain;
+
+	if (controller->climbed_from == 0)
+		return false;
+	if (controller->sum.work < ENOUGH_ROUND_TRIPS * controller->depth)
+		return elapsed < LONGEST_CLIMB_MS;
+	gain = controller->sum.work / elapsed / controller->climbed_from;
+	return gain > sqrt(WORTHWHILE_GAIN) && gain < WORTHWHILE_GAIN && elapsed < LONGEST_CLIMB_MS / 2.0;
 }
 
 static bool
@@ -399,7 +474,8 @@ controller_observe(Controller *controller, double now, const Observation *observ
 
 	elapsed = now - controller->began;
 	is_over = elapsed >= LONGEST_INTERVAL_MS;
-	may_end = elapsed >= SHORTEST_INTERVAL_MS && controller->client_seen > controller->began && has_enough_waits(controller);
+	may_end = elapsed >= SHORTEST_INTERVAL_MS && controller->client_seen > controller->began &&
+		has_enough_waits(controller);
 
 	if (controller->stage == STAGE_ALONE || now - controller->client_seen > PRESENCE_MS)
 	{
@@ -408,12 +484,7 @@ controller_observe(Controller *controller, double now, const Observation *observ
 	}
 	else if (controller->stage == STAGE_WRITING)
 	{
-		bool		has_enough_work = controller->sum.work >= ENOUGH_ROUND_TRIPS * controller->depth;
-
-		/* A climb compares speeds, which a few round trips do not show. */
-		if (controller->climbed_from > 0 && !has_enough_work)
-			is_over = elapsed >= LONGEST_CLIMB_MS;
-		if (is_over || (may_end && has_enough_work))
+		if ((is_over || may_end) && !climb_needs_longer(controller, elapsed))
 			end_writing_interval(controller, now);
 	}
 	else if (controller->stage == STAGE_SETTLING)
@@ -433,27 +504,47 @@ controller_observe(Controller *controller, double now, const Observation *observ
 	}
 }
 
+void
+waits_add_sample(Waits *totals, double gap, double ended, int ongoing)
+{
+	double		weight = Min(gap, LONGEST_SAMPLE_MS);
+
+	totals->ended += ended * weight / gap;
+	totals->time += ongoing * weight;
+	totals->ongoing = ongoing;
+}
+
+static bool
+has_gone_on(const Waits *first, const Waits *last)
+{
+	return last->ended > first->ended || last->ongoing > 0;
+}
+
+/*
+ * End the signal's window if that is due.  If nobody wrote during it, it moves
+ * the baseline.  The step is the same both ways, or the noise of sampling
+ * would drag the baseline down; but a stall counts as only a little slow.
+ */
 static void
-watch_signal(Controller *controller, Signal signal, double now, const Waits *waits)
+watch_signal(Controller *controller, Signal signal, double now, const Waits *totals)
 {
 	Window	   *window = &controller->windows[signal];
 	double	   *baseline = &controller->baseline[signal];
-	double		time = waits->time - window->at_start.time;
-	double		ended = waits->ended - window->at_start.ended;
+	Waits		waits = waits_between(&window->at_start, totals);
 	bool		is_valid = !controller->ignores[signal] && now - window->began <= LONGEST_WINDOW_MS;
 
-	if (is_valid && (now - window->began < SHORTEST_WINDOW_MS || time <= 10 * slack[signal].together))
+	if (is_valid && (now - window->began < SHORTEST_WINDOW_MS || waits.time <= 10 * slack[signal].together))
 		return;
 
-	window->latency = is_valid ? time / Max(ended, Max(waits->ongoing, 1)) : 0;
+	window->latency = is_valid ? waits.time / waits.ended : 0;
 	if (window->latency > 0 && controller->observed < window->began)
 	{
 		if (*baseline == 0)
 			*baseline = window->latency;
-		*baseline *= pow(window->latency / *baseline, window->latency < *baseline ? BASELINE_FALL : BASELINE_RISE);
+		*baseline *= pow(Min(window->latency / *baseline, BASELINE_TOLERANCE), WINDOW_WEIGHT);
 	}
 	window->began = now;
-	window->at_start = *waits;
+	window->at_start = *totals;
 }
 
 void
@@ -463,7 +554,7 @@ controller_watch(Controller *controller, double now, const Observation *observat
 	{
 		const Waits *waits = &observation->of[signal];
 
-		if (!controller->ignores[signal] && (waits->ended > controller->watched.of[signal].ended || waits->ongoing > 0))
+		if (!controller->ignores[signal] && has_gone_on(&controller->watched.of[signal], waits))
 			controller->client_active = now;
 		watch_signal(controller, signal, now, waits);
 	}
@@ -480,10 +571,10 @@ double
 controller_latency(const Controller *controller, Signal signal, double now)
 {
 	const Window *window = &controller->windows[signal];
-	const Waits *latest = &controller->watched.of[signal];
-	bool		has_gone_on = latest->ended > window->at_start.ended || latest->ongoing > 0;
+	bool		is_current = now - window->began <= PRESENCE_MS ||
+		has_gone_on(&window->at_start, &controller->watched.of[signal]);
 
-	return controller_has_clients(controller, now) && (has_gone_on || now - window->began <= PRESENCE_MS) ? window->latency : 0;
+	return is_current && controller_has_clients(controller, now) ? window->latency : 0;
 }
 
 double

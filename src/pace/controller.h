@@ -76,7 +76,7 @@ typedef struct Window
 	double		latency;		/* the mean wait in the stretch before, or 0 */
 } Window;
 
-/* All zeroes is a controller that has learnt nothing; start it with controller_restart(). */
+/* All zeroes has learnt nothing; start it with controller_restart(). */
 typedef struct Controller
 {
 	bool		ignores[SIGNALS];	/* waits that are for other devices */
@@ -108,16 +108,23 @@ typedef struct Controller
 
 	/* For hurried writers; speeds are in units a millisecond. */
 	double		top_speed;		/* 0 if unknown */
+	double		round_trip;		/* the least depth for each unit of speed */
 	double		debt;			/* time at top speed that they are owed */
 	double		climbed_from;	/* the speed at half this depth, or 0 */
 } Controller;
 
+/*
+ * Add a sample to the totals of waits that cannot be timed.  It was taken
+ * "gap" after the last; "ended" waits have ended since, and "ongoing" go on.
+ * A long gap is scaled down in both the count and the time, which leaves the
+ * mean wait as it is.
+ */
+extern void waits_add_sample(Waits *totals, double gap, double ended, int ongoing);
+
 /* Writing begins after a break.  Keeps only the baselines. */
 extern void controller_restart(Controller *controller, double now, const Observation *observation);
 
-/*
- * Clients have lately used the disk: yield without waiting for one to suffer.
- */
+/* Clients have lately used the disk: yield before one has suffered. */
 extern void controller_expect_clients(Controller *controller, double now);
 
 /*
@@ -146,7 +153,7 @@ extern bool controller_has_clients(const Controller *controller, double now);
 /* The clients' mean wait of late, or 0 if there was none. */
 extern double controller_latency(const Controller *controller, Signal signal, double now);
 
-/* The part of the depth that goes to a writer of this weight; 1 if it is alone. */
+/* The part of the depth for a writer of this weight; 1 if it is alone. */
 extern double controller_share(const Controller *controller, int weight);
 
 /*

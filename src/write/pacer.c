@@ -381,12 +381,16 @@ pacer_is_binding(const Pacer *pacer)
 
 /*
  * This is half of the depth, so that the device has one write to work on while
- * we prepare the next.
+ * we prepare the next.  A write that is a little over the largest request would
+ * cost the device two.
  */
 double
 pacer_max_units(const Pacer *pacer)
 {
-	return Max(pacer_depth(pacer) / 2, 1);
+	double		request = REQUEST_BLOCKS * BLCKSZ / UNIT_BYTES;
+	double		half = pacer_depth(pacer) / 2;
+
+	return half > request ? floor(half / request) * request : Max(half, 1);
 }
 
 void

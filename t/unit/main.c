@@ -35,6 +35,15 @@ static const struct
 	{"controller_not_our_doing", check_controller_not_our_doing},
 	{"controller_touchy_clients", check_controller_touchy_clients},
 	{"controller_one_budget", check_controller_one_budget},
+	{"controller_weights", check_controller_weights},
+	{"controller_slow_volume", check_controller_slow_volume},
+	{"controller_long_waits", check_controller_long_waits},
+	{"controller_short_bursts", check_controller_short_bursts},
+	{"controller_steady_after_bursts", check_controller_steady_after_bursts},
+	{"controller_stall", check_controller_stall},
+	{"controller_two_devices", check_controller_two_devices},
+	{"controller_watch", check_controller_watch},
+	{"controller_sampled_reads", check_controller_sampled_reads},
 };
 
 static pg_prng_state generator;

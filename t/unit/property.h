@@ -37,5 +37,14 @@ extern void check_controller_idle(void);
 extern void check_controller_not_our_doing(void);
 extern void check_controller_touchy_clients(void);
 extern void check_controller_one_budget(void);
+extern void check_controller_weights(void);
+extern void check_controller_slow_volume(void);
+extern void check_controller_long_waits(void);
+extern void check_controller_short_bursts(void);
+extern void check_controller_steady_after_bursts(void);
+extern void check_controller_stall(void);
+extern void check_controller_two_devices(void);
+extern void check_controller_watch(void);
+extern void check_controller_sampled_reads(void);
 
 #endif							/* BULK_IO_PROPERTY_H */

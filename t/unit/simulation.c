@@ -1,20 +1,19 @@
 /*
  * simulation.c
- *	  A volume, its clients and some writers under the controller, on a simulated clock.
+ *	  A volume, its clients and its controller's writers, on a simulated clock.
  */
 #include "postgres.h"
 
 #include "property.h"
 #include "simulation.h"
 
-#define TICKS_PER_OBSERVATION 20
+/* Between the governor's observations, while somebody writes and otherwise. */
+#define STEERING_MS 2
+#define WATCHING_MS 100
 
 /* What the kernel queues for a writer that never waits. */
 #define FLAT_OUT_REQUESTS 128
 #define LONGEST_RUN_UNITS 8
-
-static double latencies[MAX_LATENCIES];
-static int	nlatencies;
 
 static bool
 happens(double per_ms)
@@ -34,7 +33,7 @@ submit(Volume *volume, double now, double units)
 static void
 tick_clients(Simulation *s)
 {
-	Waits	   *waits = &s->observation.of[s->signal];
+	Waits	   *waits = &s->waits;
 	bool		arrives = happens(s->arrivals);
 	bool		may_start = s->signal == SIGNAL_READS || s->flush_due <= s->now;
 
@@ -43,8 +42,8 @@ tick_clients(Simulation *s)
 	{
 		if (s->client_began[i] > 0 && s->client_due[i] <= s->now)
 		{
-			if (nlatencies < MAX_LATENCIES)
-				latencies[nlatencies++] = s->now - s->client_began[i];
+			if (s->nlatencies < MAX_LATENCIES)
+				s->latencies[s->nlatencies++] = s->now - s->client_began[i];
 			s->client_began[i] = 0;
 			waits->ongoing--;
 			waits->ended++;
@@ -69,9 +68,9 @@ tick_clients(Simulation *s)
 static double
 tick_writer(Simulation *s, Writer *writer)
 {
-	double		depth = s->yields ? controller_depth(&s->controller, 1) : ANY_DEPTH;
-	double		units = s->dense ? Min(Max(floor(depth / 2), 1), LONGEST_RUN_UNITS) : 1;
-	Report		report = {s->pressure, 0, depth == ANY_DEPTH ? 0 : TICK_MS,.weight = 1};
+	double		depth = s->yields ? controller_depth(&s->controller, writer->weight) : ANY_DEPTH;
+	double		units = s->dense ? Min(Max(floor(2 * depth) / 4, 1), LONGEST_RUN_UNITS) : 1;
+	Report		report = {s->pressure, 0, depth == ANY_DEPTH ? 0 : TICK_MS,.weight = writer->weight};
 
 	units = Max(units, s->least_units);
 	for (; writer->done < writer->sent && writer->due[writer->done % MAX_QUEUED] <= s->now; writer->done++)
@@ -97,6 +96,39 @@ tick_writer(Simulation *s, Writer *writer)
 	return report.work;
 }
 
+/* As in pace/clients.c, commits are timed and reads are sampled. */
+static void
+sample_clients(Simulation *s)
+{
+	Waits	   *seen = &s->observation.of[s->signal];
+
+	if (s->signal == SIGNAL_COMMITS)
+		*seen = s->waits;
+	else
+		waits_add_sample(seen, s->now - s->observed, s->waits.ended - s->ended_when_observed, s->waits.ongoing);
+	s->ended_when_observed = s->waits.ended;
+	s->observed = s->now;
+}
+
+static void
+tick(Simulation *s)
+{
+	s->now += TICK_MS;
+	if (happens(s->stalls))
+		s->volume.requests_paid = Max(s->volume.requests_paid, s->now) + random_between(1, 30);
+
+	tick_clients(s);
+	for (int i = 0; i < s->writers; i++)
+		s->work += tick_writer(s, &s->writer[i]);
+
+	if (s->now - s->observed < (s->writers > 0 ? STEERING_MS : WATCHING_MS) - TICK_MS / 2)
+		return;
+	sample_clients(s);
+	controller_watch(&s->controller, s->now, &s->observation);
+	if (s->writers > 0)
+		controller_observe(&s->controller, s->now, &s->observation);
+}
+
 Simulation *
 simulation_create(void)
 {
@@ -111,43 +143,71 @@ simulation_create(void)
 	s->signal = random_between(0, 2) > 0 ? SIGNAL_COMMITS : SIGNAL_READS;
 	s->arrivals = Min(iops / 4, load) / 1000;
 	s->clients = 16;
-	s->writers = 1;
 	s->dense = random_between(0, 1);
 	s->yields = true;
 	s->pressure = PRESSURE_HURRIED;
+	for (int i = 0; i < MAX_WRITERS; i++)
+		s->writer[i].weight = 1;
 
-	s->now = s->volume.requests_paid = s->volume.bytes_paid = 1e6;
+	s->now = s->observed = s->volume.requests_paid = s->volume.bytes_paid = 1e6;
+	simulation_start_writers(s, 1);
+	return s;
+}
+
+void
+simulation_allow_burst(Simulation *s, double ms)
+{
+	s->volume.burst = ms;
+	s->volume.requests_paid = s->volume.bytes_paid = s->now - ms;
+}
+
+void
+simulation_start_writers(Simulation *s, int writers)
+{
+	s->writers = writers;
 	controller_restart(&s->controller, s->now, &s->observation);
 	controller_expect_clients(&s->controller, s->now);
-	return s;
+}
+
+/* Sum up the run, and clear its figures for the next. */
+static Outcome
+end_run(Simulation *s, double ms)
+{
+	Outcome		outcome = {.speed = s->work / ms};
+	int			count = s->nlatencies;
+
+	if (count > 0)
+	{
+		qsort(s->latencies, count, sizeof(double), compare_times);
+		outcome.median = s->latencies[count / 2];
+		outcome.p99 = s->latencies[count * 99 / 100];
+	}
+	for (int i = 0; i < count; i++)
+		outcome.mean += s->latencies[i] / count;
+	s->work = s->nlatencies = 0;
+	return outcome;
 }
 
 Outcome
 simulation_run(Simulation *s, double ms)
 {
-	Outcome		outcome = {0};
+	for (int i = 0; i < ms / TICK_MS; i++)
+		tick(s);
+	return end_run(s, ms);
+}
 
-	nlatencies = 0;
-	for (int tick = 0; tick < ms / TICK_MS; tick++)
+Outcome
+simulation_run_pair(Simulation *first, Simulation *second, double ms)
+{
+	for (int i = 0; i < ms / TICK_MS; i++)
 	{
-		s->now += TICK_MS;
-		if (happens(s->stalls))
-			s->volume.requests_paid = Max(s->volume.requests_paid, s->now) + random_between(1, 30);
-
-		tick_clients(s);
-		for (int i = 0; i < s->writers; i++)
-			outcome.speed += tick_writer(s, &s->writer[i]) / ms;
-		if (tick % TICKS_PER_OBSERVATION == 0)
-			controller_observe(&s->controller, s->now, &s->observation);
+		first->observation.of[second->signal] = second->observation.of[second->signal];
+		second->observation.of[first->signal] = first->observation.of[first->signal];
+		tick(first);
+		tick(second);
 	}
-
-	if (nlatencies > 0)
-	{
-		qsort(latencies, nlatencies, sizeof(double), compare_times);
-		outcome.median = latencies[nlatencies / 2];
-		outcome.p99 = latencies[nlatencies * 99 / 100];
-	}
-	return outcome;
+	(void) end_run(second, ms);
+	return end_run(first, ms);
 }
 
 Outcome

@@ -1,6 +1,6 @@
 /*
  * simulation.h
- *	  A volume, its clients and some writers under the controller, on a simulated clock.
+ *	  A volume, its clients and its controller's writers, on a simulated clock.
  */
 #ifndef BULK_IO_SIMULATION_H
 #define BULK_IO_SIMULATION_H
@@ -26,6 +26,7 @@ typedef struct Volume
 
 typedef struct Writer
 {
+	int			weight;
 	double		due[MAX_QUEUED];	/* a ring */
 	double		units[MAX_QUEUED];
 	int			sent;
@@ -54,26 +55,50 @@ typedef struct Simulation
 
 	double		now;
 	Controller	controller;
-	Observation observation;
+	Waits		waits;			/* the clients' true totals */
+	Observation observation;	/* what the controller is told of them */
+	double		observed;
+	double		ended_when_observed;
 	double		client_began[MAX_CLIENTS];	/* 0 if it is not waiting */
 	double		client_due[MAX_CLIENTS];
 	double		flush_due;
 	Writer		writer[MAX_WRITERS];
+
+	/* Of the current run. */
+	double		work;
+	int			nlatencies;
+	double		latencies[MAX_LATENCIES];
 } Simulation;
 
 typedef struct Outcome
 {
 	double		speed;			/* units a millisecond */
+	double		mean;
 	double		median;
 	double		p99;
 } Outcome;
 
-/* A random volume, lightly loaded, with one hurried writer that yields. */
+/*
+ * A random volume, lightly loaded, with one hurried writer that yields.  The
+ * next call overwrites it.
+ */
 extern Simulation *simulation_create(void);
 
 extern Outcome simulation_run(Simulation *simulation, double ms);
 
-/* What the same would give if it did not yield, or did not write; leaves it as it is. */
+/*
+ * Run two devices of one server, whose clients have different signals.  Each
+ * controller is told of all the clients.  Returns the first's outcome.
+ */
+extern Outcome simulation_run_pair(Simulation *first, Simulation *second, double ms);
+
+/* Give the volume credit for so long a burst, all of it unspent. */
+extern void simulation_allow_burst(Simulation *simulation, double ms);
+
+/* Writing begins after a break, beside clients. */
+extern void simulation_start_writers(Simulation *simulation, int writers);
+
+/* What a copy would give if it did not yield, or did not write. */
 extern Outcome simulation_try_flat_out(const Simulation *simulation, double ms);
 extern Outcome simulation_try_baseline(const Simulation *simulation, double ms);
 
