@@ -175,7 +175,11 @@ request_checkpoint(int flags)
 	check.has_asked = true;
 }
 
-/* Request a checkpoint if one is due, by a new estimate if "renews" is set. */
+/*
+ * Judge the limit on recovery, by a new estimate if "renews" is set, and request
+ * a checkpoint if one is due.  In that order, as a checkpointer that has yet to
+ * reload knows of the limit only by what we post.
+ */
 static void
 watch_recovery(double now, bool renews)
 {
@@ -195,6 +199,7 @@ watch_recovery(double now, bool renews)
 	is_running = GetRedoRecPtr() != redo && checkpointer_wait_event() != WAIT_EVENT_CHECKPOINTER_MAIN;
 	if (renews || redo != check.redo)
 		*estimate = estimate_recovery();
+	judge(DEADLINE_RECOVERY, now);
 
 	/* One may have come and gone between two checks. */
 	if (check.cadence.began == 0 && !XLogRecPtrIsInvalid(check.redo) && redo != check.redo)
@@ -306,7 +311,10 @@ check_limits(void)
 	 * else.
 	 */
 	if (max_shutdown_time > 0)
+	{
 		check.estimates[DEADLINE_SHUTDOWN] = estimate_shutdown(&check.backlog);
+		judge(DEADLINE_SHUTDOWN, now);
+	}
 	if (max_recovery_time > 0)
 		watch_recovery(now, renews);
 	if (renews)
@@ -314,10 +322,8 @@ check_limits(void)
 
 	for (Deadline deadline = 0; deadline < DEADLINES; deadline++)
 	{
-		if (deadline_limit(deadline) == 0)
-			continue;
-		judge(deadline, now);
-		pause = Min(pause, deadline_limit(deadline) / CHECKS_PER_LIMIT);
+		if (deadline_limit(deadline) > 0)
+			pause = Min(pause, deadline_limit(deadline) / CHECKS_PER_LIMIT);
 	}
 
 	if (extension_is_enabled() && (shutdown_excess() > 0 || probe_is_due(DEADLINE_SHUTDOWN) || probe_is_due(DEADLINE_RECOVERY)))
