@@ -214,7 +214,7 @@ def sparse(bench: Bench) -> None:
     bench.report(trials, "time", title, Target("value", "≤", round(bound, 2)))
 
 
-def many_files(bench: Bench) -> None:
+def idle_files(bench: Bench) -> None:
     """The idle files are empty, and belong to no relation: nothing but a listing ever meets them."""
     files = bench.pick(200_000, 5000)
     limits: Settings = {"bulk_io.max_shutdown_time": "10s", "bulk_io.max_recovery_time": "1min"}
@@ -260,6 +260,6 @@ WORKLOADS = (
     Workload("no-harm", no_harm, 150, "cases that must cost no more than stock"),
     Workload("sparse", sparse, 30, "a checkpoint of few changes to large files", unpatched=True),
     Workload(
-        "many-files", many_files, 150, "a checkpoint and an idle server with many files", unpatched=True
+        "idle-files", idle_files, 150, "a checkpoint and an idle server with many files", unpatched=True
     ),
 )
