@@ -36,10 +36,10 @@
 typedef struct Governed
 {
 	Device		device;
+	bool		is_measured;	/* its costs */
 	Controller	controller;
 	double		asked;			/* by a source that yields; 0 once it has left */
 	Terms		costs;
-	bool		is_measured;
 	double		share;			/* of the pages that were lately measured */
 } Governed;
 

@@ -47,11 +47,11 @@ typedef struct Grant
 typedef struct DeviceState
 {
 	Device		device;
+	bool		is_measured;	/* or else the costs are a guess */
 	double		baseline[SIGNALS];
 	double		latency[SIGNALS];
 	double		depth;			/* ANY_DEPTH unless writers are yielding */
 	Terms		costs;			/* by DiskTerm */
-	bool		is_measured;	/* or else the costs are a guess */
 } DeviceState;
 
 /* Writing that has been timed until it was on the devices. */

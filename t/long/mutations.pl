@@ -93,6 +93,14 @@ my %mutants = (
 		'src/checkpoint/schedule.c', 'Max(rates->min_kb, STOCK_MIN_KB)',
 		'Max(rates->min_kb / 2, STOCK_MIN_KB)', 'pacing', 'no longer than min_write_rate allows'
 	],
+	'a floor that takes a slow disk' => [
+		'src/checkpoint/schedule.c', '#define FLOOR_SHARE 0.1',
+		'#define FLOOR_SHARE 1e9', 'governor', 'the floor takes little of a slow disk'
+	],
+	'a speed learnt from the fsync of what others wrote' => [
+		'src/checkpoint/job.c', 'job->left_by_others <= 2 * pages',
+		'job->left_by_others >= 0', 'governor', 'may have synced much more'
+	],
 	'swallowed writeback error' => [
 		'src/engine/writeback.c', 'close_file(&segment, error);',
 		'close_file(&segment, 0 * error);', 'writeback_errors', 'a lost write is a PANIC'

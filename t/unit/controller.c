@@ -423,7 +423,8 @@ check_controller_watch(void)
 	(void) simulation_run(s, 1600);
 	REQUIRE(controller_latency(controller, s->signal, s->now) > 3 * mean && *baseline <= before);
 
-	s->writers = s->arrivals = 0;
+	s->writers = 0;
+	s->arrivals = 0;
 	(void) simulation_run(s, PHASE_MS);
 	REQUIRE(!controller_has_clients(controller, s->now) && controller_latency(controller, s->signal, s->now) == 0);
 }

@@ -108,7 +108,7 @@ sub drains
 
 sub inotify_instances
 {
-	return scalar grep { (readlink($_) // '') =~ /inotify/ } glob '/proc/' . $node->worker_pid . '/fd/*';
+	return scalar grep { my $target = readlink; defined $target && $target =~ /inotify/ } glob '/proc/' . $node->worker_pid . '/fd/*';
 }
 
 sub trace { return $strace = BulkIO::Strace->start($node, qw(lseek %stat %fstat)) }
