@@ -23,8 +23,9 @@ system_or_bail(
 	"-L$libraries", qw(-lpgcommon -lpgport -lm));
 
 # Each of the controller's cases simulates up to a minute.
+my $simulations = $ENV{BULK_IO_LONG} ? 30 : 10;
 my @properties = slurp_file('t/unit/main.c') =~ /^\t\{"(\w+)", check_/mg or die 'main.c names no properties';
-command_checks_all([ $program, $_, $seed, /^controller_/ ? 30 : 300 ], 0, [], [qr/\A\z/], "$_, from seed $seed") for @properties;
+command_checks_all([ $program, $_, $seed, /^controller_/ ? $simulations : 300 ], 0, [], [qr/\A\z/], "$_, from seed $seed") for @properties;
 
 my ($imports) = run_command([ 'nm', map { "$_.o" } @elevators ]);
 like($imports, qr/sort_entries/, 'the elevators\' symbols are listed');

@@ -74,6 +74,9 @@ $node->restart_with('bulk_io.cleaner' => 'off', 'bulk_io.combine_limit' => 1, 'b
 	$node->major >= 18 ? (debug_io_direct => '') : ());
 $node->worker_pid;
 my $id = begin_checkpoint();
+
+# Scattered pages, so that the disk's speed matters enough to be measured.
+$node->sql('SET enable_seqscan = off; UPDATE cold SET n = n + 1 WHERE id = ANY (ARRAY(SELECT generate_series(0, 999, 2)))');
 $node->disturb(write => 'delay', ms => 2, file => 'base/*', process => 'keeper');
 $node->reconfigure(LIMIT, '1s');
 $node->wait_until('dirty_buffers <= 500 FROM bulk_io_backlog');
