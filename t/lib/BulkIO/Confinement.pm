@@ -93,7 +93,9 @@ sub run
 		my $says = $verdict eq 'kill' ? 'filter forbids' : 'host refuses';
 
 		$node->{filter} = "$verdict except $allowed";
-		$node->restart_with(shared_preload_libraries => 'bulk_io_elevator');
+		$node->stop;
+		$node->configure(shared_preload_libraries => 'bulk_io_elevator');
+		ok($node->start(fail_ok => 1), "$verdict: the server stays up as it starts") or die 'there is no server';
 		_exercise_extension($node, $verdict);
 		like($node->status('page_cache'), qr/^f\|.*$says cachestat.*$says preadv2.*guess/, "$verdict: the status has the cause and the cost");
 		like($node->status('overlapped_sync'), qr/^f\|.*$says io_setup.*one at a time/, "$verdict: of libaio too") unless $options{stock};
