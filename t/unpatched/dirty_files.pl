@@ -196,14 +196,14 @@ settle();
 my $worker = $node->worker_pid;
 my $queue = slurp_file('/proc/sys/fs/inotify/max_queued_events') + 0;
 my @busy = map { $node->data_dir . "/$_" } unused(2);
-kill 'STOP', $worker;
+$node->freeze_worker;
 append_to_file($busy[ $_ % 2 ], 'x') for 0 .. $queue;
 my @missed = change(unused(3));
 kill 'CONT', $worker;
 await_count($node, 'what an overflow has hidden is counted');
 drains(\@missed, 0, 'after an overflow');
 
-kill 'STOP', $worker;
+$node->freeze_worker;
 $node->sql('SELECT pg_sleep(1.1)');
 my @unread = change(unused_global(3));
 drains(\@unread, 1, 'a worker that is stuck');

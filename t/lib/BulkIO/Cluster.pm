@@ -350,6 +350,31 @@ sub worker_pid
 	return $self->sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'bulk_io worker'");
 }
 
+# Send the worker SIGSTOP, and return its pid.  It is stopped in a sleep, as anywhere
+# else it might hold a buffer or a lock, for which the test would then wait for ever.
+sub freeze_worker
+{
+	my ($self) = @_;
+	my $pid = $self->worker_pid;
+	my $session = $self->background_psql('postgres');
+	my $is_in_state = sub { slurp_file("/proc/$pid/stat") =~ /\) $_[0] / };
+	my $is_asleep = "SELECT wait_event_type IN ('Extension', 'Timeout') FROM pg_stat_activity WHERE pid = $pid";
+
+	$self->wait_for(
+		'the worker is stopped in a sleep',
+		sub {
+			# Before 17, the wait event alone does not tell a sleep from a wait for the disk.
+			return 0 unless $is_in_state->('S');
+			kill 'STOP', $pid;
+			$self->wait_for('the worker stops', sub { $is_in_state->('T') });
+			return 1 if $session->query_safe($is_asleep) eq 't';
+			kill 'CONT', $pid;
+			return 0;
+		});
+	$session->quit;
+	return $pid;
+}
+
 # Settings under which this engine really runs, given a restart.
 sub engine_settings
 {
