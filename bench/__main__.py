@@ -59,6 +59,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--dir", type=Path, action="append", default=[])
     parser.add_argument("--output", type=Path, default=Path("bench-results"))
     parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--against", action="append", default=[])
     parser.add_argument("--name-servers", action="store_true")
     parser.add_argument("--work", type=Path)
     parser.add_argument("--user")
@@ -140,6 +141,10 @@ def options_for(workload: Workload, given: argparse.Namespace) -> Options:
         quick=given.quick,
         pairs=given.pairs,
         settings=dict(text.split("=", 1) for text in given.set),
+        against={
+            commit: given.work / workload.servers[0] / f"against-{index}/pg"
+            for index, commit in enumerate(given.against)
+        },
     )
 
 

@@ -55,6 +55,28 @@ class Installation:
         group = str(pwd.getpwnam(self.user).pw_gid)
         return ["setpriv", "--reuid", self.user, "--regid", group, "--clear-groups", *words]
 
+    @contextmanager
+    def with_extension_of(self, other: Path) -> Iterator[None]:
+        """Servers that start meanwhile get the extension of another copy of this installation."""
+        names = [
+            file.relative_to(other)
+            for suffix in ("so", "control")
+            for file in other.rglob(f"{EXTENSION}.{suffix}")
+        ]
+
+        # Renaming leaves running servers the file that they have mapped.
+        def swap() -> None:
+            for name in names:
+                aside = (self.prefix / name).rename(other / "aside")
+                (other / name).rename(self.prefix / name)
+                aside.rename(other / name)
+
+        swap()
+        try:
+            yield
+        finally:
+            swap()
+
     def make_folder(self, parent: Path, prefix: str) -> Path:
         folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
         os.chown(folder, pwd.getpwnam(self.user).pw_uid, -1)

@@ -5,7 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -32,6 +32,8 @@ class Options:
     quick: bool
     pairs: int | None
     settings: Settings
+    # For each other commit to compare with, a copy of the first installation that has its extension.
+    against: Mapping[str, Path]
 
     @property
     def installation(self) -> Installation:
@@ -118,12 +120,18 @@ class Bench:
         has yet to map the buffer pool, which no server in service has.
         """
         twins = {}
-        for side, chosen in (self.both(settings) | ({"control": settings} if control else {})).items():
+        sides = self.both(settings) | dict.fromkeys(self.options.against, self.ours(settings))
+        for side, chosen in (sides | ({"control": settings} if control else {})).items():
             self.say(f"loading {side}")
-            twins[side] = self.cluster(chosen)
+            with self._extension_for(side):
+                twins[side] = self.cluster(chosen)
             load(twins[side])
             twins[side].sql.run("CHECKPOINT")
         return twins
+
+    def _extension_for(self, side: str) -> AbstractContextManager[None]:
+        other = self.options.against.get(side)
+        return nullcontext() if other is None else self.options.installation.with_extension_of(other)
 
     def rounds(self, usual: int) -> int:
         return self.options.pairs or self.pick(usual, 1)
@@ -131,11 +139,17 @@ class Bench:
     def alternate(self, pairs: int, sides: Sides) -> Trials:
         """Measure every side once in each round, reversing their order from round to round."""
         rounds = self.rounds(pairs)
+        if "ours" in sides:
+            place = list(sides).index("ours")
+            listed = list(sides.items())
+            others = [(commit, sides["ours"]) for commit in self.options.against if commit not in sides]
+            sides = dict(listed[:place] + others + listed[place:])
         trials: Trials = {side: [] for side in sides}
         for index in range(rounds):
             for side in reversed(sides) if index % 2 else sides:
                 os.sync()
-                sample = sides[side]()
+                with self._extension_for(side):
+                    sample = sides[side]()
                 trials[side].append(sample)
                 shown = ", ".join(f"{name} {number(value)}" for name, value in list(sample.items())[:6])
                 self.say(f"{index + 1}/{rounds} {side}: {shown}")
@@ -152,7 +166,12 @@ class Bench:
         """Record a figure.  `title` is its label and unit, `sides` its baseline and subject."""
         samples = {side: [row[metric] for row in rows] for side, rows in trials.items() if metric in rows[0]}
         baseline, subject = sides
-        self._result.figures.append(Figure(*title, samples, subject, baseline, target))
+        figures = self._result.figures
+        figures.append(Figure(*title, samples, subject, baseline, target))
+        for commit in self.options.against:
+            compared = Figure(*title, samples, subject, commit, None)
+            if subject == "ours" and commit in samples and compared not in figures:
+                figures.append(compared)
 
     def plot(self, chart: Chart) -> None:
         self._result.charts.append(chart)

@@ -89,6 +89,13 @@ copy_project() {
 	chmod -R a+rX "$1"
 }
 
+# export_commit COMMIT FOLDER: the project as it was then.
+export_commit() {
+	git -C "$PROJECT" cat-file -e "$1^{commit}" 2>/dev/null || die "there is no commit \"$1\""
+	mkdir -p "$2"
+	git -C "$PROJECT" archive "$1" | tar -C "$2" -xf -
+}
+
 # refuse_calls CALL[,CALL...]: in all that is run from here on, these system calls
 # fail as on a kernel that lacks them.  Needs the work folder.
 refuse_calls() {

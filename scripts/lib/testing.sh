@@ -157,9 +157,8 @@ need_release() {
 	for version in "${!RELEASES[@]}"; do
 		git -C "$PROJECT" cat-file -e "${RELEASES[$version]}^{commit}" || return 0
 		source=$folder/$version/source
-		mkdir -p "$source"
+		export_commit "${RELEASES[$version]}" "$source"
 		chmod a+rx "$folder" "$folder/$version"
-		git -C "$PROJECT" archive "${RELEASES[$version]}" | tar -C "$source" -xf -
 		server=$(PROJECT=$source build_server assert stagger) || exit
 		PROJECT=$source stage "$server" "$folder/$version/old"
 		stage "$server" "$folder/$version/new" COPT=-Werror
