@@ -126,7 +126,7 @@ goes_on(Job *job)
 }
 
 /*
- * The step of job_attempt() on a primary.  It writes and drains in rounds,
+ * The step of job_run_step() on a primary.  It writes and drains in rounds,
  * which end when one fails to halve the backlog, little is left, there is
  * neither a client to yield to nor a ceiling, MAX_ROUNDS is reached, or the
  * command has used up its part of bulk_io.max_shutdown_time or is turned off.
@@ -215,12 +215,12 @@ write_first(const CheckpointOptions *options)
 	{
 		tracker_command_claims();
 		if (job_may_work(job))
-			job_attempt(job, write_restartpoint, job);
+			job_run_step(job, write_restartpoint, job);
 	}
 	else
 	{
 		if (job_may_work(job))
-			job_attempt(job, write_until_little_is_left, job);
+			job_run_step(job, write_until_little_is_left, job);
 		tracker_command_claims();
 	}
 	counters_set_role(WRITES_FOR_ITSELF);

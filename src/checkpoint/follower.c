@@ -142,7 +142,7 @@ leaves_core_nothing(void)
 }
 
 /*
- * The step of job_attempt() for a spread checkpoint, which core must have
+ * The step of job_run_step() for a spread checkpoint, which core must have
  * finished marking.  Writes the marked buffers, and then drains and wakes core
  * by turns until the checkpoint ends or is handed over.
  */
@@ -201,7 +201,7 @@ follow(void)
 
 	job_watch(job);
 	if (job_may_work(job) && watch(job, true) && job_may_work(job))
-		job_attempt(job, lead, job);
+		job_run_step(job, lead, job);
 	(void) watch(job, false);
 
 	if (job->flags == 0)

@@ -120,7 +120,7 @@ checkpoint_write(int planned, int flags)
 	request = request_lookup(flags);
 	job = job_begin(DRIVER_CORE, planned, flags, &request);
 	if (job_may_work(job))
-		job_attempt(job, write_marked_buffers, job);
+		job_run_step(job, write_marked_buffers, job);
 	if (!job->has_written)
 		job_watch(job);
 

@@ -288,6 +288,13 @@ wal_covered(Driver driver)
 	return (int64) ((driver == DRIVER_COMMAND ? wal_position() : GetRedoRecPtr()) - previous_redo);
 }
 
+/* Index builds bypass the pool, but log as much as they write. */
+static int64
+left_by_others(const Job *job)
+{
+	return dirty_files_written() + job->record.wal_bytes / BLCKSZ;
+}
+
 void
 job_give_up(Job *job)
 {
@@ -308,7 +315,7 @@ begin_statistics(void *arg)
 }
 
 void
-job_attempt(Job *job, void (*step) (void *arg), void *arg)
+job_run_step(Job *job, void (*step) (void *arg), void *arg)
 {
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 
@@ -353,14 +360,13 @@ job_begin(Driver driver, int64 planned, int flags, const Request *request)
 	record->buffers_planned = record->buffers_left_to_core = planned;
 	job->record.wal_bytes = wal_covered(driver);
 
-	/* Index builds bypass the pool, but log as much as they write. */
-	job->left_by_others = dirty_files_written() + job->record.wal_bytes / BLCKSZ;
+	job->left_by_others = left_by_others(job);
 	job->readings = interval_measure(&job->record);
 
 	job->pacer.source = &job_source;
 	schedule_begin(&job->schedule, &job->pacer, flags, progress->kind, &job->request);
 	forecast_begin(&job->forecast, &job->schedule);
-	job_attempt(job, begin_statistics, job);
+	job_run_step(job, begin_statistics, job);
 	return job;
 }
 
@@ -462,8 +468,7 @@ job_drain(Job *job, const FileTag *tags, int count)
 	double		start = worker_clock_ms();
 	double		slept = pacer_sleep_time(&job->pacer);
 
-	/* Index builds bypass the pool, but log as much as they write. */
-	job->drain.plausible = job->cached + dirty_files_written() + job->record.wal_bytes / BLCKSZ;
+	job->drain.plausible = job->cached + left_by_others(job);
 	if (!engine_files_are_direct())
 		drain_files(&job->drain, tags, count);
 	job->drain_time += worker_clock_ms() - start - (pacer_sleep_time(&job->pacer) - slept);

@@ -80,7 +80,7 @@ extern Job *job_begin(Driver driver, int64 planned, int flags, const Request *re
  * Take a step in the job's memory context.  All that may allocate must be in
  * one, and must raise no error for a shortage; see base/shortage.c.
  */
-extern void job_attempt(Job *job, void (*step) (void *arg), void *arg);
+extern void job_run_step(Job *job, void (*step) (void *arg), void *arg);
 
 /* Hand the checkpoint over to core, for the shortage that has been noted. */
 extern void job_give_up(Job *job);
@@ -97,7 +97,7 @@ extern void job_watch(Job *job);
 
 /*
  * Set up the pipeline for buffers that have this dirt.  The request must name
- * an elevator.  Call this and the next three within job_attempt().
+ * an elevator.  Call this and the next three within job_run_step().
  */
 extern void job_begin_writing(Job *job, Dirt dirt);
 

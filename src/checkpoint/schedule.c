@@ -58,7 +58,7 @@
  */
 #define FREE_SHARE 0.1
 
-void
+static void
 required_begin(RequiredProgress *required)
 {
 	XLogRecPtr	redo;
@@ -68,7 +68,11 @@ required_begin(RequiredProgress *required)
 	required->recovery_at_start = deadline_state(DEADLINE_RECOVERY).estimate;
 }
 
-void
+/*
+ * Work out what is due now.  Call this every few milliseconds, with the time
+ * since the checkpoint began as "age".
+ */
+static void
 required_update(RequiredProgress *required, const Request *request, double age)
 {
 	required->is_promoted = !RecoveryInProgress() && GetWALInsertionTimeLine() != required->timeline;
@@ -95,19 +99,21 @@ is_urgent(const RequiredProgress *required, double done)
 	return required->is_promoted || required->for_command > done;
 }
 
-bool
+/* These take the share of its work that the checkpoint has done. */
+static bool
 required_allows_sleep(const RequiredProgress *required, double done)
 {
 	return !is_urgent(required, done) && done >= required->for_recovery;
 }
 
-double
+static double
 required_pressure(const RequiredProgress *required, double done)
 {
 	return is_urgent(required, done) ? PRESSURE_URGENT : Min(controller_pressure(done, required->for_recovery), PRESSURE_HURRIED);
 }
 
-const char *
+/* Why the ceilings must give way, as a sentence; or NULL. */
+static const char *
 required_overrules_ceilings(const RequiredProgress *required, double done)
 {
 	if (required->is_promoted)

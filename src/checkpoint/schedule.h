@@ -26,21 +26,6 @@ typedef struct RequiredProgress
 	bool		has_own_ceiling;
 } RequiredProgress;
 
-extern void required_begin(RequiredProgress *required);
-
-/*
- * Work out what is due now.  Call this every few milliseconds, with the time
- * since the checkpoint began as "age".
- */
-extern void required_update(RequiredProgress *required, const Request *request, double age);
-
-/* These take the share of its work that the checkpoint has done. */
-extern bool required_allows_sleep(const RequiredProgress *required, double done);
-extern double required_pressure(const RequiredProgress *required, double done);
-
-/* Why the ceilings must give way, as a sentence; or NULL. */
-extern const char *required_overrules_ceilings(const RequiredProgress *required, double done);
-
 /* No session can connect during these, and they must not be held up. */
 #define CHECKPOINT_IS_OFFLINE(flags) \
 	(((flags) & (CHECKPOINT_IS_SHUTDOWN | CHECKPOINT_END_OF_RECOVERY)) != 0)

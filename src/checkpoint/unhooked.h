@@ -2,7 +2,7 @@
  * unhooked.h
  *	  The steps of a job that runs outside the checkpointer.
  *
- * Call these within job_attempt().
+ * Call these within job_run_step().
  */
 #ifndef BULK_IO_UNHOOKED_H
 #define BULK_IO_UNHOOKED_H

@@ -16,10 +16,11 @@ compare_ranked(const BulkIOEntry *a, const BulkIOEntry *b)
 	return bulk_io_compare(a, b);
 }
 
+/* Sort by rank, then as bulk_io_compare() does. */
 #define ST_SORT sort_entries
 #define ST_ELEMENT_TYPE BulkIOEntry
 #define ST_COMPARE(a, b) compare_ranked(a, b)
-#define ST_SCOPE
+#define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
@@ -78,7 +79,8 @@ rank_runs(BulkIOEntry *entries, size_t count, int max_run)
 	}
 }
 
-void
+/* Turn sorted entries into tablespace_rr order.  Overwrites their ranks. */
+static void
 interleave_tablespaces(BulkIOEntry *entries, size_t count, int max_run)
 {
 	size_t		start = 0;

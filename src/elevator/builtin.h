@@ -15,12 +15,6 @@ extern const BulkIOElevator sorted_elevator;
 extern const BulkIOElevator tablespace_rr_elevator;
 extern const BulkIOElevator partitioned_elevator;
 
-/* Sort by rank, then as bulk_io_compare() does. */
-extern void sort_entries(BulkIOEntry *entries, size_t count);
-
-/* Turn sorted entries into tablespace_rr order.  Overwrites their ranks. */
-extern void interleave_tablespaces(BulkIOEntry *entries, size_t count, int max_run);
-
 extern uint32 partition_of(const BulkIOEntry *entry, int partitions);
 
 static inline uint32

@@ -186,7 +186,7 @@ put_text(Rows *rows, const char *value)
 	put(rows, TEXTOID, is_null ? 0 : CStringGetTextDatum(value), is_null);
 }
 
-void
+static void
 put_oid(Rows *rows, Oid value)
 {
 	put(rows, OIDOID, ObjectIdGetDatum(value), !OidIsValid(value));

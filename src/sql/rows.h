@@ -35,7 +35,6 @@ extern void put_bigint(Rows *rows, int64 value);
 extern void put_integer(Rows *rows, int64 value);
 extern void put_double(Rows *rows, double value);
 extern void put_text(Rows *rows, const char *value);
-extern void put_oid(Rows *rows, Oid value);
 extern void put_time(Rows *rows, TimestampTz value);
 
 extern void put_bool(Rows *rows, bool value);

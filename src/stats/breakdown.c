@@ -27,7 +27,7 @@
  * Nothing is evicted once writing starts, so the figures are exact.
  */
 
-void
+static void
 heaviest_init(Heaviest *heaviest)
 {
 	heaviest->count = 0;
@@ -109,7 +109,11 @@ forget_lighter_half(Heaviest *heaviest)
 	}
 }
 
-void
+/*
+ * Announce planned pages, so that the heaviest keys get followed.  All such
+ * calls must come before the first heaviest_find().
+ */
+static void
 heaviest_expect(Heaviest *heaviest, RelFileLocator key, int64 buffers)
 {
 	if (heaviest->count == FOLLOWED_KEYS)
@@ -117,7 +121,11 @@ heaviest_expect(Heaviest *heaviest, RelFileLocator key, int64 buffers)
 	follow(heaviest, key)->weight += buffers;
 }
 
-Share *
+/*
+ * Where to count for this key.  A new key is followed if there is room;
+ * otherwise the result is NULL.
+ */
+static Share *
 heaviest_find(Heaviest *heaviest, RelFileLocator key)
 {
 	Followed   *entry = follow(heaviest, key);
@@ -125,7 +133,11 @@ heaviest_find(Heaviest *heaviest, RelFileLocator key)
 	return entry != NULL ? &entry->share : NULL;
 }
 
-int
+/*
+ * Copy out up to "limit" shares, heaviest first, and return how many.  Keys
+ * that had neither a write nor an fsync are left out.  No call may follow.
+ */
+static int
 heaviest_list(Heaviest *heaviest, Share *result, int limit)
 {
 	int			count = 0;

@@ -26,26 +26,6 @@ typedef struct Heaviest
 	Followed	entries[FOLLOWED_KEYS];
 } Heaviest;
 
-extern void heaviest_init(Heaviest *heaviest);
-
-/*
- * Announce planned pages, so that the heaviest keys get followed.  All such
- * calls must come before the first heaviest_find().
- */
-extern void heaviest_expect(Heaviest *heaviest, RelFileLocator key, int64 buffers);
-
-/*
- * Where to count for this key.  A new key is followed if there is room;
- * otherwise the result is NULL.
- */
-extern Share *heaviest_find(Heaviest *heaviest, RelFileLocator key);
-
-/*
- * Copy out up to "limit" shares, heaviest first, and return how many.  Keys
- * that had neither a write nor an fsync are left out.  No call may follow.
- */
-extern int	heaviest_list(Heaviest *heaviest, Share *result, int limit);
-
 #define SAMPLED_WRITES 4096
 
 typedef struct SampledWrite

@@ -28,7 +28,7 @@ my @properties = slurp_file('t/unit/main.c') =~ /^\t\{"(\w+)", check_/mg or die 
 command_checks_all([ $program, $_, $seed, /^controller_/ ? $simulations : 300 ], 0, [], [qr/\A\z/], "$_, from seed $seed") for @properties;
 
 my ($imports) = run_command([ 'nm', map { "$_.o" } @elevators ]);
-like($imports, qr/sort_entries/, 'the elevators\' symbols are listed');
+like($imports, qr/sorted_elevator/, 'the elevators\' symbols are listed');
 unlike($imports, qr/ U (?!__asan)\w*(alloc|mmap)/i, 'no built-in elevator allocates');
 
 done_testing();
