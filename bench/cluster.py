@@ -158,7 +158,7 @@ class Cluster:
         return EXTENSION in str(self.settings.get("shared_preload_libraries"))
 
     def has_feature(self, name: str) -> bool:
-        return bool(self.sql.value(f"SELECT active FROM bulk_io_status() WHERE feature = '{name}'"))
+        return bool(self.sql.rows(f"SELECT 1 FROM bulk_io_status() WHERE feature = '{name}' AND active"))
 
     @property
     def is_patched(self) -> bool:
