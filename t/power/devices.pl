@@ -51,17 +51,36 @@ sub begin_flush
 	return $session;
 }
 
+sub cancel
+{
+	my ($session) = @_;
+
+	$node->sql("SELECT pg_cancel_backend($session->{pid})");
+	$node->finish($session);
+	return;
+}
+
 my $is_yielding = 'SELECT not_slowed_reason IS NULL AND depth IS NOT NULL FROM bulk_io_activity JOIN bulk_io_devices USING (device)';
 my $clients = start_clients('INSERT INTO commits VALUES (1)');
 $node->wait_until('commit_baseline > 0 AND commit_latency > 0 FROM bulk_io_devices WHERE has_wal');
 
-my %flushes = map { $_ => begin_flush($_) } qw(near far);
+my %flushes = (near => begin_flush('near'));
 $node->wait_until("($is_yielding WHERE relation = 'near'::regclass)");
-is( $node->sql(
+
+# Dirtying a table may read it, and a flush that begins just then expects readers.
+my $far;
+my $is_left_alone = 'No client is waiting for this device.|0||';
+for (1 .. 10)
+{
+	cancel($flushes{far}) if $flushes{far};
+	$flushes{far} = begin_flush('far');
+	$far = $node->sql(
 		"SELECT not_slowed_reason, yield_time, depth, commit_latency FROM bulk_io_activity JOIN bulk_io_devices USING (device)
-		WHERE relation = 'far'::regclass"),
-	'No client is waiting for this device.|0||',
-	'commits slow the writing on the WAL\'s device alone');
+		WHERE relation = 'far'::regclass");
+	last if $far eq $is_left_alone;
+	sleep 1;
+}
+is($far, $is_left_alone, 'commits slow the writing on the WAL\'s device alone');
 $clients->kill_kill;
 
 $clients = start_clients("\\set page random(0, 5900)\nSELECT sum(n) FROM cold WHERE ctid >= '(:page,0)' AND ctid <= '(:page,9)'");
@@ -70,11 +89,7 @@ $node->wait_until('read_latency > 0 FROM bulk_io_devices WHERE NOT has_wal');
 pass('reads slow the writing on the device that is being read');
 $clients->kill_kill;
 
-for my $session (values %flushes)
-{
-	$node->sql("SELECT pg_cancel_backend($session->{pid})");
-	$node->finish($session);
-}
+cancel($_) for values %flushes;
 
 SKIP:
 {
