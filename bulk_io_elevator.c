@@ -35,6 +35,7 @@
 #include "engine/aio_queue.h"
 #include "engine/devices.h"
 #include "engine/dirty_files.h"
+#include "engine/wal_file.h"
 #include "engine/writeback.h"
 #include "pace/clients.h"
 #include "pace/governor.h"
@@ -190,6 +191,7 @@ _PG_init(void)
 	aio_queue_init();
 	dirty_files_init();
 	writeback_init();
+	wal_file_init();
 	writer_init();
 	job_init();
 	limit_assign_hook = replay_follow_limits;

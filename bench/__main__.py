@@ -15,6 +15,7 @@ from bench.cluster import Installation
 from bench.errors import PublishError, UnsupportedError, WorkloadError
 from bench.harness import Bench, Options, Workload
 from bench.manual_tables import needed_workloads
+from bench.slow_device import MKFS
 from bench.system import PROJECT, stolen_seconds
 from bench.workloads import WORKLOADS
 
@@ -57,6 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--pairs", type=int)
     parser.add_argument("--dir", type=Path, action="append", default=[])
+    parser.add_argument("--file-system", choices=MKFS, default="ext4")
     parser.add_argument("--output", type=Path, default=Path("bench-results"))
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--against", action="append", default=[])
@@ -138,6 +140,7 @@ def options_for(workload: Workload, given: argparse.Namespace) -> Options:
     return Options(
         [Installation(given.work / name / "pg", given.user, sockets=given.work) for name in workload.servers],
         disks=[path.resolve() for path in given.dir or [given.work]],
+        file_system=given.file_system,
         quick=given.quick,
         pairs=given.pairs,
         settings=dict(text.split("=", 1) for text in given.set),

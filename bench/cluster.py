@@ -263,6 +263,12 @@ class Cluster:
         for _ in range(segments):
             self.sql.run("SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal()")
 
+    def use_up_wal(self) -> None:
+        """Go on to the last file that there is, as on a cluster that has never recycled any."""
+        is_last = "SELECT max(name) <= pg_walfile_name(pg_current_wal_insert_lsn()) FROM pg_ls_waldir() WHERE name ~ '^0'"
+        while not self.sql.value(is_last):
+            self.stock_up_wal(1)
+
     def wal_segments(self) -> int:
         return int(self.sql.value("SELECT count(*) FROM pg_ls_waldir()"))
 

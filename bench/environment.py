@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from bench import flusher
 from bench.errors import WorkloadError
 from bench.harness import Options
 from bench.system import MIB, PROJECT, proc_number, readahead_kb, run
@@ -41,6 +42,9 @@ def describe(options: Options) -> dict[str, Any]:
         "cores": len(os.sched_getaffinity(0)),
         "memory_gib": round(proc_number("meminfo", "MemTotal") / MIB),
         "disks": [_disk(path) for path in options.disks],
+        "volumes": options.file_system,
+        "refused": os.environ.get("BULK_IO_REFUSED", ""),
+        "flusher": "simulated" if flusher.is_simulated() else "the kernel's",
         "quick": options.quick,
         "settings": options.settings,
     }

@@ -29,6 +29,8 @@ QUICK_DIVISOR = 32
 class Options:
     installations: list[Installation]
     disks: list[Path]
+    # Of the simulated volumes.
+    file_system: str
     quick: bool
     pairs: int | None
     settings: Settings

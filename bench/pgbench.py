@@ -40,9 +40,12 @@ class Log:
         ends = [at for at, _ in self.transactions]
         return len(ends) / (max(ends) - min(ends))
 
-    def p99_ms(self) -> float:
+    def quantile_ms(self, share: float) -> float:
         ordered = sorted(taken for _, taken in self.transactions)
-        return ordered[len(ordered) * 99 // 100] * 1000
+        return ordered[min(int(len(ordered) * share), len(ordered) - 1)] * 1000
+
+    def p99_ms(self) -> float:
+        return self.quantile_ms(0.99)
 
     def deviation_ms(self) -> float:
         mean = fmean(taken for _, taken in self.transactions)

@@ -1,4 +1,4 @@
-"""A simulated volume: ext4, on a loop device, on the file that slow_device.c serves."""
+"""A simulated volume: a file system, on a loop device, on the file that slow_device.c serves."""
 
 import math
 import os
@@ -14,6 +14,10 @@ from bench.harness import Bench
 from bench.system import KIB, MIB, PROJECT, readahead_kb, run
 
 LARGEST_REQUEST = 256 * KIB
+MKFS = {
+    "ext4": ("mkfs.ext4", "-q", "-b4096", "-Enodiscard,lazy_itable_init=0,lazy_journal_init=0"),
+    "xfs": ("mkfs.xfs", "-q", "-K"),
+}
 
 
 class Volume(NamedTuple):
@@ -90,7 +94,7 @@ class SlowDevice:
                 f"a simulated device cannot be set up: {error}".replace("\n", " ")
             ) from error
 
-        _as_root("mkfs.ext4", "-q", "-b4096", "-Enodiscard,lazy_itable_init=0,lazy_journal_init=0", loop)
+        _as_root(*MKFS[bench.options.file_system], loop)
         _as_root("mount", loop, self.path)
         bench.cleanup.callback(_as_root, "umount", self.path)
         _as_root("chown", installation.user, self.path)

@@ -93,6 +93,7 @@ class DeviceCounts(NamedTuple):
     reads: int
     read_bytes: int
     writes: int
+    written_bytes: int
 
     def since(self, before: "DeviceCounts") -> "DeviceCounts":
         return DeviceCounts(*(now - then for now, then in zip(self, before, strict=True)))
@@ -109,7 +110,7 @@ def device_counts(path: Path) -> DeviceCounts:
     if not file.exists():
         raise UnsupportedError(f"{path} is not on a block device whose requests can be counted")
     fields = [int(field) for field in file.read_text().split()]
-    return DeviceCounts(reads=fields[0], read_bytes=fields[2] * 512, writes=fields[4])
+    return DeviceCounts(fields[0], fields[2] * 512, fields[4], fields[6] * 512)
 
 
 def readahead_kb(path: Path) -> int | None:

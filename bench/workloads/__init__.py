@@ -3,6 +3,7 @@
 from bench.workloads import (
     checkpoints,
     cleaner,
+    day,
     deadlines,
     elevators,
     flushes,
@@ -21,6 +22,7 @@ from bench.workloads import (
 )
 
 MODULES = (
+    day,
     yielding,
     steady,
     worker,

@@ -10,7 +10,7 @@ declare -ra \
 	FULL_SERVER_PACKAGES=(libssl-dev liblz4-dev libzstd-dev libxml2-dev uuid-dev libsystemd-dev) \
 	LINT_PACKAGES=(clang-tidy libperl-critic-perl shellcheck mypy python3-psycopg python3-venv libfuse3-dev libseccomp-dev) \
 	TEST_PACKAGES=(git unzip strace xfsprogs e2fsprogs meson ninja-build prometheus-sql-exporter pgbadger libseccomp-dev) \
-	BENCH_PACKAGES=(python3 python3-psycopg python3-matplotlib fio libfuse3-dev e2fsprogs mount valgrind libseccomp-dev)
+	BENCH_PACKAGES=(python3 python3-psycopg python3-matplotlib fio libfuse3-dev e2fsprogs xfsprogs mount valgrind libseccomp-dev)
 
 # Install those of the packages named that are missing.
 need_packages() {

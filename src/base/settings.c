@@ -60,7 +60,9 @@ typedef struct SharedSettings
 Settings	settings;
 int			readahead_policy;
 bool		write_behind;
-bool		cleaner_enabled;
+int			cleaner_mode;
+bool		writeback_enabled;
+bool		preallocate_wal;
 bool		stagger_fpw;
 int			history_size;
 int			max_shutdown_time;
@@ -87,6 +89,23 @@ static const struct config_enum_entry readahead_names[] = {
 	{NULL, 0, false}
 };
 
+static const struct config_enum_entry cleaner_names[] = {
+	{"auto", CLEANER_AUTO, false},
+	{"on", CLEANER_ON, false},
+	{"off", CLEANER_OFF, false},
+	{"true", CLEANER_ON, true},
+	{"false", CLEANER_OFF, true},
+	{"t", CLEANER_ON, true},
+	{"f", CLEANER_OFF, true},
+	{"yes", CLEANER_ON, true},
+	{"no", CLEANER_OFF, true},
+	{"y", CLEANER_ON, true},
+	{"n", CLEANER_OFF, true},
+	{"1", CLEANER_ON, true},
+	{"0", CLEANER_OFF, true},
+	{NULL, 0, false}
+};
+
 static const IntSetting session_ints[] = {
 	{"bulk_io.combine_limit", "Sets the size of the largest combined write.",
 	&settings.combine_limit, MAX_RUN_BLOCKS, 1, MAX_RUN_BLOCKS, GUC_UNIT_BLOCKS},
@@ -96,9 +115,9 @@ static const IntSetting session_ints[] = {
 	&settings.partitions, 16, 1, PARTITION_SLOTS, 0},
 	{"bulk_io.min_write_rate", "Sets the least that a spread checkpoint writes per second; 0 keeps the server's pacing.",
 	&settings.rates.min_kb, 1024, 0, INT_MAX, GUC_UNIT_KB, settings_check_rounding},
-	{"bulk_io.max_write_rate", "Sets the most that checkpoints, bulk_io_flush() and the cleaner together write per second; 0 is no limit.",
+	{"bulk_io.max_write_rate", "Sets the most that checkpoints, bulk_io_flush(), early writeback and the cleaner together write per second; 0 is no limit.",
 	&settings.rates.max_kb, 0, 0, INT_MAX, GUC_UNIT_KB, settings_check_rounding},
-	{"bulk_io.max_iops", "Sets the most writes per second of checkpoints, bulk_io_flush() and the cleaner together; 0 is no limit.",
+	{"bulk_io.max_iops", "Sets the most writes per second of checkpoints, bulk_io_flush(), early writeback and the cleaner together; 0 is no limit.",
 	&settings.rates.max_iops, 0, 0, INT_MAX, 0, settings_check_rounding},
 };
 
@@ -287,9 +306,18 @@ settings_define(void)
 							 "Writes a ring buffer's dirty neighbours along with it.",
 							 NULL, &write_behind, true,
 							 PGC_USERSET, 0, check_write_behind, NULL, NULL);
-	DefineCustomBoolVariable("bulk_io.cleaner",
+	DefineCustomEnumVariable("bulk_io.cleaner",
 							 "Cleans buffers just ahead of the clock sweep.",
-							 NULL, &cleaner_enabled, false,
+							 "With auto, it does so while the background writer's bursts could be felt.",
+							 &cleaner_mode, CLEANER_AUTO, cleaner_names,
+							 PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("bulk_io.writeback",
+							 "Sends what is left in the kernel's cache to the disk, before the kernel would send it all at once.",
+							 NULL, &writeback_enabled, true,
+							 PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("bulk_io.preallocate_wal",
+							 "Makes WAL files before they are needed.",
+							 NULL, &preallocate_wal, true,
 							 PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomBoolVariable("bulk_io.stagger_fpw",
 							 "Spreads full-page images across the checkpoint interval (experimental).",

@@ -32,6 +32,13 @@ typedef enum ReadaheadPolicy
 	READAHEAD_SEQUENTIAL,
 } ReadaheadPolicy;
 
+typedef enum CleanerMode
+{
+	CLEANER_OFF,
+	CLEANER_ON,
+	CLEANER_AUTO,
+} CleanerMode;
+
 /* Per second; 0 is no limit. */
 typedef struct Rates
 {
@@ -69,7 +76,9 @@ typedef struct CheckpointOptions
 extern Settings settings;
 extern int	readahead_policy;	/* a ReadaheadPolicy */
 extern bool write_behind;
-extern bool cleaner_enabled;
+extern int	cleaner_mode;		/* a CleanerMode */
+extern bool writeback_enabled;
+extern bool preallocate_wal;
 extern bool stagger_fpw;
 extern int	history_size;
 extern int	max_shutdown_time;	/* 0 is no limit */

@@ -7,6 +7,10 @@
  * cleaned, it holds no dirty victim until the hand has passed.  The cleaner
  * extends that stretch to the lead that cleaner.h gives, and sleeps.
  *
+ * Core's background writer does the same, but then starts the writeback of 64
+ * scattered pages at once, which on a cloud volume takes 20 ms.  So by default
+ * the cleaner runs while early writeback does, to get to those pages first.
+ *
  * It must cost the clients less than writing for themselves would.  So like
  * them it starts no writeback: an evicted page is often read and dirtied again
  * before the kernel would have written it.  While the hand moves it wakes by
@@ -22,7 +26,9 @@
 #include "base/core.h"
 #include "base/worker.h"
 #include "cleaning/cleaner.h"
+#include "cleaning/early_writeback.h"
 #include "engine/dirty_files.h"
+#include "postmaster/bgwriter.h"
 #include "stats/activity.h"
 #include "write/pipeline.h"
 
@@ -37,6 +43,7 @@
 #define HELD_BACK_REST_MS 20
 
 #define IDLE_SLEEP_MS 2000
+#define UNWANTED_SLEEP_MS 500
 
 /* Victims from the free list lie anywhere, and ring the alarm for nothing. */
 #define FALSE_ALARM_SLEEP_MS 10
@@ -145,10 +152,26 @@ activate(void)
 	pg_atomic_write_membarrier_u32(&shared->active, true);
 }
 
+/* Does the background writer hand the device its pages, many at a time? */
+static bool
+bgwriter_sends_bursts(void)
+{
+	return bgwriter_lru_maxpages > 0 && bgwriter_flush_after > 0;
+}
+
 static bool
 is_wanted(void)
 {
-	return cleaner_enabled && extension_is_enabled();
+	if (cleaner_mode == CLEANER_AUTO)
+		return extension_is_enabled() && bgwriter_sends_bursts() && early_writeback_is_active();
+	return cleaner_mode == CLEANER_ON && extension_is_enabled();
+}
+
+/* Far enough to leave the background writer nothing, with two of its rounds to spare. */
+static double
+lead_time(void)
+{
+	return bgwriter_sends_bursts() ? Max(BgWriterDelay * (bgwriter_lru_multiplier + 2), CLEANER_LEAD_MS) : CLEANER_LEAD_MS;
 }
 
 /*
@@ -173,7 +196,7 @@ observe(void)
 		sweep.sampled_hand = hand;
 		sweep.sampled = now;
 	}
-	sweep.lead = cleaner_lead_for(sweep.demand, NBuffers);
+	sweep.lead = cleaner_lead_for(sweep.demand, lead_time(), NBuffers);
 	sweep.cleaned_to = Max(sweep.cleaned_to, hand);
 	sweep.has_moved |= hand != sweep.hand;
 	sweep.hand = hand;
@@ -219,7 +242,7 @@ watch_hand(void)
 	if (!is_wanted())
 	{
 		deactivate();
-		return UNTIL_WOKEN;
+		return cleaner_mode == CLEANER_AUTO ? UNWANTED_SLEEP_MS : UNTIL_WOKEN;
 	}
 	if (!pg_atomic_read_u32(&shared->active))
 		activate();

@@ -49,11 +49,11 @@ cleaner_demand(double demand, int64 moved, double elapsed)
 	return rate >= demand ? rate : rate + (demand - rate) * exp(-elapsed / DEMAND_DECAY_MS);
 }
 
-/* How many buffers ahead of the hand to keep clean. */
+/* How many buffers ahead of the hand to keep clean, to last so many milliseconds. */
 static inline int
-cleaner_lead_for(double demand, int pool_size)
+cleaner_lead_for(double demand, double time, int pool_size)
 {
-	double		lead = Max(demand * CLEANER_LEAD_MS / 1000, Min(CLEANER_IDLE_LEAD, pool_size / 8.0));
+	double		lead = Max(demand * time / 1000, Min(CLEANER_IDLE_LEAD, pool_size / 8.0));
 
 	return (int) Min(lead, pool_size / 2.0);
 }

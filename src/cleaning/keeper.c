@@ -72,9 +72,8 @@
 /* Enough to fill most devices, and little enough that a stop finds the queue short. */
 #define KEEPERS_DEPTH 64
 
-/* Of the limit.  Below it, the clients' tolerance is a hurried writer's, but nothing more is owed. */
+/* Above this share of the limit, the keeper hurries. */
 #define NEAR_LIMIT 0.95
-#define STEADY_PRESSURE (0.9 * PRESSURE_HURRIED)
 
 /* 200 IOPS and 20 MB/s. */
 static const Terms slowest_disk = {{[DISK_REQUESTS] = 5,[DISK_FURTHER_PAGES] = 0.4}};
@@ -463,7 +462,7 @@ run_batch(double worth, Deadline cause)
 	Measurement batch;
 
 	pacer.exemption = pacer_exemption(&settings);
-	pacer.pressure = estimate->total > NEAR_LIMIT * deadline_limit(cause) ? PRESSURE_HURRIED : STEADY_PRESSURE;
+	pacer.pressure = estimate->total > NEAR_LIMIT * deadline_limit(cause) ? PRESSURE_HURRIED : PRESSURE_STEADY;
 	memset(pacer.pages, 0, sizeof(pacer.pages));
 	pacer.stopped = has_reloaded = false;
 	(void) writeback_skipped_wait();

@@ -389,3 +389,15 @@ device_of(Oid tablespace)
 	}
 	return 0;
 }
+
+int
+device_of_wal(void)
+{
+	int			device = MAX_DEVICES - 1;
+
+	SpinLockAcquire(&shared->mutex);
+	while (device > 0 && !shared->layout.devices[device].has_wal)
+		device--;
+	SpinLockRelease(&shared->mutex);
+	return device;
+}

@@ -35,5 +35,6 @@ extern void devices_forget(void);
 extern void devices_list(Device *devices);
 
 extern int	device_of(Oid tablespace);
+extern int	device_of_wal(void);
 
 #endif							/* BULK_IO_DEVICES_H */

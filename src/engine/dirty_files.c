@@ -16,7 +16,7 @@
  * The backlog is the kernel's count of the listed files' dirty pages.  While they are watched, one
  * that was found clean is not opened again until it changes.  Between counts we
  * add the blocks that have been written since.  Where the kernel will not count,
- * those are all that we know, and their number decays over FADING_MS.
+ * those are all that we know, and their number decays as the kernel's flusher would have it.
  */
 #include "postgres.h"
 
@@ -31,6 +31,7 @@
 #include "engine/dirty_files.h"
 #include "engine/engine.h"
 #include "engine/file_walk.h"
+#include "engine/flusher.h"
 #include "engine/page_cache.h"
 #include "engine/writeback.h"
 #include "executor/instrument.h"
@@ -53,8 +54,11 @@
 /* The worker goes on reading events while it counts. */
 #define FILES_PER_WATCH 256
 
-/* The age at which the kernel writes a page back by default. */
-#define FADING_MS 30000.0
+/* One that changes more is likely to go through a table in order. */
+#define SHORT_TRANSACTION_BLOCKS 256
+
+/* That of two pages in one piece; no less can be seen. */
+#define LEAST_CROWDING (2.0 / PIECE_BLOCKS)
 
 /* For pages of which nothing is known. */
 #define RUNS_PER_PAGE 0.5
@@ -77,16 +81,19 @@ typedef struct CacheCount
 {
 	double		pages;
 	double		runs;
+	double		crowding;		/* the sum of the pages' pieces' densities */
+	double		spread;
 	int64		written;		/* at the time */
 	uint64		activity;		/* likewise */
 	double		at;
 	double		cost;
 } CacheCount;
 
-/* The lock covers the table of files, and all here but "written". */
+/* The lock covers the table of files, and all here but the atomics. */
 typedef struct SharedDirtyFiles
 {
 	pg_atomic_uint64 written;	/* blocks, since the server started */
+	pg_atomic_uint64 scattered;
 
 	XLogRecPtr	redo;			/* the latest seen */
 	bool		is_running;		/* its checkpoint, as far as we have seen */
@@ -122,6 +129,7 @@ dirty_files_reserve(void)
 	if (shared == NULL)
 		return;
 	pg_atomic_init_u64(&shared->written, 0);
+	pg_atomic_init_u64(&shared->scattered, 0);
 	shared->seen.at = shared->completed.at = GetCurrentTimestamp();
 }
 
@@ -154,6 +162,24 @@ dirty_files_note_writes(void)
 	if (pgBufferUsage.shared_blks_written > counted)
 		dirty_files_add_writes(pgBufferUsage.shared_blks_written - counted);
 	counted = pgBufferUsage.shared_blks_written;
+}
+
+void
+dirty_files_note_transaction(void)
+{
+	static BufferUsage before;
+	int64		blocks = Min(pgBufferUsage.shared_blks_read - before.shared_blks_read, pgBufferUsage.shared_blks_dirtied - before.shared_blks_dirtied);
+
+	dirty_files_note_writes();
+	before = pgBufferUsage;
+	if (blocks > 0 && blocks <= SHORT_TRANSACTION_BLOCKS)
+		pg_atomic_fetch_add_u64(&shared->scattered, blocks);
+}
+
+int64
+dirty_files_scattered(void)
+{
+	return (int64) pg_atomic_read_u64(&shared->scattered);
 }
 
 static int64
@@ -411,6 +437,7 @@ count_file(CacheCount *cache, const DirtyFile *copy, bool is_watched)
 			return false;
 		cache->pages += dirty;
 		cache->runs += likely_runs(dirty, piece.count);
+		cache->crowding += (double) dirty * (dirty - 1) / piece.count;
 	}
 
 	if (shortage_take() != NULL)
@@ -485,12 +512,13 @@ count_cache(const CacheCount *last)
 	}
 
 	/* After a gap in the events, the list lacks files until the next walk. */
-	faded = brought_up_to_date(*last, cache.written).pages * exp((last->at - cache.at) / FADING_MS);
+	faded = brought_up_to_date(*last, cache.written).pages * exp((last->at - cache.at) / USUAL_EXPIRY_MS);
 	if (!is_counted || (state.watch.is_watching && state.watch.current_at == 0 && faded > cache.pages))
 	{
 		cache.pages = faded;
 		cache.runs = cache.pages * RUNS_PER_PAGE;
 	}
+	cache.spread = is_counted ? cache.pages * cache.pages / Max(cache.crowding, LEAST_CROWDING) : cache.pages;
 	cache.cost = clock_ms() - cache.at;
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
@@ -520,6 +548,7 @@ dirty_files_totals(void)
 
 	totals.cached_pages = cache.pages;
 	totals.cached_runs = cache.runs;
+	totals.cached_spread = Max(cache.spread, 1);
 	return totals;
 }
 

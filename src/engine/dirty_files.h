@@ -29,6 +29,7 @@ typedef struct FileTotals
 	int			changed;		/* among those; they need an fsync */
 	double		cached_pages;	/* that the kernel has yet to write */
 	double		cached_runs;	/* of adjacent ones, among those */
+	double		cached_spread;	/* the blocks that they lie among; at least 1 */
 } FileTotals;
 
 /* Call the first from _PG_init(). */
@@ -63,8 +64,17 @@ extern int64 dirty_files_written(void);
 /* Count what this process has written since its last call.  Takes no lock. */
 extern void dirty_files_note_writes(void);
 
+/* The same as a transaction ends. */
+extern void dirty_files_note_transaction(void);
+
 /* For the worker, of whose writes only some stay in the cache. */
 extern void dirty_files_add_writes(int64 blocks);
+
+/*
+ * The blocks that short transactions have read into the pool and changed, since
+ * the server started.  Whoever evicts them will write them, in no order.
+ */
+extern int64 dirty_files_scattered(void);
 
 /* Note the writes of a process that is about to ask for a checkpoint. */
 extern void dirty_files_expect_checkpoint(void);

@@ -148,7 +148,7 @@ file_watch_problem(void)
 bool
 file_watch_is_wanted(void)
 {
-	bool		drains = core_problem() != NULL && enableFsync && !engine_files_are_direct();
+	bool		drains = (core_problem() != NULL || writeback_enabled) && enableFsync && !engine_files_are_direct();
 
 	return extension_is_enabled() && (drains || max_shutdown_time > 0 || max_recovery_time > 0);
 }

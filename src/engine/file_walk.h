@@ -37,8 +37,8 @@ typedef struct WatchState
 extern void file_walk_init(FileNotice notice);
 
 /*
- * Watching slows each write a little, so it is only for the limits and for an
- * unpatched server's drains.
+ * Watching slows each write a little, so it is only for the limits, for early
+ * writeback and for an unpatched server's drains.
  */
 extern bool file_watch_is_wanted(void);
 

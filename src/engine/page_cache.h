@@ -8,6 +8,7 @@
 #ifndef BULK_IO_PAGE_CACHE_H
 #define BULK_IO_PAGE_CACHE_H
 
+#include "engine/runs.h"
 #include "engine/segment.h"
 
 /* Call from _PG_init(). */
@@ -43,15 +44,5 @@ extern int	page_cache_is_in_writeback(const Segment *segment, const Range *range
  * neither dirty nor being written?  -1 as above.
  */
 extern int	page_cache_count_leading_clean(const Segment *segment, const Range *range);
-
-/*
- * The runs of adjacent pages that so many form, if they lie at random in a
- * range.
- */
-static inline double
-likely_runs(double pages, double range)
-{
-	return pages > 0 ? pages * (Max(range - pages, 0) + 1) / Max(range, pages) : 0;
-}
 
 #endif							/* BULK_IO_PAGE_CACHE_H */

@@ -445,6 +445,12 @@ writeback_finish_one(int device)
 }
 
 const char *
+writeback_start_problem(void)
+{
+	return start_problem;
+}
+
+const char *
 writeback_wait_problem(void)
 {
 	if (start_problem != NULL)

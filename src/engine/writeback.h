@@ -43,6 +43,9 @@ extern void writeback_finish_one(int device);
  */
 extern bool writeback_skipped_wait(void);
 
+/* Why sync_file_range() may not be called at all, as a sentence; or NULL. */
+extern const char *writeback_start_problem(void);
+
 /*
  * Why no range of the data directory can be waited for just now, as a
  * sentence; or NULL.

@@ -208,7 +208,7 @@ on_transaction(XactEvent event, void *arg)
 		begin_commit(slot);
 	else
 	{
-		dirty_files_note_writes();
+		dirty_files_note_transaction();
 		clients_note_read();
 		for (size_t signal = 0; signal < lengthof(transaction_did); signal++)
 		{

@@ -21,8 +21,10 @@
 /*
  * Pressure says how badly a writer needs the disk.  At 0 it has time to spare.
  * Somebody is waiting for a hurried one.  An urgent one takes nearly all of
- * the disk, yet stalls nobody, and an overdue one does not yield.
+ * the disk, yet stalls nobody, and an overdue one does not yield.  A steady one
+ * has nearly a hurried one's tolerance, but is owed no speed.
  */
+#define PRESSURE_STEADY 0.9
 #define PRESSURE_HURRIED 1.0
 #define PRESSURE_URGENT 3.0
 #define PRESSURE_OVERDUE 4.0

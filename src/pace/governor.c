@@ -33,11 +33,15 @@
 /* Between the worker's observations while there are no clients. */
 #define IDLE_WATCH_MS 500
 
+/* Clients are steady once they have come back over so long. */
+#define STEADY_AFTER_MS 1000
+
 typedef struct Governed
 {
 	Device		device;
 	bool		is_measured;	/* its costs */
 	Controller	controller;
+	double		clients_came;	/* after the device last had none */
 	double		asked;			/* by a source that yields; 0 once it has left */
 	Terms		costs;
 	double		share;			/* of the pages that were lately measured */
@@ -134,6 +138,8 @@ observe(double now)
 			continue;
 		ignores[SIGNAL_COMMITS] = ignores[SIGNAL_STREAM] = !governed->device.has_wal;
 		ignores[SIGNAL_READS] = !governed->device.is_read;
+		if (!controller_has_clients(&governed->controller, now))
+			governed->clients_came = now;
 		controller_watch(&governed->controller, now, &shared->watch.observation);
 	}
 }
@@ -165,6 +171,25 @@ take_turn(void)
 static Task governor_task = {.name = "governor",.span = SPAN_INSTANT,.step = take_turn,.exit = devices_forget};
 
 WORKER_TASK(governor_task)
+
+bool
+governor_has_steady_clients(int device)
+{
+	double		now = clock_ms();
+	bool		has_clients = false;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	for (int i = 0; i < MAX_DEVICES; i++)
+	{
+		const Governed *governed = &shared->devices[i];
+
+		if (device == ANY_DEVICE ? governed->device.has_data : device == i)
+			has_clients |= controller_has_clients(&governed->controller, now) &&
+				governed->controller.client_active - governed->clients_came >= STEADY_AFTER_MS;
+	}
+	LWLockRelease(shared->lock);
+	return has_clients;
+}
 
 void
 governor_open(Account *account, IoClass class, int requester)

@@ -72,6 +72,13 @@ extern void governor_reserve(void);
 extern void governor_publish_ceilings(void);
 
 /*
+ * Do clients keep waiting for this device, or for any that holds data?  A lone
+ * commit, as before a load on an idle server, does not count.
+ */
+#define ANY_DEVICE (-1)
+extern bool governor_has_steady_clients(int device);
+
+/*
  * Begin a source's account.  "requester" is the pid of the session that waits
  * for this work, and whose activity is no reason to expect clients; or 0.
  */

@@ -73,3 +73,17 @@ disk_work(double pages, double runs)
 
 	return work;
 }
+
+double
+average_rate(Average *average, double now, double total, double memory)
+{
+	double		elapsed = now - average->at;
+
+	if (elapsed <= 0)
+		return average->rate;
+	if (average->at > 0)
+		average->rate -= expm1(-elapsed / memory) * ((total - average->total) / elapsed - average->rate);
+	average->at = now;
+	average->total = total;
+	return average->rate;
+}

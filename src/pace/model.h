@@ -46,4 +46,15 @@ extern void terms_add(Terms *sum, const Terms *more, double times);
 /* The disk's amounts for so many pages in so many runs. */
 extern Terms disk_work(double pages, double runs);
 
+/* All zeroes has seen nothing yet. */
+typedef struct Average
+{
+	double		at;
+	double		total;
+	double		rate;
+} Average;
+
+/* How fast a running total has grown, for each millisecond, over about the last "memory". */
+extern double average_rate(Average *average, double now, double total, double memory);
+
 #endif							/* BULK_IO_MODEL_H */

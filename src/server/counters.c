@@ -131,6 +131,14 @@ counters_add_writeback(instr_time start, int blocks)
 }
 
 void
+counters_add_wal_init(instr_time start, int bytes)
+{
+#if PG_MAJORVERSION_NUM >= 18
+	pgstat_count_io_op_time(IOOBJECT_WAL, IOCONTEXT_INIT, bytes > 0 ? IOOP_WRITE : IOOP_FSYNC, start, 1, bytes);
+#endif
+}
+
+void
 counters_add_write_time(int64 ms)
 {
 	PgStatShared_Checkpointer *checkpointer = &pgStatLocal.shmem->checkpointer;

@@ -29,6 +29,9 @@ extern void counters_end_io(void);
 extern void counters_add_buffers(int buffers);
 extern void counters_add_writeback(instr_time start, int blocks);
 
+/* A write of so many bytes to a new WAL file or, with none, a sync of one. */
+extern void counters_add_wal_init(instr_time start, int bytes);
+
 /* Add to the checkpointer's time for writing. */
 extern void counters_add_write_time(int64 ms);
 

@@ -174,8 +174,8 @@ find_backends_writing(Rows *rows, const Recent *recent)
 	return emit_finding(rows, "backends do the writing",
 						psprintf("Queries wrote %" PRId64 " pages themselves, to make room in shared_buffers. Checkpoints wrote %" PRId64 ".",
 								 by_backends, by_checkpoints),
-						cleaner_enabled && !extension_is_enabled() ? "Set bulk_io.enabled = on, since the cleaner does not run while it is off." :
-						cleaner_enabled ? "Raise shared_buffers, since the cleaner has not kept up." :
+						cleaner_mode == CLEANER_ON && !extension_is_enabled() ? "Set bulk_io.enabled = on, since the cleaner does not run while it is off." :
+						cleaner_mode == CLEANER_ON ? "Raise shared_buffers, since the cleaner has not kept up." :
 						"Set bulk_io.cleaner = on, or raise shared_buffers.");
 }
 

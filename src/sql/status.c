@@ -8,6 +8,8 @@
 #include "base/core.h"
 #include "base/worker.h"
 #include "cleaning/cleaner.h"
+#include "cleaning/early_writeback.h"
+#include "cleaning/preallocator.h"
 #include "deadline/state.h"
 #include "engine/aio_queue.h"
 #include "engine/dirty_files.h"
@@ -138,7 +140,9 @@ without_cleaner(void)
 {
 	if (cleaner_status().active)
 		return optional(NULL);
-	if (!cleaner_enabled)
+	if (cleaner_mode == CLEANER_AUTO)
+		return optional("It runs only beside early writeback, to keep the background writer from sending bursts.");
+	if (cleaner_mode == CLEANER_OFF)
 		return optional("It is off.  bulk_io_advice() says when bulk_io.cleaner would help.");
 	return problem(WORKER_IS_MISSING);
 }
@@ -156,6 +160,36 @@ without_yield(void)
 		return optional(NULL);
 	return problem(at_cost(writeback_wait_problem(),
 						   "The extension cannot tell what is in flight, so it cannot give way to clients; see page_cache."));
+}
+
+static Absence
+without_writeback(void)
+{
+	if (early_writeback_objection() != NULL)
+		return optional(early_writeback_objection());
+	if (!worker_is_running())
+		return problem(WORKER_IS_MISSING);
+	return optional(!early_writeback_status().stands_aside ? NULL :
+					"Clients evict the same pages so often that the kernel is left to gather them, and its bursts can be felt.  More shared_buffers would help.");
+}
+
+static const char *
+describe_writeback(void)
+{
+	const double megabyte = 1024.0 * 1024 / BLCKSZ;
+	EarlyWritebackStatus status = early_writeback_status();
+
+	return psprintf("While there are clients, the kernel's cache goes out in pieces; %.0f MB so far.  The kernel would wait %.0f s%s.",
+					(double) status.blocks / megabyte, status.flusher.expiry / 1000,
+					isinf(status.flusher.threshold) ? "" : psprintf(", or until %.0f MB are dirty", status.flusher.threshold / megabyte));
+}
+
+static Absence
+without_preallocation(void)
+{
+	if (preallocator_objection() != NULL)
+		return optional(preallocator_objection());
+	return problem(at_cost(worker_is_running() ? preallocator_problem() : WORKER_IS_MISSING, "Commits wait whenever PostgreSQL makes a WAL file itself."));
 }
 
 /* Nobody can mend a kernel that is too old, so that is no problem. */
@@ -295,6 +329,9 @@ bulk_io_status(PG_FUNCTION_ARGS)
 				 "The server has core-stagger.patch; bulk_io.stagger_fpw is off.");
 	emit_feature(&rows, "page_cache", without_page_cache, page_cache_method());
 	emit_activity(&rows, "dirty_files", without_dirty_files, history_is_ready() ? dirty_files_describe() : NULL);
+	emit_activity(&rows, "writeback", without_writeback, history_is_ready() ? describe_writeback() : NULL);
+	emit_activity(&rows, "preallocate_wal", without_preallocation, !history_is_ready() ? NULL :
+				  psprintf("While there are clients, WAL files are made before they are needed; " INT64_FORMAT " so far.", preallocator_files_made()));
 	emit_feature(&rows, "enabled", while_disabled, "The extension writes and paces as its other settings say.");
 	emit_feature(&rows, "worker", without_worker, "One process, \"bulk_io worker\", does all of the background work.");
 	PG_RETURN_VOID();

@@ -1,6 +1,6 @@
 /*
  * drain.c
- *	  Emptying the kernel's cache of what others wrote, ahead of the fsyncs.
+ *	  Emptying the kernel's cache of what others wrote, in paced pieces.
  *
  * Evictions and COPY leave dirty pages in the kernel, and an fsync hands all
  * of a file's to the device at once.  So we first walk each file, and send it
@@ -72,15 +72,6 @@
  * ones.
  */
 #define HURRIED_EXTRA_SHARE 0.25
-
-typedef struct Walk
-{
-	Range		range;			/* the next to look at */
-	int			stride;
-	int			longest_blind_stride;
-	int			end;
-	bool		is_blind;
-} Walk;
 
 static int
 likely_requests(int dirty, int count)
@@ -309,6 +300,21 @@ goes_on(const Drain *drain, double deadline)
 	return !drain->pacer->stopped && clock_ms() < deadline;
 }
 
+/* For a pass over so many blocks that the kernel may not count. */
+static int
+longest_blind_stride(const Drain *drain, double blocks)
+{
+	return (int) Min(Max(blocks / (BLIND_STEPS_PER_BLOCK * (double) (drain->plausible + 1)), MAX_RUN_BLOCKS), RELSEG_SIZE);
+}
+
+/* Take a step of either kind.  Returns false if the walk has ended, or the rest is left. */
+static bool
+walk_on(Drain *drain, Walk *walk)
+{
+	return walk->range.first < walk->end && pacer_is_binding(drain->pacer) &&
+		(walk->is_blind ? step_blindly(drain, walk) : step(drain, walk));
+}
+
 /*
  * Walk each of at most BATCH_FILES files once, stopping early at the deadline
  * or when the pacer stops, and passing over devices on which it does not bind.  The files are counted first, so
@@ -334,7 +340,7 @@ pass(Drain *drain, const FileTag *tags, int count, double deadline)
 		pacer_wait(drain->pacer);
 	}
 
-	blind_stride = (int) Min(Max(unknown / (BLIND_STEPS_PER_BLOCK * (double) (drain->plausible + 1)), MAX_RUN_BLOCKS), RELSEG_SIZE);
+	blind_stride = longest_blind_stride(drain, unknown);
 	for (int i = 0; i < count; passed += expected[i++])
 	{
 		Walk		walk = {{tags[i]}, RELSEG_SIZE, blind_stride};
@@ -343,8 +349,7 @@ pass(Drain *drain, const FileTag *tags, int count, double deadline)
 			continue;
 		visit_file(drain, &tags[i]);
 		walk.end = writeback_file_blocks(&tags[i]);
-		while (walk.range.first < walk.end && goes_on(drain, deadline) && pacer_is_binding(drain->pacer) &&
-			   (walk.is_blind ? step_blindly(drain, &walk) : step(drain, &walk)))
+		while (goes_on(drain, deadline) && walk_on(drain, &walk))
 		{
 			double		share = (passed + (double) expected[i] * walk.range.first / walk.end) / total;
 
@@ -402,4 +407,23 @@ drain_files(Drain *drain, const FileTag *tags, int count)
 		}
 		drain_batch(drain, tags + first, Min(count - first, BATCH_FILES));
 	}
+}
+
+Walk
+drain_plan_walk(const Drain *drain, const FileTag *tag, int end)
+{
+	Walk		walk = {{*tag}, RELSEG_SIZE, longest_blind_stride(drain, end), end};
+
+	return walk;
+}
+
+bool
+drain_walk(Drain *drain, Walk *walk)
+{
+	if (walk->end > 0)
+		pacer_aim(drain->pacer, walk->range.tag.rlocator);
+	do
+		pacer_wait(drain->pacer);
+	while (!drain->pacer->stopped && walk_on(drain, walk));
+	return !drain->pacer->stopped;
 }

@@ -230,6 +230,12 @@ pacer_aim(Pacer *pacer, RelFileLocator relation)
 }
 
 void
+pacer_aim_at_wal(Pacer *pacer)
+{
+	turn_to(pacer, device_of_wal());
+}
+
+void
 pacer_aim_anywhere(Pacer *pacer)
 {
 	Device		devices[MAX_DEVICES];

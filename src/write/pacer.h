@@ -91,6 +91,9 @@ extern void pacer_begin(Pacer *pacer, const char *kind, int requester);
 /* The next writes are to this relation.  This does not sleep. */
 extern void pacer_aim(Pacer *pacer, RelFileLocator relation);
 
+/* They are to pg_wal. */
+extern void pacer_aim_at_wal(Pacer *pacer);
+
 /* They may be to any, so keep to the device that allows least. */
 extern void pacer_aim_anywhere(Pacer *pacer);
 

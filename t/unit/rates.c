@@ -144,7 +144,7 @@ check_cleaner_lead(void)
 	/* So is a burst, and the lead covers it. */
 	demand = cleaner_demand(demand, burst, tick);
 	REQUIRE(demand == burst * 1000.0 / tick);
-	REQUIRE(cleaner_lead_for(demand, pool) >= Min(burst, pool / 2));
+	REQUIRE(cleaner_lead_for(demand, CLEANER_LEAD_MS, pool) >= Min(burst, pool / 2));
 
 	/* Afterwards it falls smoothly, to the steady rate and no lower. */
 	for (int elapsed = 0; elapsed < 20000; elapsed += tick)
@@ -159,9 +159,9 @@ check_cleaner_lead(void)
 	/* When idle it dies away, yet a lead remains. */
 	demand = cleaner_demand(demand, 0, 60000);
 	REQUIRE(demand < 1);
-	REQUIRE(cleaner_lead_for(demand, pool) >= 1 && cleaner_lead_for(1e12, pool) <= pool / 2);
-	REQUIRE(cleaner_poll_interval(demand, cleaner_lead_for(demand, pool)) >=
-			cleaner_poll_interval(steady, cleaner_lead_for(steady, pool)));
+	REQUIRE(cleaner_lead_for(demand, CLEANER_LEAD_MS, pool) >= 1 && cleaner_lead_for(1e12, CLEANER_LEAD_MS, pool) <= pool / 2);
+	REQUIRE(cleaner_poll_interval(demand, cleaner_lead_for(demand, CLEANER_LEAD_MS, pool)) >=
+			cleaner_poll_interval(steady, cleaner_lead_for(steady, CLEANER_LEAD_MS, pool)));
 
 	/* Two readings at the same instant are no flood. */
 	REQUIRE(cleaner_demand(0, 1, 0) <= 10);
