@@ -12,7 +12,7 @@ declare -A RELEASES=([1.0]=4983b39 [1.1]=0076412)
 # The unpatched servers that t/unpatched runs on.
 read -ra MAJORS <<<"${BULK_IO_MAJORS:-15 16 17 18}"
 
-SLOW_TESTS='yielding|.*_limit|costly_wal|shortages|sync_requests|drain|pacing|advice|building|worker|figures|faults|page_cache|dirty_files|tasks|properties|crash_.*'
+SLOW_TESTS='yielding|.*_limit|costly_wal|shortages|sync_requests|drain|pacing|advice|building|worker|figures|faults|page_cache|dirty_files|tasks|properties|wal_files|early_writeback|crash_.*'
 
 # prepare_tests FLAVOR: stage a server of each variant, and tell the tests where
 # they are.

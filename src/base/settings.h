@@ -34,9 +34,9 @@ typedef enum ReadaheadPolicy
 
 typedef enum CleanerMode
 {
-	CLEANER_OFF,
-	CLEANER_ON,
 	CLEANER_AUTO,
+	CLEANER_ON,
+	CLEANER_OFF,
 } CleanerMode;
 
 /* Per second; 0 is no limit. */

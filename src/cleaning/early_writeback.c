@@ -20,6 +20,7 @@
 
 #include <sys/resource.h>
 
+#include "access/xlog.h"
 #include "base/clock.h"
 #include "base/worker.h"
 #include "cleaning/early_writeback.h"
@@ -29,7 +30,7 @@
 
 #define TURN_MS 100
 
-/* Between checks that find nothing to do, and no reason to do it. */
+/* Between checks while there are no clients, and while we stand aside. */
 #define QUIET_PAUSE_MS 250
 #define ASIDE_PAUSE_MS 5000
 
@@ -64,9 +65,12 @@ static SharedStatus *shared;
 static Task checking;
 static Task sweeping;
 
-static Flusher flusher;
+/* Of the blocks that short transactions cause to be evicted. */
+static Average evictions;
+
 static Pacer pacer;
 static double turn_began;
+static double rest_until;
 
 static struct
 {
@@ -76,7 +80,6 @@ static struct
 	Walk		walk;
 	double		began;
 	double		cpu;
-	double		rest_until;
 }			sweep;
 
 /* Of the files that sweeps have met.  Forgetting one only delays its tail. */
@@ -97,7 +100,7 @@ early_writeback_objection(void)
 		return "Set bulk_io.writeback to on.";
 	if (engine_files_are_direct())
 		return "Not needed: under direct I/O, nothing is left in the kernel's cache.";
-	return pacer_exemption(&settings) != NULL ? pacer_exemption(&settings) : writeback_wait_problem();
+	return pacer_exemption(&settings) != NULL ? pacer_exemption(&settings) : writeback_wait_problem(true);
 }
 
 EarlyWritebackStatus
@@ -120,56 +123,54 @@ early_writeback_is_active(void)
 	return is_wanted() && !pg_atomic_read_u32(&shared->stands_aside);
 }
 
-/* The blocks a millisecond that short transactions have lately caused to be evicted. */
-static double
-eviction_rate(double now)
-{
-	static Average average;
-
-	return average_rate(&average, now, (double) dirty_files_scattered(), EVICTIONS_MEMORY_MS);
-}
-
-/* Set the pressure, and start a sweep if one is due. */
+/* Counting the backlog can take long, so that is left to the other task. */
 static double
 check(void)
 {
-	static double flusher_expires;
 	double		now = clock_ms();
-	double		rate = eviction_rate(now);
-	FileTotals	totals;
-	Terms		costs;
-	Terms		work;
-	double		time;
-	bool		stands_aside;
 
-	pg_atomic_write_u32(&shared->stands_aside, false);
+	(void) average_rate(&evictions, now, (double) dirty_files_scattered(), EVICTIONS_MEMORY_MS);
 	if (!is_wanted())
+	{
+		pg_atomic_write_u32(&shared->stands_aside, false);
 		return QUIET_PAUSE_MS;
-	if (now >= flusher_expires)
+	}
+	if (now >= rest_until && sweep.files.tags == NULL)
+		worker_wake(&sweeping);
+	return WORKER_TICK_MS;
+}
+
+static Flusher
+present_flusher(void)
+{
+	static Flusher flusher;
+	static double expires;
+
+	if (clock_ms() >= expires)
 	{
 		/* A later expiry gains nothing, as an fsync can come at any time. */
 		flusher = flusher_read("");
 		flusher.expiry = Min(flusher.expiry, USUAL_EXPIRY_MS);
-		flusher_expires = now + FLUSHER_LIFE_MS;
+		expires = clock_ms() + FLUSHER_LIFE_MS;
 	}
+	return flusher;
+}
 
-	totals = dirty_files_totals();
-	costs = governor_costs();
-	work = disk_work(totals.cached_pages, totals.cached_runs);
-	time = model_time(&costs, &work);
-	if (!early_writeback_is_due(&flusher, totals.cached_pages, time))
-		return QUIET_PAUSE_MS;
+/* Set the pressure.  Returns whether the backlog is worth beginning a sweep for. */
+static bool
+judge_backlog(void)
+{
+	Flusher		flusher = present_flusher();
+	FileTotals	totals = dirty_files_totals_with_breaks();
+	Terms		costs = governor_costs();
+	Terms		work = disk_work(totals.cached_pages, totals.cached_runs);
+	double		time = model_time(&costs, &work);
+	bool		is_due = early_writeback_is_due(&flusher, totals.cached_pages, time);
 
-	stands_aside = early_writeback_is_wasteful(&flusher, &costs, rate, totals.cached_spread);
-	pg_atomic_write_u32(&shared->stands_aside, stands_aside);
-	if (stands_aside)
-		return ASIDE_PAUSE_MS;
-
+	pg_atomic_write_u32(&shared->stands_aside, is_due && early_writeback_is_wasteful(&flusher, &costs, evictions.rate, totals.cached_spread));
 	pacer.pressure = early_writeback_pressure(&flusher, totals.cached_pages, time);
 	sweep.drain.plausible = (int64) totals.cached_pages;
-	if (now >= sweep.rest_until && sweep.files.tags == NULL)
-		worker_wake(&sweeping);
-	return WORKER_TICK_MS;
+	return is_due;
 }
 
 static double
@@ -204,7 +205,7 @@ begin_sweep(void)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	HASHCTL		options = {.keysize = sizeof(FileTag),.entrysize = sizeof(Growth)};
-	Drain		drain = {&pacer, sweep.drain.plausible};
+	Drain		drain = {&pacer, sweep.drain.plausible,.is_routine = true};
 
 	memset(&sweep, 0, sizeof(sweep));
 	sweep.began = clock_ms();
@@ -234,49 +235,68 @@ sweep_on(void)
 	return false;
 }
 
-/* What keeps a backlog that no sweep can send must not keep us busy. */
-static void
-end_sweep(void)
+/* End any sweep, and begin no other until then. */
+static double
+rest(double until)
 {
-	bool		is_fruitless = sweep.drain.blocks < sweep.drain.plausible / 16;
-
-	sweep.rest_until = sweep.began + sweep.cpu * (1 + (is_fruitless ? REST_PER_FRUITLESS_CPU : REST_PER_CPU));
 	if (sweep.files.tags != NULL)
 		pfree(sweep.files.tags);
 	sweep.files.tags = NULL;
 	pacer_pause(&pacer);
+	rest_until = until;
+	return UNTIL_WOKEN;
 }
 
-static double
-take_turn(void)
+/* Returns whether the sweep is over. */
+static bool
+write_for_a_turn(void)
 {
 	double		cpu = cpu_time();
 	int64		sent;
 	bool		is_over;
 
-	if (!early_writeback_is_active())
-	{
-		end_sweep();
-		return UNTIL_WOKEN;
-	}
-
+	turn_began = worker_clock_ms();
 	if (sweep.files.tags == NULL)
 		begin_sweep();
 	sent = sweep.drain.blocks;
-	turn_began = worker_clock_ms();
 	pacer.rates = settings.rates;
 	pacer.stopped = false;
+
+	/* A WAL receiver's flushes are sampled, and a short sweep would miss them. */
+	pacer.presumes_clients = RecoveryInProgress();
 	is_over = sweep.files.tags == NULL || sweep_on();
 	pacer_finish_all(&pacer);
 
 	sent = sweep.drain.blocks - sent;
 	pg_atomic_fetch_add_u64(&shared->blocks, sent);
 	dirty_files_note_drained(is_over && sweep.drain.is_blind ? INFINITY : (double) sent);
-	sweep.cpu += cpu_time() - cpu;
-	if (!is_over)
+
+	/* The former includes the tasks that have run within this turn. */
+	sweep.cpu += fmin(cpu_time() - cpu, worker_clock_ms() - turn_began);
+	return is_over;
+}
+
+static double
+take_turn(void)
+{
+	bool		is_due;
+	bool		was_fruitless;
+
+	if (!is_wanted())
+		return rest(0);
+	is_due = judge_backlog();
+	if (pg_atomic_read_u32(&shared->stands_aside))
+		return rest(clock_ms() + ASIDE_PAUSE_MS);
+	if (!is_due && sweep.files.tags == NULL)
+		return rest(clock_ms() + WORKER_TICK_MS);
+
+	worker_renew_turn();
+	if (!write_for_a_turn())
 		return 0;
-	end_sweep();
-	return UNTIL_WOKEN;
+
+	/* A backlog that no sweep can send must not keep us busy. */
+	was_fruitless = sweep.drain.blocks < sweep.drain.plausible / 16;
+	return rest(sweep.began + sweep.cpu * (1 + (was_fruitless ? REST_PER_FRUITLESS_CPU : REST_PER_CPU)));
 }
 
 static void

@@ -222,9 +222,16 @@ begin_pacer(void)
 	pacer_begin(&pacer, "WAL file", 0);
 }
 
+static void
+allow_retry(void)
+{
+	retry_at = 0;
+}
+
 static Task checking = {
 	.name = "WAL file check",
 	.step = check,
+	.reload = allow_retry,
 	.shared_size = sizeof(SharedPreallocator),
 	.init_shared = init_shared,
 };

@@ -474,7 +474,7 @@ activity(const SharedDirtyFiles *state)
 }
 
 static void
-count_cache(const CacheCount *last)
+count_cache(const CacheCount *last, bool takes_breaks)
 {
 	CacheCount	cache = {.written = total_written(),.at = clock_ms()};
 	SharedDirtyFiles state;
@@ -496,6 +496,8 @@ count_cache(const CacheCount *last)
 		is_counted = count_file(&cache, &files[i], state.watch.current_at > 0);
 		if (i % FILES_PER_WATCH == FILES_PER_WATCH - 1 && file_watch_state().is_watching)
 			(void) watch();
+		if (takes_breaks && worker_wants_break())
+			(void) worker_sleep(0, 0, NULL, NULL);
 	}
 	pfree(files);
 
@@ -526,8 +528,8 @@ count_cache(const CacheCount *last)
 	LWLockRelease(lock);
 }
 
-FileTotals
-dirty_files_totals(void)
+static FileTotals
+get_totals(bool takes_breaks)
 {
 	SharedDirtyFiles state;
 	CacheCount	cache;
@@ -537,7 +539,7 @@ dirty_files_totals(void)
 	state = read_shared();
 	cache = state.cache;
 	if (clock_ms() - cache.at >= Max(cache.cost * (activity(&state) == cache.activity ? IDLE_LIFE_PER_COST : LIFE_PER_COST), SHORTEST_LIFE_MS))
-		count_cache(&cache);
+		count_cache(&cache, takes_breaks);
 
 	LWLockAcquire(lock, LW_SHARED);
 	cache = brought_up_to_date(shared->cache, total_written());
@@ -550,6 +552,18 @@ dirty_files_totals(void)
 	totals.cached_runs = cache.runs;
 	totals.cached_spread = Max(cache.spread, 1);
 	return totals;
+}
+
+FileTotals
+dirty_files_totals(void)
+{
+	return get_totals(false);
+}
+
+FileTotals
+dirty_files_totals_with_breaks(void)
+{
+	return get_totals(true);
 }
 
 void

@@ -51,6 +51,9 @@ extern FileList dirty_files_list(void);
  */
 extern FileTotals dirty_files_totals(void);
 
+/* The same for a task that may call worker_sleep(), as this does between files. */
+extern FileTotals dirty_files_totals_with_breaks(void);
+
 /* Take pages that have been written back off the totals; INFINITY for all. */
 extern void dirty_files_note_drained(double pages);
 

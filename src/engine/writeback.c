@@ -23,6 +23,12 @@
  * flight.  Without that, a primary makes the waiting call with the completion
  * of checkpoints delayed, which holds up the checkpointer alone.  Restartpoints
  * cannot be delayed, so a standby polls by probing the cache.
+ *
+ * Sessions make fsyncs too, and nothing holds those up: under wal_level =
+ * minimal, a commit syncs its new files through new descriptors.  The worker
+ * drains files for which no sync has been requested, so it polls on a patched
+ * server as well, and at that level nobody who polls falls back on the waiting
+ * call.
  */
 #include "postgres.h"
 
@@ -35,6 +41,7 @@
 #include "base/reserve.h"
 #include "base/system_calls.h"
 #include "base/waits.h"
+#include "base/worker.h"
 #include "common/hashfn.h"
 #include "engine/devices.h"
 #include "engine/page_cache.h"
@@ -388,21 +395,23 @@ wait_by_probing(Range range, uint32 wait_event)
 	return false;
 }
 
-/* Why an unpatched server may not make the waiting call now, or NULL. */
+/* Why a process that must be careful may not make the waiting call now, or NULL. */
 static const char *
 kernel_wait_problem(void)
 {
 	/* A failure would then be no PANIC, and the checkpoint would go on. */
 	if (data_sync_retry)
 		return "Under \"data_sync_retry\", waiting in the kernel could hide a lost write.";
-	if (!checkpoint_delay_is_heeded())
+	if (!XLogIsNeeded())
+		return "Under \"wal_level\" minimal, waiting in the kernel could hide a lost write from a commit.";
+	if (core_problem() != NULL && !checkpoint_delay_is_heeded())
 		return "While restartpoints are made, waiting in the kernel could hide a lost write.";
 	return NULL;
 }
 
 /* Returns false if there was no safe way to wait. */
 static bool
-wait_unpatched(const Range *range, uint32 wait_event)
+wait_carefully(const Range *range, uint32 wait_event)
 {
 	bool		has_cachestat = page_cache_cachestat_problem() == NULL;
 
@@ -410,6 +419,12 @@ wait_unpatched(const Range *range, uint32 wait_event)
 		return true;
 	if (kernel_wait_problem() != NULL)
 		return !has_cachestat && wait_by_probing(*range, wait_event);
+
+	if (core_problem() == NULL)
+	{
+		wait_in_kernel(range, wait_event);
+		return true;
+	}
 
 	/* No checkpoint may complete between our taking an error and the PANIC. */
 	checkpoint_delay_begin();
@@ -438,9 +453,9 @@ writeback_finish_one(int device)
 	while (tracked.finished < tracked.started && tracked.ring[tracked.finished % MAX_TRACKED].device < 0)
 		tracked.finished++;
 
-	if (core_problem() == NULL)
+	if (core_problem() == NULL && !worker_is_me())
 		wait_in_kernel(range, wait_event);
-	else if (!wait_unpatched(range, wait_event))
+	else if (!wait_carefully(range, wait_event))
 		skipped_wait = true;
 }
 
@@ -451,11 +466,11 @@ writeback_start_problem(void)
 }
 
 const char *
-writeback_wait_problem(void)
+writeback_wait_problem(bool for_worker)
 {
 	if (start_problem != NULL)
 		return start_problem;
-	if (core_problem() == NULL || page_cache_cachestat_problem() == NULL || page_cache_probe_problem() == NULL)
+	if ((core_problem() == NULL && !for_worker) || page_cache_cachestat_problem() == NULL || page_cache_probe_problem() == NULL)
 		return NULL;
 	return kernel_wait_problem();
 }

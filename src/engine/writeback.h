@@ -33,8 +33,8 @@ extern bool writeback_is_busy(int device);
 extern double writeback_in_flight(int device);
 
 /*
- * Wait until the device's oldest remembered range has reached it, and forget that.  There must be one.  No interrupts are served meanwhile.  On an
- * unpatched server the wait may be cut short or skipped.
+ * Wait until the device's oldest remembered range has reached it, and forget that.  There must be one.  No interrupts are served meanwhile.  In the
+ * worker, or on an unpatched server, the wait may be cut short or skipped.
  */
 extern void writeback_finish_one(int device);
 
@@ -47,10 +47,10 @@ extern bool writeback_skipped_wait(void);
 extern const char *writeback_start_problem(void);
 
 /*
- * Why no range of the data directory can be waited for just now, as a
- * sentence; or NULL.
+ * Why no range of the data directory can be waited for just now, by the worker
+ * or by whoever writes a checkpoint, as a sentence; or NULL.
  */
-extern const char *writeback_wait_problem(void);
+extern const char *writeback_wait_problem(bool for_worker);
 
 /* Forget them all, as after an error. */
 extern void writeback_forget(void);

@@ -172,6 +172,12 @@ static Task governor_task = {.name = "governor",.span = SPAN_INSTANT,.step = tak
 
 WORKER_TASK(governor_task)
 
+static bool
+has_steady_clients(const Governed *governed, double now)
+{
+	return controller_has_clients(&governed->controller, now) && governed->controller.client_active - governed->clients_came >= STEADY_AFTER_MS;
+}
+
 bool
 governor_has_steady_clients(int device)
 {
@@ -181,11 +187,8 @@ governor_has_steady_clients(int device)
 	LWLockAcquire(shared->lock, LW_SHARED);
 	for (int i = 0; i < MAX_DEVICES; i++)
 	{
-		const Governed *governed = &shared->devices[i];
-
-		if (device == ANY_DEVICE ? governed->device.has_data : device == i)
-			has_clients |= controller_has_clients(&governed->controller, now) &&
-				governed->controller.client_active - governed->clients_came >= STEADY_AFTER_MS;
+		if (device == ANY_DEVICE ? shared->devices[i].device.has_data : device == i)
+			has_clients |= has_steady_clients(&shared->devices[i], now);
 	}
 	LWLockRelease(shared->lock);
 	return has_clients;
@@ -246,6 +249,8 @@ steer(Governed *governed, Account *account, uint64 *interval, Report report, dou
 
 	if (*interval == 0)
 		admit(governed, account, now);
+	if (account->presumes_clients && has_steady_clients(governed, now))
+		controller_expect_clients(controller, now);
 	report.weight = account->class;
 	controller_report(controller, interval, &report);
 	if (now - shared->watch.observed >= clients_watch_interval())

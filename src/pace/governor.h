@@ -32,6 +32,8 @@ typedef struct Account
 	IoClass		class;
 	bool		expects_commits;
 	bool		expects_reads;
+	bool		presumes_clients;	/* steady ones, even if no sample has
+									 * caught them waiting */
 	Ceiling		own;
 	Amount		ticket;			/* for the server's ceilings */
 	uint64		intervals[MAX_DEVICES]; /* for controller_report() */

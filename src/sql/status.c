@@ -156,9 +156,9 @@ without_yield(void)
 		return optional("With fsync off, commits do not wait for the disk.");
 	if (settings.elevator == NULL)
 		return optional("With bulk_io.elevator off, core writes checkpoints, and does not give way.");
-	if (engine_files_are_direct() || writeback_wait_problem() == NULL)
+	if (engine_files_are_direct() || writeback_wait_problem(false) == NULL)
 		return optional(NULL);
-	return problem(at_cost(writeback_wait_problem(),
+	return problem(at_cost(writeback_wait_problem(false),
 						   "The extension cannot tell what is in flight, so it cannot give way to clients; see page_cache."));
 }
 
@@ -179,7 +179,7 @@ describe_writeback(void)
 	const double megabyte = 1024.0 * 1024 / BLCKSZ;
 	EarlyWritebackStatus status = early_writeback_status();
 
-	return psprintf("While there are clients, the kernel's cache goes out in pieces; %.0f MB so far.  The kernel would wait %.0f s%s.",
+	return psprintf("While there are clients, the kernel's cache goes out in pieces; up to %.0f MB so far.  The kernel would wait %.0f s%s.",
 					(double) status.blocks / megabyte, status.flusher.expiry / 1000,
 					isinf(status.flusher.threshold) ? "" : psprintf(", or until %.0f MB are dirty", status.flusher.threshold / megabyte));
 }

@@ -52,6 +52,9 @@
  */
 #define PIECES_WITHOUT_FOLIO 16
 
+/* For a file that has not been counted.  Halving from its whole size would scan it twice more. */
+#define FIRST_STRIDE 1024
+
 /* So many adjacent dirty blocks may be one folio. */
 #define SUSPECT_BLOCKS 4
 
@@ -106,7 +109,7 @@ charge(Drain *drain, int blocks, int requests, bool in_doubt)
 	if (drain->blocks == 0)
 	{
 		drain->throttled_before = throttled;
-		drain->pacer->is_new_work = true;
+		drain->pacer->is_new_work = !drain->is_routine;
 	}
 	drain->blocks += blocks;
 	drain->requests += requests;
@@ -412,7 +415,7 @@ drain_files(Drain *drain, const FileTag *tags, int count)
 Walk
 drain_plan_walk(const Drain *drain, const FileTag *tag, int end)
 {
-	Walk		walk = {{*tag}, RELSEG_SIZE, longest_blind_stride(drain, end), end};
+	Walk		walk = {{*tag}, FIRST_STRIDE, longest_blind_stride(drain, end), end};
 
 	return walk;
 }

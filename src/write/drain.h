@@ -13,6 +13,7 @@ typedef struct Drain
 	Pacer	   *pacer;
 	int64		plausible;		/* the most blocks that others are likely to
 								 * have left */
+	bool		is_routine;		/* too brief to make the governor measure anew */
 
 	/* The rest starts as zeroes. */
 	double		throttled_before;	/* the pacer's total, before the first

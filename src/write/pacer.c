@@ -199,6 +199,7 @@ acquire(Pacer *pacer)
 		if (!pacer->has_account)
 			governor_open(&pacer->account, pacer->source->class, pacer->requester);
 		pacer->has_account = true;
+		pacer->account.presumes_clients = pacer->presumes_clients;
 		grant = governor_acquire(&pacer->account, pacer->device, &pacer->rates, yields ? &report : NULL);
 	}
 

@@ -59,6 +59,7 @@ struct Pacer
 	double		pressure;
 	double		max_depth;		/* even with the disk to itself; 0 for none */
 	bool		exceeds_ceilings;
+	bool		presumes_clients;	/* as in an Account */
 	bool		is_new_work;	/* as in a Report; cleared once reported */
 	bool		stopped;		/* write no more */
 

@@ -30,6 +30,7 @@ my $node = BulkIO::Cluster->launch(
 		log_checkpoints => 'off',
 		wal_skip_threshold => '64kB',
 		'bulk_io.cleaner' => 'on',
+		'bulk_io.preallocate_wal' => 'on',
 	});
 $node->create_tablespace('other');
 command_ok([ qw(pgbench --initialize --quiet --scale 2), $node->connstr('postgres') ], 'tables made');

@@ -48,7 +48,7 @@ my %mutants = (
 		'unpatched/worker 15', 'closes the files of a dropped database'
 	],
 	'a wait that takes the error' => [
-		'src/engine/writeback.c', 'if (core_problem() == NULL)', 'if (enableFsync)',
+		'src/engine/writeback.c', 'if (core_problem() == NULL && !worker_is_me())', 'if (enableFsync)',
 		'unpatched/faults 15', 'nothing waits for writeback'
 	],
 	'a wait under data_sync_retry' => [
@@ -68,7 +68,7 @@ my %mutants = (
 		'unpatched/faults 16', 'completes between the waits'
 	],
 	'a wait in the kernel on a standby' => [
-		'src/engine/writeback.c', 'if (!checkpoint_delay_is_heeded())', 'if (false)',
+		'src/engine/writeback.c', '!checkpoint_delay_is_heeded()', 'false',
 		'unpatched/page_cache 16', 'a standby leaves errors to the fsync'
 	],
 	'a wait in the kernel right after a promotion' => [
@@ -98,6 +98,52 @@ my %mutants = (
 	'a copy that counts while it waits' => [
 		'src/deadline/costly.c', ' && redo > shared->copies_redo', '',
 		'unpatched/recovery_files 17', 'a copy that has not begun'
+	],
+	'a WAL file that is not synced' => [
+		'src/engine/wal_file.c', 'if (!sync_file(file))', 'if (false)',
+		'unpatched/wal_files 15', 'the file, its name and its folder are synced in turn'
+	],
+	'a WAL file whose folder is not synced' => [
+		'src/engine/wal_file.c', ' || !sync_file(folder)', '',
+		'unpatched/wal_files 15', 'the file, its name and its folder are synced in turn'
+	],
+	'a WAL file that outlives a lost write' => [
+		'src/engine/wal_file.c', 'sync_file_range(file, filled, bytes, flags) != 0', 'sync_file_range(file, filled, bytes, flags) > 0',
+		'unpatched/wal_files 16', 'writeback_wait fails: the file gets no name'
+	],
+	'a WAL file that replaces another' => [
+		'src/engine/wal_file.c', 'segment = wal_file_first_missing(last);', 'segment = last;',
+		'unpatched/wal_files 17', 'no file is ever replaced'
+	],
+	'a WAL file behind the insert position' => [
+		'src/engine/wal_file.c', 'segment = wal_file_first_missing(last);',
+		'segment = last > GetXLogInsertRecPtr() / wal_segment_size ? wal_file_first_missing(last) : last;',
+		'unpatched/wal_files 17', 'overtaken: it gets no name behind'
+	],
+	'a WAL file that is named without the lock' => [
+		'src/engine/wal_file.c', 'LWLockAcquire(ControlFileLock, LW_EXCLUSIVE);', '',
+		'src/engine/wal_file.c', 'LWLockRelease(ControlFileLock);', '',
+		'unpatched/wal_files 18', "it is named only under core's lock"
+	],
+	'a WAL file that is used before its name is synced' => [
+		'src/engine/wal_file.c', 'if (fcntl(file, F_SETLEASE, F_WRLCK) != 0)', 'if (false)',
+		'unpatched/wal_files 18', 'no commit goes into a file whose name is not durable'
+	],
+	'a WAL file beyond max_wal_size' => [
+		'src/engine/wal_file.c', 'XLogMBVarToSegs(max_wal_size_mb, wal_segment_size) - 1', '100',
+		'unpatched/wal_files 18', 'max_wal_size bounds the files'
+	],
+	'a WAL file on a standby' => [
+		'src/cleaning/preallocator.c', 'if (RecoveryInProgress())', 'if (false)',
+		'unpatched/wal_files_replicas 18', 'a standby makes none'
+	],
+	'a wait in the kernel under minimal WAL' => [
+		'src/engine/writeback.c', 'if (!XLogIsNeeded())', 'if (false)',
+		'unpatched/early_writeback 18', 'the worker never waits in the kernel'
+	],
+	'early writeback with nobody waiting' => [
+		'src/cleaning/early_writeback.c', ' && governor_has_steady_clients(ANY_DEVICE)', '',
+		'unpatched/early_writeback 18', 'with no clients, nothing is sent'
 	],
 	'a system call that was not tried' => [
 		'src/base/system_calls.c', 'else if (!WIFEXITED(status))', 'else if (!WIFEXITED(status)) return NULL; else if (false)',

@@ -18,9 +18,11 @@ system_or_bail(
 	glob('t/unit/*.c'),
 	map({ "$_.c" } @elevators,
 		qw(src/pace/ceiling src/pace/controller src/stats/histogram src/readahead/policy src/write/slices),
-		qw(src/pace/model src/deadline/wal_counts src/deadline/rules)
+		qw(src/pace/model src/deadline/wal_counts src/deadline/rules src/engine/flusher)
 	),
 	"-L$libraries", qw(-lpgcommon -lpgport -lm));
+
+local $ENV{BULK_IO_SCRATCH} = PostgreSQL::Test::Utils::tempdir();
 
 # Each of the controller's cases simulates up to a minute.
 my $simulations = $ENV{BULK_IO_LONG} ? 30 : 10;

@@ -15,7 +15,7 @@ my $node = BulkIO::Cluster->launch(
 	shim => 1,
 	stock => 1,
 	init => [ extra => ['--data-checksums'] ],
-	settings => { fsync => 'on', 'bulk_io.min_write_rate' => '100MB', wal_writer_delay => '10s' });
+	settings => { fsync => 'on', wal_level => 'replica', 'bulk_io.min_write_rate' => '100MB', wal_writer_delay => '10s' });
 my $redo = 'SELECT redo_lsn FROM pg_control_checkpoint()';
 my $version = 0;
 my %titles = (timed_checkpoint => 'checkpoint?writer', checkpoint => 'CHECKPOINT');

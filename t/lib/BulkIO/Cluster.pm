@@ -106,12 +106,13 @@ sub launch
 
 	$self->_init_from_template(@{ $options{init} // [] });
 
-	# Nothing but the test dirties or cleans a buffer.
+	# Nothing but the test dirties or cleans a page.  A given server may be of an older release.
 	$self->configure(
 		shared_preload_libraries => 'bulk_io_elevator',
 		$ENV{BULK_IO_LIBRARY_FOLDER} ? (dynamic_library_path => "$ENV{BULK_IO_LIBRARY_FOLDER}:\$libdir") : (),
 		autovacuum => 'off',
 		bgwriter_lru_maxpages => 0,
+		$options{prefix} ? () : ('bulk_io.writeback' => 'off', 'bulk_io.preallocate_wal' => 'off'),
 		checkpoint_timeout => '1h',
 		max_wal_size => '10GB',
 		shared_buffers => '128MB',
@@ -167,7 +168,7 @@ sub start
 	my $offset = -s $self->logfile;
 	$self->{parent} = IPC::Run::start([ @{ $params{under} }, $self->installed_command('postgres'), '-D' => $self->data_dir ],
 		'>>', $self->logfile, '2>&1');
-	$self->wait_for_log(qr/ready to accept connections/, $offset);
+	$self->wait_for_log(qr/ready to accept (read-only )?connections/, $offset);
 	$self->_update_pid(1);
 	return 1;
 }

@@ -4,6 +4,7 @@ package BulkIO::Confinement;
 use strict;
 use warnings FATAL => 'all';
 
+use BulkIO::Client qw(start_client stop_client);
 use BulkIO::Cluster;
 use Test::More;
 
@@ -62,6 +63,19 @@ sub _exercise_extension
 	return;
 }
 
+sub _exercise_beside_clients
+{
+	my ($node, $name) = @_;
+	my $client = start_client($node);
+
+	$node->dirty('t');
+	$node->sql('SELECT pg_switch_wal()');
+	$node->wait_until("count(*) = 2 FROM bulk_io_status() WHERE detail ~ ' [1-9]\\d*( MB)? so far'");
+	stop_client($node, $client);
+	unlike($node->log_content, qr/terminated by signal/, "$name: it writes back early, and makes WAL files");
+	return;
+}
+
 # The options are those of launch().
 sub run
 {
@@ -74,6 +88,8 @@ sub run
 			shared_buffers => '2MB',
 			recovery_init_sync_method => 'syncfs',
 			'bulk_io.cleaner' => 'on',
+			'bulk_io.writeback' => 'on',
+			'bulk_io.preallocate_wal' => 'on',
 			'bulk_io.max_shutdown_time' => '10s',
 			'bulk_io.max_recovery_time' => '20s',
 		});
@@ -97,17 +113,18 @@ sub run
 		$node->configure(shared_preload_libraries => 'bulk_io_elevator');
 		ok($node->start(fail_ok => 1), "$verdict: the server stays up as it starts") or die 'there is no server';
 		_exercise_extension($node, $verdict);
+		_exercise_beside_clients($node, $verdict) if $verdict eq 'kill';
 		like($node->status('page_cache'), qr/^f\|.*$says cachestat.*$says preadv2.*guess/, "$verdict: the status has the cause and the cost");
 		like($node->status('overlapped_sync'), qr/^f\|.*$says io_setup.*one at a time/, "$verdict: of libaio too") unless $options{stock};
 	}
 
 	# A filter can as well lack one call of several that belong together.
-	for my $call (qw(fstatfs sync_file_range), $can_be_direct ? qw(io_submit io_getevents io_destroy) : ())
+	for my $call (qw(fstatfs statfs sync_file_range), $can_be_direct ? qw(io_submit io_getevents io_destroy) : ())
 	{
-		my $feature = { fstatfs => 'page_cache', sync_file_range => 'yield' }->{$call} // 'libaio';
+		my $feature = { fstatfs => 'page_cache', statfs => 'preallocate_wal', sync_file_range => 'yield' }->{$call} // 'libaio';
 
-		# Some builds' libraries call fstatfs() as they load.
-		$node->{filter} = ($call eq 'fstatfs' ? 'EPERM' : 'kill') . " only cachestat $call";
+		# Some builds' libraries make these two calls as they load.
+		$node->{filter} = ($call =~ /statfs/ ? 'EPERM' : 'kill') . " only cachestat $call";
 		$node->restart_with(
 			$call eq 'sync_file_range' ? (checkpoint_flush_after => 0, bgwriter_flush_after => 0) : (),
 			$call =~ /^io_/ ? $node->engine_settings('libaio') : ());

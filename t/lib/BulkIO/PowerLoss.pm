@@ -25,7 +25,9 @@ my %CHOICES = (
 	'bulk_io.combine_limit' => [qw(32kB 256kB 1MB)],
 	'bulk_io.queue_depth' => [ 1, 4, 64 ],
 	'bulk_io.write_behind' => [qw(on on off)],
-	'bulk_io.cleaner' => [qw(on off)],
+	'bulk_io.cleaner' => [qw(on auto)],
+	'bulk_io.writeback' => ['on'],
+	'bulk_io.preallocate_wal' => ['on'],
 	'bulk_io.readahead' => [qw(os adaptive random sequential)],
 	'bulk_io.yield' => [qw(on on on off)],
 	'bulk_io.max_write_rate' => [qw(0 0 200MB)],
@@ -99,7 +101,9 @@ sub _draw
 		settings => \%settings,
 		host => (sort keys %{ BulkIO::Cluster->HOSTS })[ $seed / 2 % 3 ],
 		checksums => _pick(1, 1, 0),
-		seconds => 0.4 + rand 0.8,
+
+		# Early writeback and the making of WAL files begin after a second of clients.
+		seconds => ($seed % 5 < 2 ? 1.8 : 0.4) + rand 0.8,
 		checkpoint_pause => _pick(0, 0.05, 0.3),
 		point => _pick('', 'bulk-io-' . _pick(_points(\%settings))));
 
@@ -204,6 +208,7 @@ sub _play
 	sleep $round->{seconds};
 	$node->wait_until('bool_or(staggered) FROM bulk_io_checkpoints WHERE started_at > pg_postmaster_start_time()')
 	  if $round->{only_staggered};
+	$round->{at_work} = [ split /\n/, $node->sql("SELECT feature FROM bulk_io_status() WHERE detail ~ ' [1-9]\\d*( MB)? so far'") ];
 	my $where =
 		$round->{major} ? _disturb_worker($node, $round)
 	  : $round->{point} && _reach($node, $round->{point}) ? $round->{point}
@@ -236,7 +241,7 @@ sub run
 	my $long = $ENV{BULK_IO_LONG};
 	my $rounds = ceil(($ENV{BULK_IO_POWER_LOSSES} || ($long ? 500 : 24)) / 2);
 	my $first = $ENV{BULK_IO_SEED} // ($long ? int rand 1e9 : $default_seed);
-	my ($node, $workload, %cuts);
+	my ($node, $workload, %cuts, %at_work);
 	my $commits = 0;
 	my @servers = @{ $options{unpatched} // [ $options{staggered} ? $ENV{BULK_IO_STAGGER} : undef ] };
 	my $turns = @servers * ceil($rounds / @servers / ROUNDS_PER_CLUSTER);
@@ -258,6 +263,7 @@ sub run
 		note "seed $seed: " . _describe($round);
 		my ($where, @problems) = _play($node, $workload, $round);
 		$cuts{$where}++;
+		$at_work{$_}++ for @{ $round->{at_work} };
 		$commits += $workload->commits - $before;
 		next if ok(!@problems, "seed $seed: nothing is lost in a cut at $where");
 
@@ -268,6 +274,7 @@ sub run
 	cmp_ok($commits, '>', 0, 'there were commits to lose');
 	diag "$commits commits checked; cuts at ",
 	  join ', ', map { "$_: $cuts{$_}" } sort keys %cuts;
+	diag "$_ had been at work in $at_work{$_} rounds" for sort keys %at_work;
 	return;
 }
 

@@ -1,0 +1,9 @@
+# A patched server's early writeback.
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::EarlyWriteback;
+use Test::More;
+
+BulkIO::EarlyWriteback::run();
+done_testing();
