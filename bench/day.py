@@ -91,7 +91,12 @@ class Run:
                 "worst after": self.log.due_between(self.end, float("inf")).quantile_ms(1),
                 "throughput": self.log.tps(),
             }
-        return {**felt, "time": self.end - self.start, "requests": self.requests, "written": self.written_bytes / MIB}
+        return {
+            **felt,
+            "time": self.end - self.start,
+            "requests": self.requests,
+            "written": self.written_bytes / MIB,
+        }
 
 
 def _prepare(bench: Bench, day: Day, cluster: Cluster, is_tuned: bool) -> None:

@@ -40,7 +40,7 @@ def _write_back(path: str) -> None:
 
 
 class _Flusher:
-    """As in the kernel, a file's age counts from its first change since our last visit, whoever has synced it."""
+    """As in the kernel, a file's age counts from its first change since our last visit, synced or not."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = str(folder)

@@ -42,10 +42,14 @@ class Table:
         self._rows = bench.pick(ROWS, QUICK_ROWS)
         self._file = bench.folder / "rows"
         with self._file.open("w") as file:
-            file.writelines(f"{row}\t{row * 7919 % self._rows}\t{row:032x}\t{'x' * 150}\n" for row in range(self._rows))
+            file.writelines(
+                f"{row}\t{row * 7919 % self._rows}\t{row:032x}\t{'x' * 150}\n" for row in range(self._rows)
+            )
 
     def create(self, cluster: Cluster) -> None:
-        cluster.sql.run("CREATE TABLE big (id int, shuffled int, tag text, pad text) WITH (autovacuum_enabled = off)")
+        cluster.sql.run(
+            "CREATE TABLE big (id int, shuffled int, tag text, pad text) WITH (autovacuum_enabled = off)"
+        )
 
     def copy(self, cluster: Cluster) -> None:
         cluster.sql.run(f"COPY big FROM '{self._file}'")
@@ -92,7 +96,9 @@ def backup(cluster: Cluster) -> None:
     run(*cluster.installation.command("pg_basebackup"), *options, f"--dbname={cluster.address()}")
 
 
-def _report(bench: Bench, chosen: Day, targets: Mapping[str, Target], control: bool = False) -> Mapping[str, day.Run]:
+def _report(
+    bench: Bench, chosen: Day, targets: Mapping[str, Target], control: bool = False
+) -> Mapping[str, day.Run]:
     trials, runs = day.compare(bench, chosen, control)
     for metric, title in METRICS.items():
         is_about_work = metric in ("time", "worst after")
@@ -114,7 +120,7 @@ def _plot(bench: Bench, name: str, title: str, runs: Mapping[str, day.Run]) -> N
 
 def no_bulk_work(bench: Bench) -> None:
     load = (*FLAT_OUT, "--rate=600")
-    chosen = Day(scale=50, load=load, seconds=190, phases=[Phase({"checkpoint_timeout": "90s"})])
+    chosen = Day(scale=50, load=load, seconds=180, phases=[Phase({"checkpoint_timeout": "90s"})])
     more = Target("ratio", "≤", 1.25)
     _report(bench, chosen, {"p99": Target("value", "≤", 20), "requests": more, "written": more})
 
@@ -151,17 +157,26 @@ def young_cluster(bench: Bench) -> None:
         cluster.use_up_wal()
 
     load = volumes.LOAD
-    chosen = Day(checkpoints, prepare, {"shared_buffers": "512MB"}, scale=10, load=load, seconds=0, aftermath=1)
+    chosen = Day(
+        checkpoints, prepare, {"shared_buffers": "512MB"}, scale=10, load=load, seconds=0, aftermath=1
+    )
     _report(bench, replace(chosen, phases=[Phase({})] * 3), {"worst": Target("value", "≤", 50)})
 
 
 def flat_out(chosen: Day, bench: Bench) -> None:
-    _report(bench, replace(chosen, scale=50, load=FLAT_OUT, seconds=78, phases=[Phase({})] * 3), AS_STOCK, control=True)
+    _report(
+        bench,
+        replace(chosen, scale=50, load=FLAT_OUT, seconds=78, phases=[Phase({})] * 3),
+        AS_STOCK,
+        control=True,
+    )
 
 
 def idle(bench: Bench) -> None:
     table = Table(bench)
-    chosen = Day(table.copy, table.create, load=None, seconds=0, lead_in=1, aftermath=0, phases=[Phase({})] * 3)
+    chosen = Day(
+        table.copy, table.create, load=None, seconds=0, lead_in=1, aftermath=0, phases=[Phase({})] * 3
+    )
     _report(bench, chosen, {"time": Target("ratio", "≤", 1.05)}, control=True)
 
 
@@ -174,7 +189,9 @@ def mixed(bench: Bench) -> None:
             step(cluster)
             time.sleep(bench.pick(MIXED_PAUSE_SECONDS, 0))
 
-    chosen = Day(work, table.create, {"autovacuum_naptime": "2s"}, scale=50, seconds=MIXED_SECONDS, aftermath=1)
+    chosen = Day(
+        work, table.create, {"autovacuum_naptime": "2s"}, scale=50, seconds=MIXED_SECONDS, aftermath=1
+    )
     runs = _report(bench, replace(chosen, phases=[Phase({})]), {})
     _plot(bench, "day", "a load, index builds, updates, vacuums, a dump and a rewrite", runs)
 
@@ -197,5 +214,7 @@ WORKLOADS = (
     _workload("saturated", partial(flat_out, Day()), 1100, "clients flat out on a cloud volume"),
     _workload("fast", partial(flat_out, Day(volume=volumes.FAST)), 1100, "clients flat out on a fast volume"),
     _workload("idle", idle, 130, "COPY with no clients"),
-    _workload("mixed", mixed, 1950, "ten minutes with each kind of work, under the default checkpoint_timeout"),
+    _workload(
+        "mixed", mixed, 1950, "ten minutes with each kind of work, under the default checkpoint_timeout"
+    ),
 )

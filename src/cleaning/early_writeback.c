@@ -262,7 +262,10 @@ write_for_a_turn(void)
 	pacer.rates = settings.rates;
 	pacer.stopped = false;
 
-	/* A WAL receiver's flushes are sampled, and a short sweep would miss them. */
+	/*
+	 * A WAL receiver's flushes are sampled, and a short sweep would miss
+	 * them.
+	 */
 	pacer.presumes_clients = RecoveryInProgress();
 	is_over = sweep.files.tags == NULL || sweep_on();
 	pacer_finish_all(&pacer);

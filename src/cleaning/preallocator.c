@@ -166,7 +166,7 @@ end_attempt(WalFailure failure, bool is_installed)
 static WalFailure
 write_piece(void)
 {
-	int			units = (int) Min(Max(pacer_depth(&pacer), 1), WAL_PIECE_BYTES / UNIT_BYTES);
+	int			units = (int) Min(Max(pacer_depth(&pacer), 1), (double) WAL_PIECE_BYTES / UNIT_BYTES);
 	int			bytes = Min(units * UNIT_BYTES, wal_file_bytes_left());
 	double		start = clock_ms();
 	WalFailure	failure = wal_file_fill(bytes);

@@ -19,14 +19,14 @@ for my $round (1 .. 3)
 {
 	start_with($node);
 	switch_files($node, scalar files_ahead($node));
-	$node->reconfigure('bulk_io.preallocate_wal' => 'on');
+	append_to_file($node->basedir . '/round.conf', "bulk_io.preallocate_wal = on\n");
+	$node->reload;
 	my $client = start_client($node);
 	$node->wait_for('files are made', sub { files_made($node) >= $round });
 	switch_files($node, scalar files_ahead($node));
 	my $rows = $node->sql('SELECT count(*) FROM marks');
 	cut_power($node);
 	$node->finish($client);
-	$node->configure('bulk_io.preallocate_wal' => 'off');
 
 	start_with($node);
 	is($node->sql('SELECT count(*) FROM marks'), $rows, "round $round: the commits in the new files outlast a cut");

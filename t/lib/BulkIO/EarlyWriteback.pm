@@ -159,7 +159,7 @@ sub _check_lost_write
 	$node->wait_for(
 		'the server stops',
 		sub {
-			system('psql', '-XAtqo', '/dev/null', '-c', 'SELECT FROM t FOR UPDATE', $node->connstr('postgres'));
+			PostgreSQL::Test::Utils::system_log('psql', '-XAtqo', '/dev/null', '-c', 'SELECT FROM t FOR UPDATE', $node->connstr('postgres'));
 			return $node->log_contains(qr/PANIC: +could not write back file/, $offset);
 		});
 	$node->finish($client);
