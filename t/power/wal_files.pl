@@ -17,7 +17,7 @@ $node->stop;
 # An fdatasync() of WAL does not commit the file system's journal, so the name must be there already.
 for my $round (1 .. 3)
 {
-	start_with($node);
+	start_with($node, 'bulk_io.preallocate_wal' => 'off');
 	switch_files($node, scalar files_ahead($node));
 	append_to_file($node->basedir . '/round.conf', "bulk_io.preallocate_wal = on\n");
 	$node->reload;
@@ -28,7 +28,7 @@ for my $round (1 .. 3)
 	cut_power($node);
 	$node->finish($client);
 
-	start_with($node);
+	start_with($node, 'bulk_io.preallocate_wal' => 'off');
 	is($node->sql('SELECT count(*) FROM marks'), $rows, "round $round: the commits in the new files outlast a cut");
 	ok(!-e temporary_file($node), "round $round: no half-made file does");
 	$node->stop;
@@ -38,7 +38,7 @@ my $filler = BulkIO::Disk::mount_point() . '/filler';
 my ($free) = (run_command([ qw(df --output=avail --block-size=1M), BulkIO::Disk::mount_point() ]))[0] =~ /(\d+)/;
 system_or_bail('fallocate', '--length', ($free - 50) . 'MiB', $filler);
 
-start_with($node, 'bulk_io.preallocate_wal' => 'on');
+start_with($node);
 my $client = start_client($node);
 switch_files($node, scalar files_ahead($node));
 let_worker_look() for 1, 2;

@@ -7,13 +7,13 @@ use File::Spec;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = BulkIO::Cluster->launch('main', stock => 1, settings => { fsync => 'on' });
+my $node = BulkIO::Cluster->launch('main', stock => 1, settings => { fsync => 'on', 'bulk_io.writeback' => 'on', 'bulk_io.preallocate_wal' => 'on' });
 my $combines = $node->major >= 17;
 my $cure = qr/built without core-hook.patch.*Build PostgreSQL 18 with/s;
 
 $node->worker_pid;
 unlike($node->log_content, qr/WARNING/, 'it starts without a warning');
-like($node->status($_), qr/^t\|/, "$_ is active") for qw(preload checkpoints checkpoint_statistics yield);
+like($node->status($_), qr/^t\|/, "$_ is active") for qw(preload checkpoints checkpoint_statistics yield preallocate_wal);
 $node->reconfigure('bulk_io.elevator' => 'off');
 like($node->status('yield'), qr/^f\|.*elevator off/, 'nothing yields under the elevator off');
 $node->reconfigure('bulk_io.elevator' => 'tablespace_rr', 'bulk_io.enabled' => 'off');

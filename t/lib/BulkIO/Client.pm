@@ -7,7 +7,7 @@ use warnings FATAL => 'all';
 use Exporter 'import';
 use Time::HiRes qw(sleep);
 
-our @EXPORT_OK = qw(start_client stop_client let_worker_look);
+our @EXPORT_OK = qw(start_client stop_client features_at_work let_worker_look);
 
 # Returns its session.  It commits about 30 times a second, and changes no page.
 sub start_client
@@ -27,6 +27,14 @@ sub stop_client
 	$node->sql("SELECT pg_cancel_backend($client->{pid})");
 	$node->finish($client);
 	return;
+}
+
+# Those of bulk_io_status() that have done some such work since the server started.
+sub features_at_work
+{
+	my ($node) = @_;
+	my @features = split /\n/, $node->sql(q{SELECT feature FROM bulk_io_status() WHERE detail ~ ' [1-9]\d*( MB)? so far'});
+	return @features;
 }
 
 # Before checking that the worker has done nothing.  A slow machine can only make such a check pass.

@@ -103,6 +103,7 @@ sub launch
 {
 	my ($class, $name, %options) = @_;
 	my $self = $class->_create($name, %options);
+	my $syncs = ($options{settings}{fsync} // '') eq 'on';
 
 	$self->_init_from_template(@{ $options{init} // [] });
 
@@ -112,7 +113,7 @@ sub launch
 		$ENV{BULK_IO_LIBRARY_FOLDER} ? (dynamic_library_path => "$ENV{BULK_IO_LIBRARY_FOLDER}:\$libdir") : (),
 		autovacuum => 'off',
 		bgwriter_lru_maxpages => 0,
-		$options{prefix} ? () : ('bulk_io.writeback' => 'off', 'bulk_io.preallocate_wal' => 'off'),
+		$syncs && !$options{prefix} ? ('bulk_io.writeback' => 'off', 'bulk_io.preallocate_wal' => 'off') : (),
 		checkpoint_timeout => '1h',
 		max_wal_size => '10GB',
 		shared_buffers => '128MB',

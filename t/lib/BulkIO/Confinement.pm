@@ -4,7 +4,7 @@ package BulkIO::Confinement;
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::Client qw(start_client stop_client);
+use BulkIO::Client qw(start_client stop_client features_at_work);
 use BulkIO::Cluster;
 use Test::More;
 
@@ -68,9 +68,8 @@ sub _exercise_beside_clients
 	my ($node, $name) = @_;
 	my $client = start_client($node);
 
-	$node->dirty('t');
 	$node->sql('SELECT pg_switch_wal()');
-	$node->wait_until("count(*) = 2 FROM bulk_io_status() WHERE detail ~ ' [1-9]\\d*( MB)? so far'");
+	$node->wait_for('both have worked', sub { $node->dirty('t'); features_at_work($node) == 2 }, 0.2);
 	stop_client($node, $client);
 	unlike($node->log_content, qr/terminated by signal/, "$name: it writes back early, and makes WAL files");
 	return;
@@ -86,6 +85,7 @@ sub run
 			fsync => 'on',
 			log_statement => 'none',
 			shared_buffers => '2MB',
+			wal_level => 'replica',
 			recovery_init_sync_method => 'syncfs',
 			'bulk_io.cleaner' => 'on',
 			'bulk_io.writeback' => 'on',

@@ -8,6 +8,7 @@ package BulkIO::PowerLoss;
 use strict;
 use warnings FATAL => 'all';
 
+use BulkIO::Client qw(features_at_work);
 use BulkIO::Power qw(launch_on_disk start_with cut_power);
 use BulkIO::Workload;
 use IPC::Run;
@@ -26,8 +27,6 @@ my %CHOICES = (
 	'bulk_io.queue_depth' => [ 1, 4, 64 ],
 	'bulk_io.write_behind' => [qw(on on off)],
 	'bulk_io.cleaner' => [qw(on auto)],
-	'bulk_io.writeback' => ['on'],
-	'bulk_io.preallocate_wal' => ['on'],
 	'bulk_io.readahead' => [qw(os adaptive random sequential)],
 	'bulk_io.yield' => [qw(on on on off)],
 	'bulk_io.max_write_rate' => [qw(0 0 200MB)],
@@ -208,7 +207,7 @@ sub _play
 	sleep $round->{seconds};
 	$node->wait_until('bool_or(staggered) FROM bulk_io_checkpoints WHERE started_at > pg_postmaster_start_time()')
 	  if $round->{only_staggered};
-	$round->{at_work} = [ split /\n/, $node->sql("SELECT feature FROM bulk_io_status() WHERE detail ~ ' [1-9]\\d*( MB)? so far'") ];
+	$round->{at_work} = [ features_at_work($node) ];
 	my $where =
 		$round->{major} ? _disturb_worker($node, $round)
 	  : $round->{point} && _reach($node, $round->{point}) ? $round->{point}
