@@ -368,7 +368,7 @@ sub freeze_worker
 			# Before 17, the wait event alone does not tell a sleep from a wait for the disk.
 			return 0 unless $is_in_state->('S');
 			kill 'STOP', $pid;
-			$self->wait_for('the worker stops', sub { $is_in_state->('T') });
+			$self->wait_for('the worker stops', sub { $is_in_state->('[Tt]') });
 			return 1 if $session->query_safe($is_asleep) eq 't';
 			kill 'CONT', $pid;
 			return 0;
