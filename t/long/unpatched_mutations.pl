@@ -112,7 +112,7 @@ my %mutants = (
 		'unpatched/wal_files 16', 'writeback_wait fails: the file gets no name'
 	],
 	'a WAL file that replaces another' => [
-		'src/engine/wal_file.c', 'segment = wal_file_first_missing(last);', 'segment = last;',
+		'src/engine/wal_file.c', 'segment = wal_file_first_missing(last);', 'segment = GetXLogInsertRecPtr() / wal_segment_size + 1;',
 		'unpatched/wal_files 17', 'no file is ever replaced'
 	],
 	'a WAL file behind the insert position' => [

@@ -62,6 +62,35 @@ $node->restart_with('bulk_io.preallocate_wal' => 'on');
 let_worker_look();
 is(files_made($node), 0, 'with no clients, no file is made');
 
+# Wait for the code to return true, unless a file is replaced first.
+my (%inodes, @replaced);
+
+sub watch_files_until
+{
+	my ($test) = @_;
+	$node->wait_for(
+		'files are made',
+		sub {
+			push @replaced, grep { my $inode = (stat "$folder/$_")[1]; ($inodes{$_} //= $inode) != $inode } wal_files($node);
+			return @replaced || $test->();
+		});
+	return;
+}
+
+start_afresh();
+turn('on');
+$client = start_client($node);
+watch_files_until(sub { files_ahead($node) >= 8 });
+my $made = files_made($node);
+$node->disturb(write => 'watch', file => 'pg_wal/xlogtemp.[0-9]*');
+switch_files($node, 3);
+watch_files_until(sub { files_made($node) > $made + 1 });
+is_deeply(\@replaced, [], 'no file is ever replaced');
+is(scalar $node->calls('write'), 0, 'core uses them, and makes none');
+$node->wait_ok("sum(writes) > 0 FROM pg_stat_io WHERE backend_type = 'background worker' AND context = 'init'", 'pg_stat_io counts the work')
+  if $node->major >= 18;
+stop_client($node, $client);
+
 {
 	my $strace = BulkIO::Strace->start($node, qw(fsync pwrite64 pwritev /^rename));
 	my $worker = $node->worker_pid;
@@ -82,20 +111,7 @@ is(files_made($node), 0, 'with no clients, no file is made');
 }
 
 $node->start;
-start_afresh();
-turn('on');
 $client = start_client($node);
-wait_for_files($node, 8);
-my %inodes = map { $_ => (stat "$folder/$_")[1] } wal_files($node);
-my $made = files_made($node);
-$node->disturb(write => 'watch', file => 'pg_wal/xlogtemp.[0-9]*');
-switch_files($node, 3);
-$node->wait_for('more are made', sub { files_made($node) > $made + 1 });
-is(scalar $node->calls('write'), 0, 'core uses them, and makes none');
-is_deeply({ map { $_ => (stat "$folder/$_")[1] } keys %inodes }, \%inodes, 'no file is ever replaced');
-$node->wait_ok("sum(writes) > 0 FROM pg_stat_io WHERE backend_type = 'background worker' AND context = 'init'", 'pg_stat_io counts the work')
-  if $node->major >= 18;
-
 for my $case ([ write => 'ENOSPC' ], [ write => 'short' ], [ writeback_wait => 'EIO' ], [ fsync => 'EIO' ])
 {
 	my ($call, $fault) = @$case;

@@ -9,15 +9,16 @@ use BulkIO::Cluster;
 use BulkIO::Strace;
 use Test::More;
 
-use constant { PAGES => 1000, POOL_PAGES => 128 };
+use constant { PAGES => 1000, POOL_PAGES => 128, FOLIO_PAGES => 256 };
 
-# Test that the worker sends most of the file's blocks, which the code dirties.
-# Anyone's sync may get there first, so the code is repeated until it has.
+# Test that the worker goes through all of the file, which the code dirties.  Anyone's sync
+# may get there first, so the code is repeated until it has.  One call can send a whole folio.
 sub _sent_ok
 {
 	my ($node, $strace, $file, $dirty, $name) = @_;
 	my $worker = $node->worker_pid;
-	my (%sent, @sizes);
+	my $megabytes = sub { ($node->status('writeback') =~ /(\d+) MB so far/)[0] // 0 };
+	my (%folios, $pieces);
 
 	my $is_sent = eval {
 		$node->wait_for(
@@ -27,15 +28,15 @@ sub _sent_ok
 				{
 					my ($first, $count) = map { $_ / 8192 } @{ $call->{arguments} }[ 0, 1 ];
 
-					$sent{$_} = 1 for grep { $_ < PAGES } $first .. $first + $count - 1;
-					push @sizes, $count;
+					$folios{ int($_ / FOLIO_PAGES) } = 1 for grep { $_ < PAGES } $first .. $first + $count - 1;
+					$pieces++;
 				}
-				return keys %sent >= PAGES - 2 * POOL_PAGES;
+				return keys %folios >= PAGES / FOLIO_PAGES && $megabytes->() * 128 >= PAGES - 2 * POOL_PAGES;
 			});
 		1;
 	};
 	ok($is_sent, "$name: the worker sends what was evicted") or die $@;
-	cmp_ok(scalar @sizes, '>', 3, "$name: in pieces");
+	cmp_ok($pieces, '>', 1, "$name: in pieces");
 	return;
 }
 
