@@ -44,7 +44,7 @@ my %mutants = (
 		'unpatched/tasks 18', "none of the keeper's time"
 	],
 	'a worker that misses barriers' => [
-		'src/base/worker.c', 'BackgroundWorkerInitializeConnection(NULL, NULL, 0);', 'pgstat_beinit(); pgstat_bestart();',
+		'src/base/worker.c', 'BackgroundWorkerInitializeConnection(NULL, NULL, 0);', 'InitProcessPhase2(); pgstat_beinit(); pgstat_bestart();',
 		'unpatched/worker 15', 'closes the files of a dropped database'
 	],
 	'a wait that takes the error' => [

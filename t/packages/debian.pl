@@ -35,6 +35,7 @@ $root->add_file(
 	CREATE EXTENSION bulk_io_elevator;
 	CREATE TABLE t AS SELECT generate_series(1, 100000);
 	SET bulk_io.elevator = 'sorted';
+	SET bulk_io.yield = off;
 	CHECKPOINT;
 	SELECT elevator, buffers_written > 400, writes < 100 FROM bulk_io_checkpoints ORDER BY id DESC LIMIT 1;
 	SELECT * FROM bulk_io_status();});

@@ -76,10 +76,11 @@ sub await_count
 
 sub changed { return ($_[0]->status('dirty_files') =~ /of which (\d+)/)[0] }
 
-# Checkpoint until nothing is left of what has been written so far.
+# Checkpoint until nothing is left of what has been written so far.  The pause lets the
+# worker read the events of the checkpoint's own writes.
 sub settle
 {
-	$node->wait_for('the list is empty', sub { $node->sql('CHECKPOINT'); changed($node) == 0 });
+	$node->wait_for('the list is empty', sub { $node->sql('CHECKPOINT; SELECT pg_sleep(0.3); TABLE bulk_io_backlog'); changed($node) == 0 });
 	return;
 }
 

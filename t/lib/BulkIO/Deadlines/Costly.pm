@@ -153,7 +153,11 @@ sub _check_limit
 	$node->reconfigure(LIMIT, '1s');
 	_drop_until($node, $standby, 'a checkpoint ends', sub { $node->last_checkpoint });
 	is($node->last_checkpoint->{cause}, 'recovery_time', 'a primary makes a checkpoint for them');
-	$_->wait_until('NOT bool_or(at_risk) FROM bulk_io_deadlines') for $node, $standby;
+	$node->wait_until('NOT bool_or(at_risk) FROM bulk_io_deadlines');
+
+	# The drops since then may be few for the primary, and too many for a standby that has timed a slower scan.
+	$node->sql('CHECKPOINT');
+	$standby->wait_until('NOT bool_or(at_risk) FROM bulk_io_deadlines');
 	$node->reconfigure(LIMIT, 0);
 	return;
 }
