@@ -86,7 +86,7 @@ $node->reconfigure(LIMIT, 0);
 my $kept = $node->calls('write');
 my $row = finish_checkpoint($id);
 my $length = $node->sql("SELECT 1000 * extract(epoch FROM finished_at - started_at) FROM bulk_io_checkpoints WHERE id = $id");
-cmp_ok($row->{write_time} + 2 * $kept, '<=', $length, "whose row has none of the keeper's time");
+cmp_ok($row->{write_time} + $row->{sleep_time} + 2 * $kept, '<=', $length, "whose row has none of the keeper's time");
 
 $id = begin_checkpoint();
 $node->reconfigure('bulk_io.max_recovery_time' => '1h');
