@@ -265,8 +265,8 @@ class Cluster:
 
     def use_up_wal(self) -> None:
         """Go on to the last file that there is, as on a cluster that has never recycled any."""
-        is_last = "SELECT max(name) <= pg_walfile_name(pg_current_wal_insert_lsn()) FROM pg_ls_waldir() WHERE name ~ '^0'"
-        while not self.sql.value(is_last):
+        last = "SELECT max(name) FROM pg_ls_waldir() WHERE name ~ '^0'"
+        while self.sql.value(f"SELECT ({last}) > pg_walfile_name(pg_current_wal_insert_lsn())"):
             self.stock_up_wal(1)
 
     def wal_segments(self) -> int:
