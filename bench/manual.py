@@ -1,7 +1,10 @@
 """Publishing a run: its results file, its plots, and the manual's tables.
 
 A page marks a generated part with `<!-- figures: NAME -->` and `<!-- end -->`.
-NAME is a table of manual_tables.py, "conditions" or "misses".
+NAME is a table of manual_tables.py, "conditions", "day-conditions" or "misses".
+
+The production day takes hours, so it and the other workloads are two runs, each of which can be
+published without the other.
 """
 
 import json
@@ -97,12 +100,16 @@ def _conditions(run: Run) -> str:
     return report.markdown(["", ""], rows.items())
 
 
+def _part(run: Run, of_day: bool) -> Run:
+    return {name: result for name, result in run.items() if name.startswith("day-") == of_day}
+
+
 def _generate(run: Run, name: str) -> str:
     if name in TABLES:
         return _table(run, TABLES[name])
-    if name not in ("conditions", "misses"):
+    if name not in ("conditions", "day-conditions", "misses"):
         raise PublishError(f'a page asks for the figures "{name}", which do not exist')
-    return _conditions(run) if name == "conditions" else _misses(run)
+    return _misses(run) if name == "misses" else _conditions(_part(run, name == "day-conditions"))
 
 
 def _verify_one_run(run: Run) -> None:
@@ -126,10 +133,14 @@ def _stored(run: Run) -> str:
 def publish(output: Path, project: Path) -> None:
     """Make the run in `output` the manual's.  After a PublishError nothing has changed."""
     docs = project / "docs"
-    run = results.load(output / "results.json")
-    if not run:
+    new, old = results.load(output / "results.json"), results.load(docs / "results.json")
+    if not new:
         raise PublishError(f"{output} holds no results")
-    _verify_one_run(run)
+    run: Run = {}
+    for of_day in (True, False):
+        part = _part(new, of_day) or _part(old, of_day)
+        _verify_one_run(part)
+        run |= part
     files = {
         page: GENERATED.sub(lambda part: part[1] + _generate(run, part[2]) + part[3], page.read_text())
         for page in (project / "README.md", *docs.glob("*.md"))

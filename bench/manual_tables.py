@@ -31,6 +31,18 @@ FORCED = {"tuned": "stock with CHECKPOINT"}
 
 NEAR_END = "p99 near a checkpoint's end"
 PROMOTION = "promotion until pg_control has the timeline"
+AFTERWARDS = "worst transaction after the work"
+REQUESTS = "writes to the device"
+WRITTEN = "written to the device"
+OF_WORK = ("p99", "worst transaction", AFTERWARDS, "the work's time", WRITTEN)
+
+
+def _day_row(title: str, kind: str, label: str) -> Row:
+    return Row(title, f"day-{kind}@17", label)
+
+
+def _day_rows(case: str, kind: str, *labels: str) -> list[Row]:
+    return [_day_row(f"{case}: {label}", kind, label) for label in labels]
 
 
 def _checkpoint_rows(server: str, workload: str) -> list[Row]:
@@ -71,26 +83,36 @@ TABLES = {
     "headlines": Table(
         STOCK | TUNED | OURS,
         [
-            Row("p99 during a `CHECKPOINT` of scattered pages", "volume-3000", "scattered: p99"),
-            Row("the same on an unpatched 15", "volume-3000@15", "scattered: p99"),
-            Row("p99 during a `CHECKPOINT` after a load", "volume-3000", "after a load: p99"),
-            Row("p99 of steady `COPY`, as checkpoints end", "streams-3000", NEAR_END),
-            Row("a fast stop under load, with a limit of 3 s", "stop", "fast stop"),
-            Row("p99 before that stop", "stop", "p99"),
-            Row("recovery after a crash, with a limit of 4 s", "recovery-images", "longest recovery"),
-            Row("p99 before that crash", "recovery-images", "p99"),
+            _day_row("p99 with no bulk work", "none", "p99"),
+            _day_row("p99 during an autovacuum", "autovacuum", "p99"),
+            _day_row("the worst transaction after a `COPY`", "copy", AFTERWARDS),
+            _day_row("the same after an `UPDATE`", "update", AFTERWARDS),
+            _day_row("the same after a `VACUUM`", "vacuum", AFTERWARDS),
+            _day_row("the worst during `CHECKPOINT`s on a young cluster", "young", "worst transaction"),
         ],
         detailed=False,
     ),
     "losses": Table(
         STOCK | TUNED | OURS,
         [
-            Row("the time that the scattered `CHECKPOINT` takes", "volume-3000", "scattered: checkpoint"),
-            Row("the time that the one after a load takes", "volume-3000", "after a load: checkpoint"),
-            Row("p99 during that one, on an unpatched 15", "volume-3000@15", "after a load: p99"),
-            Row("p99 of an overworked client, with the limit on recovery", "recovery-random", "p99"),
+            _day_row("p99 from the start of the `COPY`", "copy", "p99"),
+            _day_row("the time that it takes", "copy", "the work's time"),
+            _day_row("writes to the device with no bulk work", "none", REQUESTS),
         ],
         detailed=False,
+    ),
+    "day": Table(
+        STOCK | TUNED | OURS,
+        [
+            *_day_rows("no bulk work", "none", "p99", "p99.9", "worst transaction", REQUESTS, WRITTEN),
+            *_day_rows("`COPY`", "copy", *OF_WORK),
+            *_day_rows("`UPDATE`", "update", *OF_WORK),
+            *_day_rows("`VACUUM`", "vacuum", *OF_WORK),
+            *_day_rows("autovacuum", "autovacuum", *OF_WORK),
+            *_day_rows("young cluster", "young", "p99", "worst transaction"),
+            *_day_rows("clients flat out", "saturated", "throughput"),
+            *_day_rows("`COPY` with no clients", "idle", "the work's time"),
+        ],
     ),
     "checkpoint": Table(
         STOCK | CONTROL | TUNED | OURS,

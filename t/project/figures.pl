@@ -44,10 +44,20 @@ for my $case (
 
 make_run(sub { $_->{samples}{ours} = [ 98, 99, 97 ] for grep { $_->{label} eq 'fast stop' } @{ $_[0]{stop}{figures} } });
 command_ok(\@publish, 'a run with a slower stop is published');
-like(slurp_file("$copy/README.md"), qr/^\| a fast stop .* \| 98 s \|$/m, 'the README has its median');
 my $page = slurp_file("$copy/docs/benchmarks.md");
 like($page, qr/^\| patched 18: the stop .* \| 98 s \(97 to 99\) \| \S+ 3\.3 s: missed \|$/m, 'its table has the spread and the verdict');
 like($page, qr/^\| `stop` \| fast stop \| 98 s \|/m, 'and it is listed as a miss');
+
+make_run(
+	sub {
+		my ($run) = @_;
+		delete @$run{ grep { !/^day-/ } keys %$run };
+		$_->{environment}{commit} = 'other' for values %$run;
+		$_->{samples}{ours} = [ 98, 99, 97 ] for grep { $_->{label} eq 'p99' } @{ $run->{'day-none@17'}{figures} };
+	});
+command_ok(\@publish, 'a production day of another commit is published by itself');
+like(slurp_file("$copy/README.md"), qr/^\| p99 with no bulk work .* \| 98 ms \|$/m, 'the README has its median');
+like(slurp_file("$copy/docs/benchmarks.md"), qr/^\| `stop` \| fast stop \| 98 s \|/m, 'and the other run stays');
 
 command_fails_like([ 'scripts/bench', @{ $_->[0] } ], $_->[1], "@{ $_->[0] } is refused")
   for (
