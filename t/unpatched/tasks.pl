@@ -101,9 +101,18 @@ $node->sql('SET enable_seqscan = off; UPDATE hot SET n = n + 1 WHERE id >= 0');
 $node->reconfigure(LIMIT, '1s');
 $node->wait_until('max(estimated_time) > 10000 FROM bulk_io_deadlines');
 $node->reconfigure('bulk_io.cleaner' => 'on');
-my $cleaned = $node->sql('SELECT pages_written FROM bulk_io_cleaner');
-$node->wait_for('the cleaner writes', sub { churn(); $node->sql('SELECT pages_written FROM bulk_io_cleaner') > $cleaned + COLD / 5 });
-like($node->status('max_shutdown_time'), qr/^f\|The estimate/, 'the cleaner works while the keeper is behind');
+
+# A batch that only drains is not delayed, and makes the disk seem fast for a while.
+sub is_behind { return scalar $node->status('max_shutdown_time') =~ /^f\|The estimate/ }
+my $cleaned = 0;
+my $cleans = sub {
+	my ($was_behind, $before) = (is_behind(), $node->sql('SELECT pages_written FROM bulk_io_cleaner'));
+
+	churn();
+	$cleaned += $node->sql('SELECT pages_written FROM bulk_io_cleaner') - $before if $was_behind && is_behind();
+	return $cleaned > COLD / 5;
+};
+ok(eval { $node->wait_for('the cleaner writes', $cleans); 1 }, 'the cleaner works while the keeper is behind');
 
 # At this rate a batch of the cleaner's would take minutes.
 $node->reconfigure('bulk_io.max_write_rate' => '8kB');
@@ -112,7 +121,8 @@ $kept = $node->calls('write');
 $node->wait_for('the keeper writes', sub { $node->calls('write') > $kept + 20 });
 $node->sql('SELECT time_out()');
 $node->wait_until('buffers_done > 0 FROM bulk_io_progress');
-like($node->status('max_shutdown_time'), qr/^f\|The estimate/, 'neither a throttled cleaner nor a busy keeper keeps a checkpoint waiting');
+ok(eval { $node->wait_for('the keeper is still behind', sub { churn() unless is_behind(); is_behind() }); 1 },
+	'neither a throttled cleaner nor a busy keeper keeps a checkpoint waiting');
 $node->heal;
 $node->reconfigure(LIMIT, 0, 'bulk_io.max_write_rate' => 0);
 
