@@ -19,6 +19,8 @@
 #include "base/core.h"
 #include "base/waits.h"
 #include "base/worker.h"
+#include "bulk/visits.h"
+#include "bulk/work.h"
 #include "checkpoint/command.h"
 #include "checkpoint/core_log.h"
 #include "checkpoint/hooked.h"
@@ -43,6 +45,7 @@
 #include "stats/activity.h"
 #include "stats/history.h"
 #include "stats/progress.h"
+#include "stats/wait_counts.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 
@@ -73,6 +76,8 @@ reserve_all(void)
 	progress_reserve();
 	request_reserve();
 	settings_reserve();
+	visits_reserve();
+	wait_counts_reserve();
 	worker_reserve();
 	writeback_reserve();
 	if (core_problem() == NULL)
@@ -199,6 +204,7 @@ _PG_init(void)
 	command_install_hook();
 	clients_install_hooks();
 	costly_install_hooks();
+	work_install_hooks();
 	worker_register();
 
 	next_shmem_request_hook = shmem_request_hook;

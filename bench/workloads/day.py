@@ -92,8 +92,9 @@ def dump(cluster: Cluster) -> None:
 
 
 def backup(cluster: Cluster) -> None:
-    options = ("--target=blackhole", "--wal-method=none", "--checkpoint=fast")
-    run(*cluster.installation.command("pg_basebackup"), *options, f"--dbname={cluster.address()}")
+    options = ("--pgdata=-", "--format=tar", "--wal-method=none", "--checkpoint=fast")
+    command = (*cluster.installation.command("pg_basebackup"), *options, f"--dbname={cluster.address()}")
+    run("sh", "-c", '"$@" > /dev/null', "sh", *command)
 
 
 def _report(

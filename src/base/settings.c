@@ -59,6 +59,7 @@ typedef struct SharedSettings
 
 Settings	settings;
 int			readahead_policy;
+int			session_priority;
 bool		write_behind;
 int			cleaner_mode;
 bool		writeback_enabled;
@@ -88,6 +89,16 @@ static const struct config_enum_entry readahead_names[] = {
 	{"sequential", READAHEAD_SEQUENTIAL, false},
 	{NULL, 0, false}
 };
+
+static const struct config_enum_entry priority_names[] = {
+	{"auto", PRIORITY_AUTO, false},
+	{"bulk", PRIORITY_BULK, false},
+	{"client", PRIORITY_CLIENT, false},
+	{NULL, 0, false}
+};
+
+/* Their small statements would otherwise pass for clients, to which their large ones gave way. */
+static const char *const bulk_programs[] = {"pg_dump", "pg_dumpall", "pg_restore", "pg_repack", "vacuumdb", "reindexdb", "clusterdb"};
 
 static const struct config_enum_entry cleaner_names[] = {
 	{"auto", CLEANER_AUTO, false},
@@ -150,6 +161,17 @@ bool
 extension_is_enabled(void)
 {
 	return shared->enabled;
+}
+
+bool
+session_is_bulk(void)
+{
+	for (size_t i = 0; i < lengthof(bulk_programs) && session_priority == PRIORITY_AUTO && application_name != NULL; i++)
+	{
+		if (strcmp(application_name, bulk_programs[i]) == 0)
+			return true;
+	}
+	return session_priority == PRIORITY_BULK;
 }
 
 /* A plain store, as the postmaster must take no lock. */
@@ -285,8 +307,13 @@ settings_define(void)
 							 NULL, &settings.engine, ENGINE_AUTO, engine_names,
 							 PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomBoolVariable("bulk_io.yield",
-							 "Slows background writing down while it delays clients.",
+							 "Slows background writing and bulk work down while they delay clients.",
 							 NULL, &settings.yield, true,
+							 PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomEnumVariable("bulk_io.priority",
+							 "Selects which of a session's work is bulk work, and gives way to clients.",
+							 "With auto, that is maintenance commands, backups, and statements that have done much I/O.",
+							 &session_priority, PRIORITY_AUTO, priority_names,
 							 PGC_USERSET, 0, NULL, NULL, NULL);
 
 	for (size_t i = 0; i < lengthof(session_ints); i++)

@@ -39,6 +39,13 @@ typedef enum CleanerMode
 	CLEANER_OFF,
 } CleanerMode;
 
+typedef enum Priority
+{
+	PRIORITY_AUTO,
+	PRIORITY_BULK,
+	PRIORITY_CLIENT,
+} Priority;
+
 /* Per second; 0 is no limit. */
 typedef struct Rates
 {
@@ -75,6 +82,7 @@ typedef struct CheckpointOptions
 /* This process's values. */
 extern Settings settings;
 extern int	readahead_policy;	/* a ReadaheadPolicy */
+extern int	session_priority;	/* a Priority */
 extern bool write_behind;
 extern int	cleaner_mode;		/* a CleanerMode */
 extern bool writeback_enabled;
@@ -97,6 +105,9 @@ extern void settings_reserve(void);
  * too, and before the server's processes are signalled.
  */
 extern bool extension_is_enabled(void);
+
+/* Is all that this session does bulk work, by bulk_io.priority or by its program? */
+extern bool session_is_bulk(void);
 
 /* Call after registry_init(): the configured elevator may be a plug-in. */
 extern void settings_check_elevator(void);

@@ -30,6 +30,7 @@
 #include "base/clock.h"
 #include "base/core.h"
 #include "base/waits.h"
+#include "bulk/work.h"
 #include "catalog/pg_authid.h"
 #include "checkpoint/command.h"
 #include "checkpoint/tracker.h"
@@ -283,6 +284,14 @@ pass_on(void *arg)
 }
 
 static void
+pass_on_as_work(void *arg)
+{
+	const UtilityCall *call = arg;
+
+	work_run_command(call->statement->utilityStmt, call->context, pass_on, arg);
+}
+
+static void
 checkpoint_unpatched(UtilityCall *call)
 {
 	CheckpointOptions options;
@@ -323,7 +332,7 @@ on_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 	UtilityCall call = {statement, query, read_only_tree, context, params, environment, dest, completion};
 
 	if (!IsA(statement->utilityStmt, CheckPointStmt))
-		costly_run_command(statement->utilityStmt, pass_on, &call);
+		costly_run_command(statement->utilityStmt, pass_on_as_work, &call);
 	else if (core_problem() == NULL)
 		request_run_command(pass_on, &call);
 	else

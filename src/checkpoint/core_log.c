@@ -20,6 +20,7 @@
 #include "checkpoint/core_log.h"
 #include "checkpoint/tracker.h"
 #include "deadline/replay.h"
+#include "server/safe_point.h"
 #include "stats/activity.h"
 #include "utils/timestamp.h"
 
@@ -186,6 +187,7 @@ read_checkpoint_line(ErrorData *line)
 static void
 on_log(ErrorData *line)
 {
+	safe_point_note_message();
 	if (AmStartupProcess() && line->elevel == LOG && line->message_id != NULL)
 		replay_note_log_line(line->message_id);
 	else if (core_problem() != NULL)

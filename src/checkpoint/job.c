@@ -271,7 +271,7 @@ interrupts(Pacer *pacer, bool slept)
 		schedule_interrupts(&running->schedule, pacer, &position, slept);
 }
 
-static const PacerSource job_source = {.class = CLASS_DEADLINE,.steer = steer,.interrupts = interrupts};
+static const PacerSource job_source = {.class = CLASS_DEADLINE,.traffic = TRAFFIC_CHECKPOINT,.steer = steer,.interrupts = interrupts};
 
 /*
  * The bytes of WAL from the last completed checkpoint's redo pointer to this

@@ -47,10 +47,14 @@
 #define TAIL_AGE_MS 500
 #define TAIL_BLOCKS (16 * 1024 * 1024 / BLCKSZ)
 
+/* Bulk work waits while the sweeps have more than this to send. */
+#define BEHIND_BLOCKS (8 * 1024 * 1024 / BLCKSZ)
+
 typedef struct SharedStatus
 {
 	pg_atomic_uint64 blocks;
 	pg_atomic_uint32 stands_aside;
+	pg_atomic_uint32 is_behind;
 } SharedStatus;
 
 typedef struct Growth
@@ -80,7 +84,11 @@ static struct
 	Walk		walk;
 	double		began;
 	double		cpu;
+	int64		tails;			/* the dirty blocks that it has left there */
 }			sweep;
+
+/* Of the last whole sweep. */
+static int64 tails;
 
 /* Of the files that sweeps have met.  Forgetting one only delays its tail. */
 static HTAB *growths;
@@ -91,6 +99,7 @@ init_shared(void *memory)
 	shared = memory;
 	pg_atomic_init_u64(&shared->blocks, 0);
 	pg_atomic_init_u32(&shared->stands_aside, false);
+	pg_atomic_init_u32(&shared->is_behind, false);
 }
 
 const char *
@@ -123,6 +132,12 @@ early_writeback_is_active(void)
 	return is_wanted() && !pg_atomic_read_u32(&shared->stands_aside);
 }
 
+bool
+early_writeback_is_behind(double own_blocks)
+{
+	return own_blocks > BEHIND_BLOCKS && pg_atomic_read_u32(&shared->is_behind);
+}
+
 /* Counting the backlog can take long, so that is left to the other task. */
 static double
 check(void)
@@ -133,6 +148,7 @@ check(void)
 	if (!is_wanted())
 	{
 		pg_atomic_write_u32(&shared->stands_aside, false);
+		pg_atomic_write_u32(&shared->is_behind, false);
 		return QUIET_PAUSE_MS;
 	}
 	if (now >= rest_until && sweep.files.tags == NULL)
@@ -168,6 +184,7 @@ judge_backlog(void)
 	bool		is_due = early_writeback_is_due(&flusher, totals.cached_pages, time);
 
 	pg_atomic_write_u32(&shared->stands_aside, is_due && early_writeback_is_wasteful(&flusher, &costs, evictions.rate, totals.cached_spread));
+	pg_atomic_write_u32(&shared->is_behind, totals.cached_pages > (double) (tails + BEHIND_BLOCKS));
 	pacer.pressure = early_writeback_pressure(&flusher, totals.cached_pages, time);
 	sweep.drain.plausible = (int64) totals.cached_pages;
 	return is_due;
@@ -182,7 +199,7 @@ cpu_time(void)
 	return (double) (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000 + (double) (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;
 }
 
-/* How much of the file to drain: all but what has just been added. */
+/* How much of the file to drain: all but zeroes that have just been added. */
 static int
 settled_length(const FileTag *tag)
 {
@@ -190,6 +207,8 @@ settled_length(const FileTag *tag)
 	double		now = clock_ms();
 	bool		is_known;
 	Growth	   *growth = hash_search(growths, tag, HASH_ENTER, &is_known);
+	Range		tail = {*tag};
+	int			dirty;
 
 	if (!is_known || now - growth->measured >= TAIL_AGE_MS)
 	{
@@ -197,7 +216,15 @@ settled_length(const FileTag *tag)
 		growth->length = length;
 		growth->measured = now;
 	}
-	return Min(Max(growth->settled, length - TAIL_BLOCKS), length);
+	tail.first = Min(Max(growth->settled, length - TAIL_BLOCKS), length);
+	tail.count = length - tail.first;
+
+	/* An index build or a rewrite adds its pages whole. */
+	if (tail.count == 0 || !writeback_block_is_new(tag, length - 1))
+		return length;
+	dirty = writeback_count_dirty(&tail, 0);
+	sweep.tails += dirty >= 0 ? dirty : tail.count;
+	return tail.first;
 }
 
 static void
@@ -243,6 +270,7 @@ rest(double until)
 		pfree(sweep.files.tags);
 	sweep.files.tags = NULL;
 	pacer_pause(&pacer);
+	pg_atomic_write_u32(&shared->is_behind, false);
 	rest_until = until;
 	return UNTIL_WOKEN;
 }
@@ -298,7 +326,8 @@ take_turn(void)
 		return 0;
 
 	/* A backlog that no sweep can send must not keep us busy. */
-	was_fruitless = sweep.drain.blocks < sweep.drain.plausible / 16;
+	tails = sweep.tails;
+	was_fruitless = sweep.drain.blocks + tails < sweep.drain.plausible / 16;
 	return rest(sweep.began + sweep.cpu * (1 + (was_fruitless ? REST_PER_FRUITLESS_CPU : REST_PER_CPU)));
 }
 

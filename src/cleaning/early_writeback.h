@@ -42,6 +42,9 @@ extern EarlyWritebackStatus early_writeback_status(void);
 /* For the worker: would what is now left in the cache soon be sent? */
 extern bool early_writeback_is_active(void);
 
+/* For bulk work that has lately left so many blocks in the cache: should it wait for the sweeps? */
+extern bool early_writeback_is_behind(double own_blocks);
+
 /* For a backlog of so many blocks, which would take the device so long. */
 static inline bool
 early_writeback_is_due(const Flusher *flusher, double blocks, double time)

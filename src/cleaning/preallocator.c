@@ -28,11 +28,19 @@
 #define HURRY_WITHIN_MS 1000
 #define RETRY_MS 10000
 
+/* Bulk work leaves this much of the last file to the clients. */
+#define RESERVE_BYTES (4 * 1024 * 1024)
+
+/* Bulk work that has asked so lately would wait, so there is no need to hurry. */
+#define PATIENCE_MS 1000
+
 typedef struct SharedPreallocator
 {
 	slock_t		mutex;
 	int64		files_made;
 	WalFailure	failure;		/* of the last attempt */
+	XLogRecPtr	ready_until;	/* where the file that is being made begins, or 0 */
+	double		asked_at;		/* by bulk work */
 } SharedPreallocator;
 
 static SharedPreallocator *shared;
@@ -93,6 +101,27 @@ preallocator_files_made(void)
 	return read_shared().files_made;
 }
 
+bool
+preallocator_is_behind(void)
+{
+	double		now = clock_ms();
+	XLogRecPtr	ready_until;
+
+	SpinLockAcquire(&shared->mutex);
+	ready_until = shared->ready_until;
+	shared->asked_at = now;
+	SpinLockRelease(&shared->mutex);
+	return ready_until != 0 && GetXLogInsertRecPtr() + RESERVE_BYTES > ready_until;
+}
+
+static void
+publish_missing(XLogSegNo segment)
+{
+	SpinLockAcquire(&shared->mutex);
+	shared->ready_until = segment * wal_segment_size;
+	SpinLockRelease(&shared->mutex);
+}
+
 static bool
 is_allowed(void)
 {
@@ -103,7 +132,9 @@ is_allowed(void)
 static double
 pressure_for(double bytes, double rate)
 {
-	return bytes < rate * HURRY_WITHIN_MS ? PRESSURE_HURRIED : PRESSURE_STEADY * Min(rate * LEAD_MS / bytes, 1);
+	bool		would_wait = clock_ms() - read_shared().asked_at < PATIENCE_MS;
+
+	return bytes < rate * HURRY_WITHIN_MS && !would_wait ? PRESSURE_HURRIED : PRESSURE_STEADY * Min(rate * LEAD_MS / bytes, 1);
 }
 
 /* Set the lead and the pressure, and have a file begun if one is missing. */
@@ -121,6 +152,8 @@ check(void)
 	if (!is_allowed() || !governor_has_steady_clients(device_of_wal()))
 	{
 		memset(&rate, 0, sizeof(rate));
+		pacer.pressure = 0;
+		publish_missing(0);
 		return 2 * WORKER_TICK_MS;
 	}
 
@@ -129,7 +162,11 @@ check(void)
 	last = (position + (uint64) lead) / wal_segment_size;
 	missing = wal_file_first_missing(last);
 	if (missing == 0)
+	{
+		pacer.pressure = 0;
+		publish_missing(0);
 		return WORKER_TICK_MS;
+	}
 
 	last_wanted = Min(is_filling ? Max(last, last_wanted) : last, wal_file_last_allowed());
 	pacer.pressure = pressure_for((double) missing * wal_segment_size - (double) position, rate.rate);
@@ -137,6 +174,7 @@ check(void)
 		worker_wake(&filling);
 	else if (!is_filling)
 		last_wanted = 0;
+	publish_missing(missing <= last_wanted ? missing : 0);
 	return WORKER_TICK_MS;
 }
 

@@ -15,4 +15,7 @@ extern const char *preallocator_problem(void);
 /* Since the server started. */
 extern int64 preallocator_files_made(void);
 
+/* For bulk work that has written WAL: should it wait for the next file? */
+extern bool preallocator_is_behind(void);
+
 #endif							/* BULK_IO_PREALLOCATOR_H */

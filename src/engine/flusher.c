@@ -11,38 +11,8 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "base/kernel_files.h"
 #include "engine/flusher.h"
-
-/* Copy the rest of the first line that begins with "key".  Returns false if there is none. */
-static bool
-read_line(const char *folder, const char *name, const char *key, char rest[MAXPGPATH])
-{
-	char		path[MAXPGPATH];
-	char		line[MAXPGPATH];
-	bool		is_found = false;
-	FILE	   *file;
-
-	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	file = fopen(path, "re");
-	if (file == NULL)
-		return false;
-	while (!is_found && fgets(line, sizeof(line), file) != NULL)
-		is_found = strncmp(line, key, strlen(key)) == 0;
-	(void) fclose(file);
-
-	if (is_found)
-		strlcpy(rest, line + strlen(key), strcspn(line, "\n") - strlen(key) + 1);
-	return is_found;
-}
-
-/* NAN if there is no such number, as for a limit of "max". */
-static double
-read_number(const char *folder, const char *name, const char *key)
-{
-	char		rest[MAXPGPATH];
-
-	return read_line(folder, name, key, rest) && rest[0] >= '0' && rest[0] <= '9' ? strtod(rest, NULL) : NAN;
-}
 
 /* The bytes that files may take in this process's cgroup; NAN if nothing limits them. */
 static double
@@ -53,15 +23,15 @@ room_in_cgroup(const char *root)
 	int			top = snprintf(folder, sizeof(folder), "%s/sys/fs/cgroup", root);
 	double		room = NAN;
 
-	if (!read_line(root, "proc/self/cgroup", "0::", name))
+	if (!kernel_file_line(root, "proc/self/cgroup", "0::", name))
 		return NAN;
 	strlcat(folder, name, sizeof(folder));
 	for (; strlen(folder) >= (size_t) top; *strrchr(folder, '/') = '\0')
 	{
-		double		limit = fmin(read_number(folder, "memory.max", ""), read_number(folder, "memory.high", ""));
-		double		files = read_number(folder, "memory.stat", "active_file ") + read_number(folder, "memory.stat", "inactive_file ");
+		double		limit = fmin(kernel_file_number(folder, "memory.max", ""), kernel_file_number(folder, "memory.high", ""));
+		double		files = kernel_file_number(folder, "memory.stat", "active_file ") + kernel_file_number(folder, "memory.stat", "inactive_file ");
 
-		room = fmin(room, limit - read_number(folder, "memory.current", "") + files);
+		room = fmin(room, limit - kernel_file_number(folder, "memory.current", "") + files);
 	}
 	return room;
 }
@@ -69,13 +39,13 @@ room_in_cgroup(const char *root)
 static double
 host_bytes(const char *root, const char *key)
 {
-	return read_number(root, "proc/vmstat", key) * getpagesize();
+	return kernel_file_number(root, "proc/vmstat", key) * getpagesize();
 }
 
 Flusher
 flusher_read(const char *root)
 {
-	double		expiry = 10 * read_number(root, "proc/sys/vm/dirty_expire_centisecs", "");
+	double		expiry = 10 * kernel_file_number(root, "proc/sys/vm/dirty_expire_centisecs", "");
 	double		room = host_bytes(root, "nr_free_pages ") + host_bytes(root, "nr_active_file ") + host_bytes(root, "nr_inactive_file ");
 	double		threshold = host_bytes(root, "nr_dirty_background_threshold ") * fmin(room_in_cgroup(root) / room, 1);
 	Flusher		flusher = {isnan(expiry) ? USUAL_EXPIRY_MS : Max(expiry, 1), isnan(threshold) ? INFINITY : Max(threshold / BLCKSZ, 1)};

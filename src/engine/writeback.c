@@ -505,6 +505,20 @@ writeback_file_blocks(const FileTag *tag)
 	return (int) Min(Max(size, 0) / BLCKSZ, RELSEG_SIZE);
 }
 
+bool
+writeback_block_is_new(const FileTag *tag, int block)
+{
+	PageHeaderData header = {0};
+	Segment		segment;
+	ssize_t		got;
+
+	if (!open_file(&segment, tag, O_RDONLY))
+		return true;
+	got = pread(segment.fd, &header, sizeof(header), (off_t) block * BLCKSZ);
+	close_file(&segment, 0);
+	return got < 0 || PageIsNew((Page) &header);
+}
+
 int
 writeback_count_dirty(const Range *range, int exact)
 {

@@ -66,6 +66,9 @@ extern void writeback_confirm_sync(const FileTag *tag);
 /* The file's length in blocks; 0 if it cannot be opened. */
 extern int	writeback_file_blocks(const FileTag *tag);
 
+/* Is the block all zeroes, as far as its header shows?  This reads it, and says yes if that fails. */
+extern bool writeback_block_is_new(const FileTag *tag, int block);
+
 /*
  * As their namesakes in page_cache.h.  A file that has gone has no dirty
  * blocks.

@@ -16,6 +16,8 @@
  * The slots count the blocks.  A standby's WAL receiver is sampled likewise,
  * since commits on the primary may be waiting for it.
  *
+ * Bulk work is no client.  Its commits and reads are left out of all this.
+ *
  * Only a slot's process adds to it, so a commit takes no lock and shares no
  * cache line.  The totals outlive the process, and the next one adds to them.
  */
@@ -25,12 +27,14 @@
 #include "access/xlog.h"
 #include "base/clock.h"
 #include "base/reserve.h"
+#include "base/settings.h"
 #include "engine/dirty_files.h"
 #include "executor/instrument.h"
 #include "miscadmin.h"
 #include "pace/clients.h"
 #include "replication/walreceiver.h"
 #include "server/processes.h"
+#include "stats/wait_counts.h"
 #include "storage/proc.h"
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
@@ -58,6 +62,8 @@ typedef struct Slot
 	pg_atomic_uint64 commits;
 	pg_atomic_uint64 longest_commit;
 	pg_atomic_uint64 blocks_read;
+	volatile uint64 commit_began;	/* 0 outside a commit */
+	volatile bool is_bulk;
 
 	Recent		recent[SIGNAL_READS + 1];
 } Slot;
@@ -71,7 +77,9 @@ typedef union PaddedSlot
 /* By process number. */
 static PaddedSlot *slots;
 
-static uint64 commit_began;		/* 0 outside a commit */
+/* The start of the last statement that was bulk work. */
+static TimestampTz bulk_statement;
+
 static bool transaction_did[SIGNAL_READS + 1];
 
 static Size
@@ -101,15 +109,43 @@ clients_reserve(void)
 	}
 }
 
-/*
- * This process's slot.  NULL in auxiliary processes and in autovacuum, which
- * do not count as clients.
- */
+/* This process's slot.  NULL in auxiliary processes. */
 static Slot *
 own_slot(void)
 {
-	return (uint32) MyProcNumber < (uint32) MaxBackends && !AmAutoVacuumWorkerProcess() &&
-		!AmAutoVacuumLauncherProcess() ? &slots[MyProcNumber].slot : NULL;
+	return (uint32) MyProcNumber < (uint32) MaxBackends ? &slots[MyProcNumber].slot : NULL;
+}
+
+void
+clients_leave(void)
+{
+	bulk_statement = GetCurrentStatementStartTimestamp();
+	own_slot()->is_bulk = true;
+}
+
+static bool
+is_never_client(void)
+{
+	return AmAutoVacuumWorkerProcess() || AmAutoVacuumLauncherProcess() || session_is_bulk();
+}
+
+/* The flag lasts for a transaction, and a statement can have several. */
+static bool
+is_client(const Slot *own)
+{
+	return !own->is_bulk && bulk_statement != GetCurrentStatementStartTimestamp() && !is_never_client();
+}
+
+bool
+clients_include(int number)
+{
+	return !slots[number].slot.is_bulk;
+}
+
+double
+clients_commit_began(int number)
+{
+	return (double) slots[number].slot.commit_began / 1000;
 }
 
 /* Only for a counter in our own slot: the addition is not atomic. */
@@ -129,32 +165,41 @@ void
 clients_note_read(void)
 {
 	static int64 counted;
+	static double timed;
+	int64		blocks = pgBufferUsage.shared_blks_read - counted;
 	Slot	   *slot = own_slot();
 
-	if (slot == NULL || pgBufferUsage.shared_blks_read <= counted)
+	if (slot == NULL || blocks <= 0)
 		return;
-	add(&slot->blocks_read, pgBufferUsage.shared_blks_read - counted);
-	counted = pgBufferUsage.shared_blks_read;
-	transaction_did[SIGNAL_READS] = true;
+	if (is_client(slot))
+	{
+		add(&slot->blocks_read, blocks);
+		wait_counts_add_reads(blocks, process_read_time() - timed);
+		transaction_did[SIGNAL_READS] = true;
+	}
+	counted += blocks;
+	timed = process_read_time();
 }
 
 static void
 begin_commit(Slot *slot)
 {
-	commit_began = clock_usecs();
-	add(&slot->commit_time, 1 - 2 * commit_began);
+	slot->commit_began = clock_usecs();
+	add(&slot->commit_time, 1 - 2 * slot->commit_began);
 }
 
 static void
 end_commit(Slot *slot)
 {
+	uint64		began = slot->commit_began;
 	uint64		now = clock_usecs();
 
 	add(&slot->commit_time, 2 * now - 1);
 	add(&slot->commits, 1);
-	if (now - commit_began > pg_atomic_read_u64(&slot->longest_commit))
-		pg_atomic_write_u64(&slot->longest_commit, now - commit_began);
-	commit_began = 0;
+	if (now - began > pg_atomic_read_u64(&slot->longest_commit))
+		pg_atomic_write_u64(&slot->longest_commit, now - began);
+	slot->commit_began = 0;
+	wait_counts_add_commit((double) began / 1000, (double) now / 1000);
 	transaction_did[SIGNAL_COMMITS] = true;
 }
 
@@ -201,22 +246,25 @@ on_transaction(XactEvent event, void *arg)
 
 	if (slot == NULL)
 		return;
-	if (commit_began != 0)
+	if (slot->commit_began != 0)
 		end_commit(slot);
 
-	if (event == XACT_EVENT_PRE_PREPARE || (event == XACT_EVENT_PRE_COMMIT && commit_will_flush()))
-		begin_commit(slot);
-	else
+	if (event == XACT_EVENT_PRE_PREPARE || event == XACT_EVENT_PRE_COMMIT)
 	{
-		dirty_files_note_transaction();
-		clients_note_read();
-		for (size_t signal = 0; signal < lengthof(transaction_did); signal++)
-		{
-			if (transaction_did[signal])
-				count_transaction(&slot->recent[signal]);
-			transaction_did[signal] = false;
-		}
+		if ((event == XACT_EVENT_PRE_PREPARE || commit_will_flush()) && is_client(slot))
+			begin_commit(slot);
+		return;
 	}
+
+	dirty_files_note_transaction();
+	clients_note_read();
+	for (size_t signal = 0; signal < lengthof(transaction_did); signal++)
+	{
+		if (transaction_did[signal])
+			count_transaction(&slot->recent[signal]);
+		transaction_did[signal] = false;
+	}
+	slot->is_bulk = is_never_client();
 }
 
 void
@@ -287,9 +335,8 @@ sample_reads(Watch *watch, double gap)
 	{
 		uint64		own = pg_atomic_read_u64(&slots[i].slot.blocks_read);
 
-		/* Autovacuum's slots stay empty. */
 		blocks += (double) own;
-		reading += own > 0 && process_is_reading(i);
+		reading += own > 0 && clients_include(i) && process_is_reading(i);
 	}
 	waits_add_sample(&watch->observation.of[SIGNAL_READS], gap, blocks - watch->blocks_read, reading);
 	watch->blocks_read = blocks;

@@ -7,6 +7,9 @@
 
 #include "pace/controller.h"
 
+/* While there are clients, the worker looks at the processes so often. */
+#define CLIENTS_LOOK_MS Max(25, 10 * clients_watch_interval())
+
 /* What clients_observe() carries from one call to the next. */
 typedef struct Watch
 {
@@ -19,6 +22,15 @@ typedef struct Watch
 
 extern void clients_reserve(void);
 extern void clients_install_hooks(void);
+
+/* This process is doing bulk work, and is no client until its statement and its transaction have ended. */
+extern void clients_leave(void);
+
+/* Is the process of this number a client? */
+extern bool clients_include(int number);
+
+/* When it began the commit that it is in, as clock_ms(); or 0. */
+extern double clients_commit_began(int number);
 
 /*
  * Publish the blocks that this process has read since its last call.  Call it

@@ -37,6 +37,10 @@
  * since a device serves its queue in turn, hurried writers keep more in flight
  * than the readers do.  Commits share their flushes, and never fill the queue.
  *
+ * Bulk work.  The same verdict steers the allowance of commands.  Somebody is
+ * waiting for those, so while one runs, commits put up with a steady writer's
+ * multiple, and with any delay that is too short to feel.
+ *
  * Stages.  The controller is ALONE until a client waits for the disk, and
  * again once none has for three seconds.  In between it is WRITING, except for
  * the pauses.  A pause is SETTLING until our requests have stopped completing,
@@ -64,6 +68,9 @@
 
 #define BASELINE_TOLERANCE 1.5
 #define STEEPEST_RISE 1.3
+
+/* What bulk work may add to each commit, however fast the device. */
+#define UNFELT_MS 2
 
 /* The depth's factor after an interval in which no client waited. */
 #define BLIND_RISE 1.05
@@ -229,6 +236,9 @@ controller_report(Controller *controller, uint64 *interval, const Report *report
 	controller->sum.in_flight = Max(controller->sum.in_flight, report->in_flight);
 	controller->sum.work += report->work;
 	controller->sum.held += report->held;
+	controller->sum.bulk_work += report->bulk_work;
+	controller->sum.bulk_held += report->bulk_held;
+	controller->sum.has_bulk |= report->has_bulk;
 	controller->landed |= report->work > 0;
 
 	/* From the bottom, or the first doubling would already overshoot. */
@@ -271,19 +281,20 @@ learn_baseline(Controller *controller, double inertia, bool was_writing)
 static double
 clients_verdict(const Controller *controller)
 {
-	double		tolerance = BASELINE_TOLERANCE * exp2(controller->sum.pressure);
 	double		factor = INFINITY;
 
 	for (Signal signal = 0; signal < SIGNALS; signal++)
 	{
 		Waits		waits = waits_in_interval(controller, signal);
-		double		limit = (tolerance * controller->baseline[signal] + slack[signal].each) * waits.ended +
-			slack[signal].together;
+		double		baseline = controller->baseline[signal];
+		double		each = BASELINE_TOLERANCE * exp2(controller->sum.pressure) * baseline + slack[signal].each;
 
+		if (controller->sum.has_bulk && signal != SIGNAL_READS)
+			each = fmax(each, fmax(BASELINE_TOLERANCE * exp2(PRESSURE_STEADY) * baseline, baseline + UNFELT_MS));
 		if (waits.time > 0)
-			factor = Min(factor, sqrt(limit / waits.time));
+			factor = Min(factor, sqrt((each * waits.ended + slack[signal].together) / waits.time));
 	}
-	return isinf(factor) ? BLIND_RISE : Min(factor, STEEPEST_RISE);
+	return isinf(factor) ? BLIND_RISE : factor;
 }
 
 /*
@@ -386,14 +397,19 @@ adjust_depth(Controller *controller, double elapsed)
 	bool		hurried = controller->sum.pressure >= PRESSURE_HURRIED;
 	bool		may_grow = controller->baseline_is_fresh && held >= (hurried ? OFTEN_HELD : MOSTLY_HELD);
 	double		depth = controller->depth;
+	double		verdict;
 
-	learn_baseline(controller, ENOUGH_WAITS, held >= HARDLY_HELD);
+	learn_baseline(controller, ENOUGH_WAITS, held >= HARDLY_HELD || controller->sum.has_bulk);
+	verdict = clients_verdict(controller);
+	allowance_adjust(&controller->allowance, verdict, controller->sum.bulk_work / elapsed, controller->sum.bulk_held / elapsed);
+	if (verdict < 1)
+		controller->last_cut = controller->observed;
 
 	/* A depth not in use is untested, and the next burst would fill it. */
 	if (held < HARDLY_HELD)
 		depth *= pow(FIRST_DEPTH / depth, 0.1);
 	else
-		depth *= Min(clients_verdict(controller), may_grow ? STEEPEST_RISE : 1);
+		depth *= Min(verdict, may_grow ? STEEPEST_RISE : 1);
 
 	if (hurried && may_grow)
 	{
@@ -416,7 +432,7 @@ end_writing_interval(Controller *controller, double now)
 	double		pause_after = controller->baseline_is_fresh ? PAUSE_EVERY_MS : FIRST_PAUSE_AFTER_MS;
 
 	adjust_depth(controller, now - controller->began);
-	controller->held_since_baseline += Min(controller->sum.held, now - controller->began);
+	controller->held_since_baseline += Min(controller->sum.held + controller->sum.bulk_held, now - controller->began);
 
 	if (controller->climbed_from > 0 || controller->held_since_baseline < pause_after)
 		begin_interval(controller, STAGE_WRITING, now);

@@ -10,6 +10,8 @@
 
 #include <math.h>
 
+#include "pace/allowance.h"
+
 /* Work is counted in units: a request, or so many bytes of a larger one. */
 #define UNIT_BYTES 32768
 
@@ -60,6 +62,11 @@ typedef struct Report
 	double		in_flight;		/* units; one large folio can exceed the depth */
 	int			weight;			/* its claim to the depth, against others' */
 	bool		is_new_work;	/* of another kind, whose top speed may differ */
+
+	/* Bulk work reports only these. */
+	double		bulk_work;
+	double		bulk_held;		/* by the allowance */
+	bool		has_bulk;
 } Report;
 
 typedef enum Stage
@@ -107,6 +114,9 @@ typedef struct Controller
 	Observation at_start;
 	Report		sum;			/* but the highest pressure and in_flight */
 	int			weight_before;	/* of the writers in the last interval */
+
+	Allowance	allowance;		/* for bulk work */
+	double		last_cut;		/* when the clients last asked for less */
 
 	/* For hurried writers; speeds are in units a millisecond. */
 	double		top_speed;		/* 0 if unknown */

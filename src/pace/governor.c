@@ -33,6 +33,8 @@
 /* Between the worker's observations while there are no clients. */
 #define IDLE_WATCH_MS 500
 
+#define CONTENTION_MEMORY_MS 1000
+
 /* Clients are steady once they have come back over so long. */
 #define STEADY_AFTER_MS 1000
 
@@ -144,28 +146,37 @@ observe(double now)
 	}
 }
 
-/* Observe the clients, and return how soon to do that again. */
-static double
+static void
 watch(void)
 {
-	bool		has_clients = false;
 	double		now;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	now = clock_ms();
 	if (now - shared->watch.observed >= clients_watch_interval())
 		observe(now);
+	LWLockRelease(shared->lock);
+}
+
+bool
+governor_has_clients(void)
+{
+	double		now = clock_ms();
+	bool		has_clients = false;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
 	for (int i = 0; i < MAX_DEVICES; i++)
 		has_clients |= controller_has_clients(&shared->devices[i].controller, now);
 	LWLockRelease(shared->lock);
-	return has_clients ? Max(WORKER_TICK_MS, 10 * clients_watch_interval()) : IDLE_WATCH_MS;
+	return has_clients;
 }
 
 static double
 take_turn(void)
 {
 	devices_refresh();
-	return watch();
+	watch();
+	return governor_has_clients() ? Max(WORKER_TICK_MS, 10 * clients_watch_interval()) : IDLE_WATCH_MS;
 }
 
 static Task governor_task = {.name = "governor",.span = SPAN_INSTANT,.step = take_turn,.exit = devices_forget};
@@ -242,7 +253,7 @@ admit(Governed *governed, const Account *account, double now)
 		controller_expect_clients(controller, now);
 }
 
-static double
+static void
 steer(Governed *governed, Account *account, uint64 *interval, Report report, double now)
 {
 	Controller *controller = &governed->controller;
@@ -258,7 +269,6 @@ steer(Governed *governed, Account *account, uint64 *interval, Report report, dou
 	if (controller->observed < shared->watch.observed)
 		controller_observe(controller, shared->watch.observed, &shared->watch.observation);
 	governed->asked = now;
-	return controller_depth(controller, account->class);
 }
 
 Grant
@@ -273,7 +283,34 @@ governor_acquire(Account *account, int device, const Rates *rates, const Report 
 	grant.ceiling_delay = fmax(grant.ceiling_delay,
 							   ceiling_delay(&shared->ceiling, &shared->rates, now, servers_part(rates, account->ticket)));
 	if (report != NULL)
-		grant.depth = steer(&shared->devices[device], account, &account->intervals[device], *report, now);
+	{
+		steer(&shared->devices[device], account, &account->intervals[device], *report, now);
+		grant.depth = controller_depth(&shared->devices[device].controller, account->class);
+	}
+	LWLockRelease(shared->lock);
+	return grant;
+}
+
+BulkGrant
+governor_acquire_bulk(Account *account, int device, double units, double held)
+{
+	Controller *controller = &shared->devices[device].controller;
+	Report		report = {.bulk_work = units,.bulk_held = held,.has_bulk = true};
+	double	   *ticket = &account->bulk_tickets[device];
+	BulkGrant	grant = {0};
+	double		now;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	now = clock_ms();
+	steer(&shared->devices[device], account, &account->intervals[device], report, now);
+	if (controller->stage != STAGE_ALONE)
+	{
+		if (units > 0)
+			*ticket = allowance_charge(&controller->allowance, now, units);
+		grant.delay = allowance_delay(&controller->allowance, now, Min(*ticket, controller->allowance.charged));
+		grant.is_paused = controller->stage != STAGE_WRITING;
+		grant.is_contended = now - controller->last_cut < CONTENTION_MEMORY_MS;
+	}
 	LWLockRelease(shared->lock);
 	return grant;
 }
@@ -302,6 +339,7 @@ governor_charge(Account *account, const Rates *rates, Amount amount)
 void
 governor_close(const Account *account)
 {
+	Assert(account->class != CLASS_BULK);
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	for (int i = 0; i < MAX_DEVICES; i++)
 	{
@@ -391,7 +429,7 @@ governor_read(DeviceState *states)
 {
 	double		now;
 
-	(void) watch();
+	watch();
 	LWLockAcquire(shared->lock, LW_SHARED);
 	now = clock_ms();
 	for (int i = 0; i < MAX_DEVICES; i++)

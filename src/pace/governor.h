@@ -21,6 +21,7 @@
 /* Sources that write to one device share its depth in these proportions. */
 typedef enum IoClass
 {
+	CLASS_BULK = 0,				/* it has the allowance instead */
 	CLASS_BACKGROUND = 1,		/* it can wait */
 	CLASS_COMMAND = 2,			/* a session waits for it */
 	CLASS_DEADLINE = 4,			/* it must end in time */
@@ -37,6 +38,7 @@ typedef struct Account
 	Ceiling		own;
 	Amount		ticket;			/* for the server's ceilings */
 	uint64		intervals[MAX_DEVICES]; /* for controller_report() */
+	double		bulk_tickets[MAX_DEVICES];
 } Account;
 
 typedef struct Grant
@@ -44,6 +46,13 @@ typedef struct Grant
 	double		ceiling_delay;
 	double		depth;			/* as controller_depth() says */
 } Grant;
+
+typedef struct BulkGrant
+{
+	double		delay;			/* for the allowance */
+	bool		is_paused;		/* while the baseline is measured */
+	bool		is_contended;	/* the clients have lately asked for less */
+} BulkGrant;
 
 /* A copy of what the governor knows of a device.  What it does not is 0. */
 typedef struct DeviceState
@@ -73,6 +82,9 @@ extern void governor_reserve(void);
  */
 extern void governor_publish_ceilings(void);
 
+/* Has a client waited for any device in the last few seconds? */
+extern bool governor_has_clients(void);
+
 /*
  * Do clients keep waiting for this device, or for any that holds data?  A lone
  * commit, as before a load on an idle server, does not count.
@@ -98,6 +110,13 @@ extern Grant governor_acquire(Account *account, int device, const Rates *rates, 
  * account must be open if the rates have a ceiling.
  */
 extern void governor_charge(Account *account, const Rates *rates, Amount amount);
+
+/*
+ * Charge bulk work for the units that it has used on the device, which may be
+ * none, and tell it how to go on.  "held" is how long it has slept for the last
+ * grant's delay.  The account must be open, in CLASS_BULK.
+ */
+extern BulkGrant governor_acquire_bulk(Account *account, int device, double units, double held);
 
 extern void governor_close(const Account *account);
 

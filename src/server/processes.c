@@ -7,12 +7,18 @@
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
+#include "executor/instrument.h"
 #include "replication/walreceiver.h"
 #include "server/compat.h"
 #include "server/processes.h"
 #include "storage/sinvaladt.h"
+#include "utils/timeout.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
+
+#if PG_MAJORVERSION_NUM >= 18
+#include "storage/aio.h"
+#endif
 
 /* Before 18, these two publish only their latches. */
 #if PG_MAJORVERSION_NUM >= 18
@@ -53,6 +59,36 @@ process_is_reading(ProcNumber number)
 	return event == WAIT_EVENT_DATA_FILE_READ;
 }
 
+bool
+reads_are_delegated(void)
+{
+#if PG_MAJORVERSION_NUM >= 18
+	return io_method == IOMETHOD_WORKER;
+#else
+	return false;
+#endif
+}
+
+bool
+transaction_timeout_is_active(void)
+{
+#if PG_MAJORVERSION_NUM >= 17
+	return get_timeout_active(TRANSACTION_TIMEOUT);
+#else
+	return false;
+#endif
+}
+
+double
+process_read_time(void)
+{
+#if PG_MAJORVERSION_NUM >= 17
+	return INSTR_TIME_GET_MILLISEC(pgBufferUsage.shared_blk_read_time);
+#else
+	return INSTR_TIME_GET_MILLISEC(pgBufferUsage.blk_read_time);
+#endif
+}
+
 uint32
 receiver_wait_event(void)
 {
@@ -63,6 +99,14 @@ uint32
 checkpointer_wait_event(void)
 {
 	return wait_event_of(CHECKPOINTER);
+}
+
+int
+checkpointer_pid(void)
+{
+	const PGPROC *process = CHECKPOINTER;
+
+	return process != NULL ? process->pid : 0;
 }
 
 bool

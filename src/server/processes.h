@@ -27,9 +27,18 @@ typedef struct CoreCounts
 /* Is it waiting for a read of a data file or, on 18, for asynchronous I/O? */
 extern bool process_is_reading(ProcNumber number);
 
+/* Do I/O workers read for the sessions? */
+extern bool reads_are_delegated(void);
+
+extern bool transaction_timeout_is_active(void);
+
+/* How long this process has waited for reads of shared buffers, under track_io_timing. */
+extern double process_read_time(void);
+
 /* These return 0 if there is no such process. */
 extern uint32 receiver_wait_event(void);
 extern uint32 checkpointer_wait_event(void);
+extern int	checkpointer_pid(void);
 
 /* Set the checkpointer's latch, which ends a sleep but requests nothing. */
 extern void checkpointer_wake(void);

@@ -117,8 +117,8 @@ bulk_io_activity(PG_FUNCTION_ARGS)
 		put_integer(&rows, work.pid);
 		put_text(&rows, work.kind);
 		put_time(&rows, work.started_at);
-		put_text(&rows, devices[work.device].name);
-		put_relation(&rows, work.relation.spcOid, work.relation.dbOid, work.relation.relNumber);
+		put_text(&rows, work.device != NO_DEVICE ? devices[work.device].name : NULL);
+		put_relation_as(&rows, work.relation.spcOid, work.relation.dbOid, work.relation.relNumber, relation_here(work.relation, work.relid));
 		put_double(&rows, work.waits.yield_time);
 		put_double(&rows, work.waits.throttle_time);
 		put_text(&rows, brake_names[work.limited_by]);

@@ -226,6 +226,14 @@ relation_of_file(Oid tablespace, Oid database, Oid relfilenode)
 	return InvalidOid;
 }
 
+Oid
+relation_here(RelFileLocator file, Oid relation)
+{
+	if (!OidIsValid(relation))
+		return relation_of_file(file.spcOid, file.dbOid, file.relNumber);
+	return file.dbOid == MyDatabaseId ? relation : InvalidOid;
+}
+
 void
 put_relation_as(Rows *rows, Oid tablespace, Oid database, Oid relfilenode, Oid relation)
 {

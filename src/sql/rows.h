@@ -8,6 +8,7 @@
 #include "datatype/timestamp.h"
 #include "fmgr.h"
 #include "nodes/execnodes.h"
+#include "server/compat.h"
 #include "stats/records.h"
 
 #define MAX_COLUMNS 56
@@ -45,6 +46,9 @@ extern void put_tablespace(Rows *rows, Oid tablespace);
 
 /* The relation that has this file now.  InvalidOid if there is none, or it is in another database. */
 extern Oid	relation_of_file(Oid tablespace, Oid database, Oid relfilenode);
+
+/* The same for a relation that is known by its oid, or else by its file. */
+extern Oid	relation_here(RelFileLocator file, Oid relation);
 
 /* Six: put_tablespace(), the same for the database, relfilenode and regclass. */
 extern void put_relation(Rows *rows, Oid tablespace, Oid database, Oid relfilenode);

@@ -19,7 +19,8 @@
 #define SESSIONS_PAGES (FIRST_CLEANER_COUNTER + CLEANER_COUNTERS)
 #define AHEAD_BUFFERS (SESSIONS_PAGES + 1)
 #define AHEAD_MS (SESSIONS_PAGES + 2)
-#define COUNTERS (SESSIONS_PAGES + 3)
+#define FIRST_TRAFFIC (SESSIONS_PAGES + 3)
+#define COUNTERS (FIRST_TRAFFIC + TRAFFICS)
 
 typedef union CounterSet
 {
@@ -95,6 +96,18 @@ int64
 activity_of_sessions(void)
 {
 	return sum(SESSIONS_PAGES);
+}
+
+void
+activity_count_traffic(Traffic traffic, int64 bytes)
+{
+	add(FIRST_TRAFFIC + traffic, bytes);
+}
+
+int64
+activity_of_traffic(Traffic traffic)
+{
+	return sum(FIRST_TRAFFIC + traffic);
 }
 
 void

@@ -34,6 +34,17 @@ typedef enum CleanerCounter
 	CLEANER_COUNTERS,
 } CleanerCounter;
 
+/* The kinds of work by which I/O is counted.  These numbers are stored on disk. */
+typedef enum Traffic
+{
+	TRAFFIC_BACKGROUND,			/* the extension's own, but for checkpoints */
+	TRAFFIC_CHECKPOINT,
+	TRAFFIC_VACUUM,
+	TRAFFIC_STATEMENT,
+	TRAFFIC_BACKUP,
+	TRAFFICS,
+} Traffic;
+
 /* Work done for an unpatched checkpointer, which its own figures lack. */
 typedef struct Ahead
 {
@@ -54,6 +65,10 @@ extern void activity_count_cleaner(CleanerCounter counter, int64 amount);
  */
 extern void activity_count_sessions_pages(int64 pages);
 extern int64 activity_of_sessions(void);
+
+/* In bytes.  No reset clears these either. */
+extern void activity_count_traffic(Traffic traffic, int64 bytes);
+extern int64 activity_of_traffic(Traffic traffic);
 
 /* The next checkpoint to end takes all that has been counted. */
 extern void activity_count_ahead(Ahead ahead);

@@ -3,35 +3,38 @@
  *	  Latency percentiles in fixed memory.
  *
  * A bucket is named by the magnitude and the leading bits of a time in
- * microseconds, much like a floating-point number.
+ * ticks, much like a floating-point number.
  */
 #include "postgres.h"
 
 #include "port/pg_bitutils.h"
 #include "stats/histogram.h"
 
-#define STEPS (1 << HISTOGRAM_STEP_BITS)
+#define TICK_MS 0.001
+#define WAIT_TICK_MS 0.016
 
-static uint32
-bucket_of(uint32 usecs)
+static int
+bucket_of(double ticks, int step_bits)
 {
-	int			shift = usecs < STEPS ? 0 : pg_leftmost_one_pos32(usecs) - HISTOGRAM_STEP_BITS;
+	uint32		whole = (uint32) Min(ticks, (double) PG_UINT32_MAX);
+	int			shift = whole < 1U << step_bits ? 0 : pg_leftmost_one_pos32(whole) - step_bits;
 
-	return shift * STEPS + (usecs >> shift);
+	return (shift << step_bits) + (int) (whole >> shift);
 }
 
+/* The ticks at this share of the way through a bucket. */
 static double
-middle_of(int bucket)
+place_in(int bucket, double share, int step_bits)
 {
-	int			shift = Max(bucket / STEPS - 1, 0);
+	int			shift = Max((bucket >> step_bits) - 1, 0);
 
-	return (bucket - shift * STEPS + 0.5) * (1 << shift) / 1000;
+	return (bucket - (shift << step_bits) + share) * (1 << shift);
 }
 
 void
 histogram_add(Histogram *histogram, double ms)
 {
-	histogram->buckets[bucket_of((uint32) Min(ms * 1000, (double) PG_UINT32_MAX))]++;
+	histogram->buckets[bucket_of(ms / TICK_MS, HISTOGRAM_STEP_BITS)]++;
 	histogram->count++;
 	histogram->max = Max(histogram->max, ms);
 }
@@ -44,7 +47,7 @@ percentile(const Histogram *histogram, int percent)
 
 	while ((seen += histogram->buckets[bucket]) * 100 < histogram->count * percent)
 		bucket++;
-	return Min(middle_of(bucket), histogram->max);
+	return Min(place_in(bucket, 0.5, HISTOGRAM_STEP_BITS) * TICK_MS, histogram->max);
 }
 
 Latency
@@ -60,4 +63,57 @@ histogram_summarize(const Histogram *histogram)
 		latency.max = histogram->max;
 	}
 	return latency;
+}
+
+int
+wait_bucket_of(double ms)
+{
+	int			bucket = bucket_of(ms / WAIT_TICK_MS, WAIT_STEP_BITS);
+
+	return Min(bucket, WAIT_BUCKETS - 1);
+}
+
+double
+wait_bucket_end(int bucket)
+{
+	return place_in(bucket, 1, WAIT_STEP_BITS) * WAIT_TICK_MS;
+}
+
+void
+wait_summary_add(WaitSummary *sum, const WaitSummary *more)
+{
+	sum->count += more->count;
+	sum->time += more->time;
+	sum->longest = Max(sum->longest, more->longest);
+	for (int i = 0; i < WAIT_BUCKETS; i++)
+		sum->buckets[i] += more->buckets[i];
+}
+
+void
+wait_totals_add(WaitTotals *totals, const WaitSummary *more)
+{
+	totals->count += more->count;
+	totals->time += more->time;
+	totals->longest = Max(totals->longest, more->longest);
+	for (int i = 0; i < WAIT_BUCKETS; i++)
+		totals->buckets[i] += more->buckets[i];
+}
+
+double
+wait_totals_percentile(const WaitTotals *totals, int percent)
+{
+	double		rank = 0;
+
+	for (int i = 0; i < WAIT_BUCKETS; i++)
+		rank += (double) totals->buckets[i] * percent / 100;
+	for (int i = 0; i < WAIT_BUCKETS && rank > 0; rank -= (double) totals->buckets[i++])
+	{
+		double		place;
+
+		if (rank > (double) totals->buckets[i])
+			continue;
+		place = place_in(i, rank / (double) totals->buckets[i], WAIT_STEP_BITS) * WAIT_TICK_MS;
+		return totals->longest > 0 ? Min(place, totals->longest) : place;
+	}
+	return NOT_OBSERVED;
 }

@@ -6,6 +6,7 @@
 #define BULK_IO_PROGRESS_H
 
 #include "server/compat.h"
+#include "stats/activity.h"
 #include "stats/records.h"
 
 typedef enum Phase
@@ -46,6 +47,36 @@ typedef struct Progress
 	Brake		limited_by;
 } Progress;
 
+typedef enum UsageKind
+{
+	USAGE_WAL,
+	USAGE_READ,					/* from a device */
+	USAGE_EVICTED,				/* written from shared buffers */
+	USAGE_CACHED,				/* left in the kernel's cache, from anywhere */
+	USAGES,
+} UsageKind;
+
+/* The I/O that bulk work has caused, in bytes. */
+typedef struct Usage
+{
+	double		of[USAGES];
+} Usage;
+
+static inline double
+usage_bytes(Usage usage)
+{
+	return usage.of[USAGE_WAL] + usage.of[USAGE_READ] + usage.of[USAGE_EVICTED];
+}
+
+static inline void
+usage_add(Usage *sum, Usage more)
+{
+	for (int kind = 0; kind < USAGES; kind++)
+		sum->of[kind] += more.of[kind];
+}
+
+#define NO_DEVICE (-1)
+
 /* A piece of background or bulk work.  Its strings are static too. */
 typedef struct Work
 {
@@ -58,6 +89,13 @@ typedef struct Work
 	WaitTimes	waits;
 	Brake		limited_by;
 	const char *exemption;		/* why it is not giving way, or NULL */
+	Traffic		traffic;
+
+	/* Only for bulk work, whose "relation" has just the database. */
+	Oid			relid;
+	const char *command;		/* its tag, or NULL */
+	int64		query_id;
+	Usage		usage;			/* with that of its parallel workers */
 } Work;
 
 extern void progress_reserve(void);

@@ -43,6 +43,9 @@
 
 #define SHOW_INTERVAL_MS 10
 
+/* When a pacer of this process last asked the governor. */
+static double last_acquired;
+
 const char *
 pacer_exemption(const Settings *chosen)
 {
@@ -57,10 +60,17 @@ pacer_begin(Pacer *pacer, const char *kind, int requester)
 	writeback_forget();
 	pacer->work.pid = MyProcPid;
 	pacer->work.kind = kind;
+	pacer->work.traffic = pacer->source->traffic;
 	pacer->requester = requester;
 	pacer->interrupts_checked = clock_ms();
 	for (int device = 0; device < MAX_DEVICES; device++)
 		pacer->queues[device].depth = ANY_DEPTH;
+}
+
+bool
+pacer_is_at_work(void)
+{
+	return writer_is_active() || clock_ms() - last_acquired < BRAKE_MEMORY_MS;
 }
 
 static Queue *
@@ -201,6 +211,7 @@ acquire(Pacer *pacer)
 		pacer->has_account = true;
 		pacer->account.presumes_clients = pacer->presumes_clients;
 		grant = governor_acquire(&pacer->account, pacer->device, &pacer->rates, yields ? &report : NULL);
+		last_acquired = clock_ms();
 	}
 
 	pacer->is_new_work = false;
@@ -406,6 +417,7 @@ pacer_charge(Pacer *pacer, int blocks, int requests)
 	Amount		amount = {(double) blocks * BLCKSZ / 1024, requests};
 
 	pacer->pages[pacer->device] += blocks;
+	activity_count_traffic(pacer->work.traffic, (int64) blocks * BLCKSZ);
 	if (!pacer->exceeds_ceilings)
 		governor_charge(&pacer->account, &pacer->rates, amount);
 }

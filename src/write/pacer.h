@@ -19,6 +19,7 @@ typedef struct Pacer Pacer;
 typedef struct PacerSource
 {
 	IoClass		class;
+	Traffic		traffic;
 
 	/*
 	 * Called before each write, possibly with others in flight.  It may set
@@ -88,6 +89,9 @@ extern const char *pacer_exemption(const Settings *chosen);
  * name for bulk_io_activity, and "requester" is as for governor_open().
  */
 extern void pacer_begin(Pacer *pacer, const char *kind, int requester);
+
+/* Has this process just been writing, or giving way, under a pacer? */
+extern bool pacer_is_at_work(void);
 
 /* The next writes are to this relation.  This does not sleep. */
 extern void pacer_aim(Pacer *pacer, RelFileLocator relation);

@@ -18,7 +18,8 @@ system_or_bail(
 	glob('t/unit/*.c'),
 	map({ "$_.c" } @elevators,
 		qw(src/pace/ceiling src/pace/controller src/stats/histogram src/readahead/policy src/write/slices),
-		qw(src/pace/model src/deadline/wal_counts src/deadline/rules src/engine/flusher)
+		qw(src/pace/model src/deadline/wal_counts src/deadline/rules src/engine/flusher),
+		qw(src/base/kernel_files src/pace/allowance)
 	),
 	"-L$libraries", qw(-lpgcommon -lpgport -lm));
 

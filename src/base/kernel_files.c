@@ -1,0 +1,47 @@
+/*
+ * kernel_files.c
+ *	  Reading the files of /proc and /sys.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "base/kernel_files.h"
+
+bool
+kernel_file_line(const char *folder, const char *name, const char *key, char rest[MAXPGPATH])
+{
+	char		path[MAXPGPATH];
+	char		line[MAXPGPATH];
+	bool		is_found = false;
+	FILE	   *file;
+
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	file = fopen(path, "re");
+	if (file == NULL)
+		return false;
+	while (!is_found && fgets(line, sizeof(line), file) != NULL)
+		is_found = strncmp(line, key, strlen(key)) == 0;
+	(void) fclose(file);
+
+	if (is_found)
+		strlcpy(rest, line + strlen(key), strcspn(line, "\n") - strlen(key) + 1);
+	return is_found;
+}
+
+double
+kernel_file_number(const char *folder, const char *name, const char *key)
+{
+	char		rest[MAXPGPATH];
+
+	return kernel_file_line(folder, name, key, rest) && rest[0] >= '0' && rest[0] <= '9' ? strtod(rest, NULL) : NAN;
+}
+
+double
+kernel_file_process_io(int pid, const char *key)
+{
+	char		folder[sizeof("/proc/-2147483648")];
+
+	snprintf(folder, sizeof(folder), "/proc/%d", pid);
+	return kernel_file_number(folder, "io", key);
+}
