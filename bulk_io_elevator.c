@@ -44,6 +44,7 @@
 #include "readahead/adviser.h"
 #include "stats/activity.h"
 #include "stats/history.h"
+#include "stats/latency.h"
 #include "stats/progress.h"
 #include "stats/wait_counts.h"
 #include "storage/ipc.h"
@@ -73,6 +74,7 @@ reserve_all(void)
 	dirty_files_reserve();
 	history_reserve();
 	interval_reserve();
+	latency_reserve();
 	progress_reserve();
 	request_reserve();
 	settings_reserve();

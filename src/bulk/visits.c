@@ -107,6 +107,12 @@ visits_install(void (*visit) (void))
 }
 
 bool
+visits_are_installed(void)
+{
+	return slots[MyProcNumber].address.pid != 0;
+}
+
+bool
 visits_cut_nap(void)
 {
 	return has_cut_nap;

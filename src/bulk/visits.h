@@ -11,6 +11,7 @@ extern void visits_reserve(void);
 
 /* Call in each process that may do bulk work; as safe_point_install(). */
 extern void visits_install(void (*visit) (void));
+extern bool visits_are_installed(void);
 
 /* The rest is for a visit.  Has its signal cut one of vacuum's naps short? */
 extern bool visits_cut_nap(void);

@@ -77,18 +77,6 @@ typedef struct Mark
 	int64		written;
 } Mark;
 
-typedef struct CacheCount
-{
-	double		pages;
-	double		runs;
-	double		crowding;		/* the sum of the pages' pieces' densities */
-	double		spread;
-	int64		written;		/* at the time */
-	uint64		activity;		/* likewise */
-	double		at;
-	double		cost;
-} CacheCount;
-
 /* The lock covers the table of files, and all here but the atomics. */
 typedef struct SharedDirtyFiles
 {
@@ -103,7 +91,8 @@ typedef struct SharedDirtyFiles
 
 	uint64		changes;
 	FileCounts	counts;
-	CacheCount	cache;
+	CacheCount	cache;			/* less what has been drained since */
+	CacheCount	as_counted;
 
 	WatchState	watch;
 } SharedDirtyFiles;
@@ -473,6 +462,12 @@ activity(const SharedDirtyFiles *state)
 	return wal_position() + total_written() + state->changes;
 }
 
+static int
+compare_relations(const void *a, const void *b)
+{
+	return memcmp(&((const DirtyFile *) a)->tag.rlocator, &((const DirtyFile *) b)->tag.rlocator, sizeof(RelFileLocator));
+}
+
 static void
 count_cache(const CacheCount *last, bool takes_breaks)
 {
@@ -482,6 +477,8 @@ count_cache(const CacheCount *last, bool takes_breaks)
 	int			count;
 	bool		is_counted = true;
 	double		faded;
+	double		before_relation = 0;
+	double		most = 0;
 
 	if (!catch_up())
 		walk_now();
@@ -490,10 +487,18 @@ count_cache(const CacheCount *last, bool takes_breaks)
 
 	(void) shortage_take();
 	count = copy_dirty_files(&files, palloc);
+	qsort(files, count, sizeof(DirtyFile), compare_relations);
 	for (int i = 0; i < count && is_counted && enableFsync; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
+		if (i > 0 && compare_relations(&files[i - 1], &files[i]) != 0)
+			before_relation = cache.pages;
 		is_counted = count_file(&cache, &files[i], state.watch.current_at > 0);
+		if (cache.pages - before_relation > most)
+		{
+			most = cache.pages - before_relation;
+			cache.largest = files[i].tag.rlocator;
+		}
 		if (i % FILES_PER_WATCH == FILES_PER_WATCH - 1 && file_watch_state().is_watching)
 			(void) watch();
 		if (takes_breaks && worker_wants_break())
@@ -517,6 +522,7 @@ count_cache(const CacheCount *last, bool takes_breaks)
 	faded = brought_up_to_date(*last, cache.written).pages * exp((last->at - cache.at) / USUAL_EXPIRY_MS);
 	if (!is_counted || (state.watch.is_watching && state.watch.current_at == 0 && faded > cache.pages))
 	{
+		cache.is_guess = true;
 		cache.pages = faded;
 		cache.runs = cache.pages * RUNS_PER_PAGE;
 	}
@@ -524,21 +530,32 @@ count_cache(const CacheCount *last, bool takes_breaks)
 	cache.cost = clock_ms() - cache.at;
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	shared->cache = cache;
+	shared->cache = shared->as_counted = cache;
 	LWLockRelease(lock);
+}
+
+CacheCount
+dirty_files_last_count(void)
+{
+	return read_shared().as_counted;
+}
+
+double
+dirty_files_count_expires(void)
+{
+	SharedDirtyFiles state = read_shared();
+
+	return state.cache.at + Max(state.cache.cost * (activity(&state) == state.cache.activity ? IDLE_LIFE_PER_COST : LIFE_PER_COST), SHORTEST_LIFE_MS);
 }
 
 static FileTotals
 get_totals(bool takes_breaks)
 {
-	SharedDirtyFiles state;
-	CacheCount	cache;
+	CacheCount	cache = read_shared().cache;
 	FileTotals	totals;
 
 	follow_checkpoints();
-	state = read_shared();
-	cache = state.cache;
-	if (clock_ms() - cache.at >= Max(cache.cost * (activity(&state) == cache.activity ? IDLE_LIFE_PER_COST : LIFE_PER_COST), SHORTEST_LIFE_MS))
+	if (clock_ms() >= dirty_files_count_expires())
 		count_cache(&cache, takes_breaks);
 
 	LWLockAcquire(lock, LW_SHARED);

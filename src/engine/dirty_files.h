@@ -32,6 +32,20 @@ typedef struct FileTotals
 	double		cached_spread;	/* the blocks that they lie among; at least 1 */
 } FileTotals;
 
+typedef struct CacheCount
+{
+	double		pages;
+	double		runs;
+	double		crowding;		/* the sum of the pages' pieces' densities */
+	double		spread;
+	RelFileLocator largest;		/* the relation that has most; zeroes for none */
+	bool		is_guess;		/* the kernel would not count */
+	int64		written;		/* at the time */
+	uint64		activity;		/* likewise */
+	double		at;
+	double		cost;
+} CacheCount;
+
 /* Call the first from _PG_init(). */
 extern void dirty_files_init(void);
 extern void dirty_files_reserve(void);
@@ -53,6 +67,10 @@ extern FileTotals dirty_files_totals(void);
 
 /* The same for a task that may call worker_sleep(), as this does between files. */
 extern FileTotals dirty_files_totals_with_breaks(void);
+
+/* The last count as it was made, and when the totals will next make one.  These look at no file. */
+extern CacheCount dirty_files_last_count(void);
+extern double dirty_files_count_expires(void);
 
 /* Take pages that have been written back off the totals; INFINITY for all. */
 extern void dirty_files_note_drained(double pages);

@@ -148,9 +148,10 @@ file_watch_problem(void)
 bool
 file_watch_is_wanted(void)
 {
-	bool		drains = (core_problem() != NULL || writeback_enabled) && enableFsync && !engine_files_are_direct();
+	/* The causes of stalls are sought even while the extension is off. */
+	bool		has_cache = enableFsync && !engine_files_are_direct();
 
-	return extension_is_enabled() && (drains || max_shutdown_time > 0 || max_recovery_time > 0);
+	return has_cache || (extension_is_enabled() && (max_shutdown_time > 0 || max_recovery_time > 0));
 }
 
 static void

@@ -10,6 +10,7 @@
 #include "sql/rows.h"
 #include "stats/activity.h"
 #include "stats/history.h"
+#include "stats/latency.h"
 #include "utils/lsyscache.h"
 
 PG_FUNCTION_INFO_V1(bulk_io_checkpoints);
@@ -169,6 +170,7 @@ bulk_io_reset(PG_FUNCTION_ARGS)
 {
 	require_preload();
 	history_reset();
+	latency_reset();
 	activity_reset();
 	deadline_reset_prices();
 	PG_RETURN_VOID();

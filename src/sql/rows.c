@@ -186,7 +186,13 @@ put_text(Rows *rows, const char *value)
 	put(rows, TEXTOID, is_null ? 0 : CStringGetTextDatum(value), is_null);
 }
 
-static void
+void
+put_identifier(Rows *rows, int64 value)
+{
+	put(rows, INT8OID, Int64GetDatum(value), value == 0);
+}
+
+void
 put_oid(Rows *rows, Oid value)
 {
 	put(rows, OIDOID, ObjectIdGetDatum(value), !OidIsValid(value));

@@ -31,12 +31,16 @@ extern void rows_emit(Rows *rows);
 /* The whole of a function that has rows for each checkpoint in the history, oldest first. */
 extern Datum rows_for_each_checkpoint(FunctionCallInfo fcinfo, void (*emit) (Rows *, const CheckpointRecord *));
 
-/* These put NULL for a negative number, an empty string, and a zero oid or time. */
+/* These put NULL for a negative number, an empty string, and a zero time. */
 extern void put_bigint(Rows *rows, int64 value);
 extern void put_integer(Rows *rows, int64 value);
 extern void put_double(Rows *rows, double value);
 extern void put_text(Rows *rows, const char *value);
 extern void put_time(Rows *rows, TimestampTz value);
+
+/* These put NULL only for 0. */
+extern void put_identifier(Rows *rows, int64 value);
+extern void put_oid(Rows *rows, Oid value);
 
 extern void put_bool(Rows *rows, bool value);
 extern void put_text_array(Rows *rows, Datum array);

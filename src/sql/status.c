@@ -7,6 +7,7 @@
 #include "access/xlog.h"
 #include "base/core.h"
 #include "base/worker.h"
+#include "bulk/visits.h"
 #include "cleaning/cleaner.h"
 #include "cleaning/early_writeback.h"
 #include "cleaning/preallocator.h"
@@ -20,6 +21,7 @@
 #include "server/files.h"
 #include "sql/rows.h"
 #include "stats/history.h"
+#include "write/pacer.h"
 
 PG_FUNCTION_INFO_V1(bulk_io_elevators);
 PG_FUNCTION_INFO_V1(bulk_io_status);
@@ -273,6 +275,18 @@ without_worker(void)
 				   at_cost(WORKER_IS_MISSING, "Checkpoints are as safe as ever, but nothing is done in the background."));
 }
 
+static Absence
+without_bulk_work(void)
+{
+	if (pacer_exemption(&settings) != NULL)
+		return optional(pacer_exemption(&settings));
+	if (session_priority == PRIORITY_CLIENT)
+		return optional("With bulk_io.priority set to client, nothing is bulk work.");
+	if (!visits_are_installed())
+		return problem("This build of PostgreSQL has no place where a command could be slowed safely.");
+	return problem(worker_is_running() ? NULL : WORKER_IS_MISSING);
+}
+
 /* "absence" may be NULL, and is asked only if the library was preloaded. */
 static void
 emit_feature(Rows *rows, const char *feature, Absence (*absence) (void), const char *if_active)
@@ -328,10 +342,13 @@ bulk_io_status(PG_FUNCTION_ARGS)
 				 stagger_fpw ? "The server has core-stagger.patch, and bulk_io.stagger_fpw is on." :
 				 "The server has core-stagger.patch; bulk_io.stagger_fpw is off.");
 	emit_feature(&rows, "page_cache", without_page_cache, page_cache_method());
-	emit_activity(&rows, "dirty_files", without_dirty_files, history_is_ready() ? dirty_files_describe() : NULL);
+	emit_feature(&rows, "dirty_files", without_dirty_files, history_is_ready() ? dirty_files_describe() : NULL);
 	emit_activity(&rows, "writeback", without_writeback, history_is_ready() ? describe_writeback() : NULL);
 	emit_activity(&rows, "preallocate_wal", without_preallocation, !history_is_ready() ? NULL :
 				  psprintf("While there are clients, WAL files are made before they are needed; " INT64_FORMAT " so far.", preallocator_files_made()));
+	emit_activity(&rows, "bulk_work", without_bulk_work, "Vacuum, loads, index builds, large statements and backups give way to clients.");
+	emit_feature(&rows, "stalls", without_worker, track_io_timing ? "The clients' latency and their stalls are recorded." :
+				 "The clients' latency and their stalls are recorded.  The percentiles of reads need track_io_timing.");
 	emit_feature(&rows, "enabled", while_disabled, "The extension writes and paces as its other settings say.");
 	emit_feature(&rows, "worker", without_worker, "One process, \"bulk_io worker\", does all of the background work.");
 	PG_RETURN_VOID();

@@ -12,26 +12,17 @@
  */
 #include "postgres.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "pgstat.h"
-#include "port/pg_crc32c.h"
 #include "stats/history_file.h"
-#include "storage/fd.h"
+#include "stats/saved_file.h"
 
 #define FILE_NAME PGSTAT_STAT_PERMANENT_DIRECTORY "/bulk_io_elevator.stat"
-#define TEMPORARY_NAME FILE_NAME ".tmp"
-#define REJECTED_NAME FILE_NAME ".rejected"
+#define REJECTED_NAME FILE_NAME REJECTED_SUFFIX
 
 #define FILE_MAGIC 0x4F494B42
 #define FILE_VERSION 5
 #define VERSION_WITH_SHORT_RECORDS 2
 #define VERSION_WITH_QUERIES 4
-
-/* Far more than the largest bulk_io.history_size needs. */
-#define MAX_FILE_SIZE ((off_t) 64 * 1024 * 1024)
 
 typedef struct FileHeader
 {
@@ -77,23 +68,11 @@ file_size_for(const FileHeader *header)
 		length_of(header->summary.flushes) * flush_size_in(header) + sizeof(pg_crc32c);
 }
 
-static pg_crc32c
-checksum_of(const char *image, size_t size)
-{
-	pg_crc32c	crc;
-
-	INIT_CRC32C(crc);
-	COMP_CRC32C(crc, image, size - sizeof(crc));
-	FIN_CRC32C(crc);
-	return crc;
-}
-
 /* What is wrong with a file's contents, or NULL. */
 static const char *
 objection_to(const char *image, size_t size)
 {
 	const FileHeader *header = (const FileHeader *) image;
-	pg_crc32c	crc;
 
 	if (size < offsetof(FileHeader, summary))
 		return "The file is truncated.";
@@ -110,8 +89,7 @@ objection_to(const char *image, size_t size)
 	if (size < file_size_for(header))
 		return "The file is truncated.";
 
-	memcpy(&crc, image + size - sizeof(crc), sizeof(crc));
-	if (size != file_size_for(header) || !EQ_CRC32C(crc, checksum_of(image, size)))
+	if (size != file_size_for(header) || !saved_file_has_checksum(image, size))
 		return "The file is damaged.";
 	return NULL;
 }
@@ -160,96 +138,6 @@ unpack(const char *image, History *history)
 				history->size, &summary->flushes);
 }
 
-/*
- * Read up to MAX_FILE_SIZE of the file into allocated memory.  Returns NULL,
- * with errno set, on failure.
- */
-static char *
-read_image(const char *name, size_t *size)
-{
-	int			fd = OpenTransientFile(name, O_RDONLY | PG_BINARY);
-	char	   *image = NULL;
-	ssize_t		got = -1;
-	struct stat status;
-	int			read_errno;
-
-	if (fd < 0)
-		return NULL;
-
-	if (fstat(fd, &status) == 0)
-	{
-		*size = Min(status.st_size, MAX_FILE_SIZE);
-		image = palloc(*size);
-		got = read(fd, image, *size);
-	}
-	read_errno = errno;
-	CloseTransientFile(fd);
-
-	if (got >= 0)
-	{
-		*size = got;
-		return image;
-	}
-	if (image != NULL)
-		pfree(image);
-	errno = read_errno;
-	return NULL;
-}
-
-static void
-set_aside(const char *objection)
-{
-	bool		moved = rename(FILE_NAME, REJECTED_NAME) == 0;
-
-	ereport(WARNING,
-			errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("ignoring saved statistics in file \"%s\"", FILE_NAME),
-			errdetail_internal("%s", objection),
-			moved ? errhint("The file has been renamed to \"%s\".", REJECTED_NAME) :
-			errhint("It could not be renamed to \"%s\": %m.", REJECTED_NAME));
-}
-
-static bool
-write_image(const char *image, size_t size)
-{
-	FILE	   *file = AllocateFile(TEMPORARY_NAME, PG_BINARY_W);
-	bool		written;
-
-	if (file == NULL)
-		return false;
-	written = fwrite(image, size, 1, file) == 1;
-	return FreeFile(file) == 0 && written;
-}
-
-/* Fill in the checksum, and replace the file in one step, or not at all. */
-static void
-store_image(char *image, size_t size)
-{
-	pg_crc32c	crc = checksum_of(image, size);
-
-	memcpy(image + size - sizeof(crc), &crc, sizeof(crc));
-	if (write_image(image, size))
-		(void) durable_rename(TEMPORARY_NAME, FILE_NAME, LOG);
-	else
-	{
-		ereport(LOG,
-				errcode_for_file_access(),
-				errmsg("could not write file \"%s\": %m", TEMPORARY_NAME));
-		(void) unlink(TEMPORARY_NAME);
-	}
-}
-
-/* A session can get here, and the log must not quote its query. */
-static void
-remove_file(const char *name)
-{
-	if (unlink(name) != 0 && errno != ENOENT)
-		ereport(LOG,
-				errcode_for_file_access(),
-				errmsg("could not remove file \"%s\": %m", name),
-				errhidestmt(true), errhidecontext(true));
-}
-
 /* The image need not be sound. */
 static bool
 holds_queries(const char *image, size_t size)
@@ -280,29 +168,18 @@ static void
 load(History *history)
 {
 	size_t		size;
-	char	   *image = read_image(FILE_NAME, &size);
-	const char *objection;
+	char	   *image = saved_file_load(FILE_NAME, &size, objection_to);
 
 	if (image == NULL)
-	{
-		if (errno != ENOENT)
-			set_aside(psprintf("The file could not be read: %m."));
 		return;
-	}
 
-	objection = objection_to(image, size);
-	if (objection != NULL)
-		set_aside(objection);
-	else
+	/* If storing fails, the history's first change removes the file. */
+	if (holds_queries(image, size))
 	{
-		/* If storing fails, the history's first change removes the file. */
-		if (holds_queries(image, size))
-		{
-			erase_queries(image);
-			store_image(image, size);
-		}
-		unpack(image, history);
+		erase_queries(image);
+		saved_file_store(FILE_NAME, image, size);
 	}
+	unpack(image, history);
 	pfree(image);
 }
 
@@ -311,14 +188,14 @@ static void
 remove_rejected_queries(void)
 {
 	size_t		size;
-	char	   *image = read_image(REJECTED_NAME, &size);
+	char	   *image = saved_file_read(REJECTED_NAME, &size);
 
 	if (image == NULL)
 		return;
 	if (holds_queries(image, size))
 	{
 		ereport(LOG, errmsg("removing file \"%s\", which can hold the text of queries", REJECTED_NAME));
-		remove_file(REJECTED_NAME);
+		saved_file_remove(REJECTED_NAME);
 	}
 	pfree(image);
 }
@@ -326,8 +203,6 @@ remove_rejected_queries(void)
 void
 history_file_load(History *history)
 {
-	/* From a save that was cut short. */
-	remove_file(TEMPORARY_NAME);
 	load(history);
 	remove_rejected_queries();
 }
@@ -345,12 +220,12 @@ history_file_save(const History *history)
 	next = pack_ring(next, history->checkpoints, sizeof(CheckpointRecord),
 					 history->size, summary->checkpoints);
 	pack_ring(next, history->flushes, sizeof(FlushRecord), history->size, summary->flushes);
-	store_image(image, size);
+	saved_file_store(FILE_NAME, image, size);
 	pfree(image);
 }
 
 void
 history_file_remove(void)
 {
-	remove_file(FILE_NAME);
+	saved_file_remove(FILE_NAME);
 }

@@ -132,6 +132,12 @@ progress_show_work(int *slot, const Work *work)
 		store_work(&shared->work[*slot - 1], work);
 }
 
+bool
+progress_has_work(int slot)
+{
+	return pg_atomic_read_u32(&shared->work[slot - 1].owner) != 0;
+}
+
 Work
 progress_read_work(int slot)
 {

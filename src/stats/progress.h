@@ -121,6 +121,7 @@ extern void progress_withdraw_work(int *slot);
 
 /* Slots count from 1.  An empty one's work has no pid. */
 extern int	progress_work_slots(void);
+extern bool progress_has_work(int slot);
 extern Work progress_read_work(int slot);
 
 #endif							/* BULK_IO_PROGRESS_H */
