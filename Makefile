@@ -23,7 +23,7 @@ endif
 LIBRARY_VERSION = $(shell sed -n '/^default_version/s/[^0-9.]//gp' $(srcdir)/$(EXTENSION).control)
 
 PG_CPPFLAGS = -I$(srcdir)/src -DBULK_IO_VERSION='"$(LIBRARY_VERSION)"' $(if $(filter yes,$(with_libaio)),-DUSE_LIBAIO)
-SHLIB_LINK = -Wl,--version-script=$(srcdir)/src/server/exports.map -lm $(if $(filter yes,$(with_libaio)),-laio)
+SHLIB_LINK = -Wl,--version-script=$(srcdir)/src/server/exports.map -lm -lrt $(if $(filter yes,$(with_libaio)),-laio)
 
 # The archive needs no server.
 ifneq ($(MAKECMDGOALS),dist)

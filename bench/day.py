@@ -1,7 +1,6 @@
 """A server in production, in small: what its clients feel of some work, until long after that has ended."""
 
 import os
-import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +17,9 @@ from bench.system import GIB, MIB, device_counts, need_memory
 from bench.volumes import COMMON
 
 VOLUME_BYTES = 4 * GIB
+
+# Of the time before the work.  In the rest the clients connect, and fill their caches.
+CALM_SHARE = 0.75
 
 PRODUCTION: Settings = {
     "shared_buffers": "128MB",
@@ -69,13 +71,17 @@ class Day:
     lead_in: float = 8
     aftermath: float = 40
     phases: Sequence[Phase] = PHASES
+    # Called once the server has been restarted for the run.
+    before_run: Callable[[Cluster], object] = _nothing
+    has_tuned_side: bool = True
 
 
 @dataclass
 class Run:
-    """The times are Unix times, and the log begins with the work."""
+    """The times are Unix times, and the log begins with the work.  `calm` is what came before."""
 
     log: pgbench.Log
+    calm: pgbench.Log
     start: float
     end: float
     requests: int
@@ -83,7 +89,7 @@ class Run:
 
     def sample(self) -> Sample:
         felt = {}
-        if self.log.transactions:
+        if self.log.due_between(self.end, float("inf")).transactions:
             felt = {
                 "p99": self.log.p99_ms(),
                 "p99.9": self.log.quantile_ms(0.999),
@@ -91,6 +97,9 @@ class Run:
                 "worst after": self.log.due_between(self.end, float("inf")).quantile_ms(1),
                 "throughput": self.log.tps(),
             }
+        during = self.log.due_between(self.start, self.end)
+        if self.calm.transactions and during.transactions:
+            felt["p99 over calm"] = during.p99_ms() / self.calm.p99_ms()
         return {
             **felt,
             "time": self.end - self.start,
@@ -99,7 +108,7 @@ class Run:
         }
 
 
-def _prepare(bench: Bench, day: Day, cluster: Cluster, is_tuned: bool) -> None:
+def prepare(bench: Bench, day: Day, cluster: Cluster, is_tuned: bool) -> None:
     pgbench.initialize(cluster, bench.pick(day.scale, 1))
     day.prepare(cluster)
     if is_tuned:
@@ -108,6 +117,7 @@ def _prepare(bench: Bench, day: Day, cluster: Cluster, is_tuned: bool) -> None:
     # This starts the clock of the checkpoints, and empties the pool.
     cluster.start(cluster.settings)
     os.sync()
+    day.before_run(cluster)
 
 
 def _work(bench: Bench, day: Day, cluster: Cluster, delay: float) -> tuple[float, float]:
@@ -123,20 +133,33 @@ def _work(bench: Bench, day: Day, cluster: Cluster, delay: float) -> tuple[float
     return start, end
 
 
-def _run(bench: Bench, day: Day, device: SlowDevice, cluster: Cluster, delay: float) -> Run:
-    before = device_counts(device.path)
-    with device.limited(day.volume), flusher.at_defaults(device.path):
+class Lived(NamedTuple):
+    log: pgbench.Log
+    start: float
+    end: float
+    flusher_visits: list[flusher.Visit]
+
+
+def live(bench: Bench, day: Day, device: SlowDevice, cluster: Cluster, delay: float = 0) -> Lived:
+    with device.limited(day.volume), flusher.at_defaults(device.path) as visits:
         if day.load is None:
             log, (start, end) = pgbench.Log([]), _work(bench, day, cluster, delay)
         else:
             with pgbench.running(cluster, *day.load) as log:
                 start, end = _work(bench, day, cluster, delay)
+    return Lived(log, start, end, visits)
+
+
+def _run(bench: Bench, day: Day, device: SlowDevice, cluster: Cluster, delay: float) -> Run:
+    before = device_counts(device.path)
+    log, start, end, _ = live(bench, day, device, cluster, delay)
 
     # What is still in the kernel's cache has to be written some time.
     cluster.stop("immediate")
     os.sync()
     counts = device_counts(device.path).since(before)
-    return Run(log.due_between(start, float("inf")), start, end, counts.writes, counts.written_bytes)
+    calm = log.due_between(start - CALM_SHARE * day.lead_in, start)
+    return Run(log.due_between(start, float("inf")), calm, start, end, counts.writes, counts.written_bytes)
 
 
 def compare(bench: Bench, day: Day, control: bool = False) -> tuple[Trials, Mapping[str, Run]]:
@@ -145,6 +168,8 @@ def compare(bench: Bench, day: Day, control: bool = False) -> tuple[Trials, Mapp
     device = SlowDevice(bench, VOLUME_BYTES)
     stock = {**PRODUCTION, **day.settings}
     sides = {"stock": stock, "tuned": {**stock, **TUNED}, "ours": bench.ours(stock)}
+    if not day.has_tuned_side:
+        del sides["tuned"]
     sides |= {"control": stock} if control else {}
     rounds = {side: count() for side in sides}
     first: dict[str, Run] = {}
@@ -154,9 +179,9 @@ def compare(bench: Bench, day: Day, control: bool = False) -> tuple[Trials, Mapp
         turn = next(rounds[side]) // (1 + len(bench.options.against) if side == "ours" else 1)
         phase = day.phases[turn % len(day.phases)]
         cluster = bench.cluster({**sides[side], **phase.settings}, disk=device.path)
-        _prepare(bench, day, cluster, side == "tuned")
+        prepare(bench, day, cluster, side == "tuned")
         run = _run(bench, day, device, cluster, phase.delay)
-        shutil.rmtree(cluster.folder)
+        cluster.remove()
         first.setdefault(side, run)
         return run.sample()
 

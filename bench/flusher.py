@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.system import sampling
 
@@ -15,6 +16,14 @@ LOOK_SECONDS = 0.5
 SYNC_FILE_RANGE_WRITE = 2
 
 _libc = ctypes.CDLL(None, use_errno=True)
+
+
+class Visit(NamedTuple):
+    """A file that was handed to the device between two Unix times."""
+
+    name: str
+    start: float
+    end: float
 
 
 def is_simulated() -> bool:
@@ -42,7 +51,8 @@ def _write_back(path: str) -> None:
 class _Flusher:
     """As in the kernel, a file's age counts from its first change since our last visit, synced or not."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, visits: list[Visit]) -> None:
+        self._visits = visits
         self._folder = str(folder)
         self._changed = {inode: changed for inode, _, changed in _change_times(self._folder)}
         self._dirtied: dict[int, float] = {}
@@ -61,15 +71,18 @@ class _Flusher:
         if now - self._visited >= VISIT_SECONDS:
             for inode in [inode for inode, since in self._dirtied.items() if now - since > EXPIRY_SECONDS]:
                 del self._dirtied[inode]
+                began = time.time()
                 _write_back(paths[inode])
+                self._visits.append(Visit(Path(paths[inode]).name, began, time.time()))
             self._visited = time.monotonic()
 
 
 @contextmanager
-def at_defaults(folder: Path) -> Iterator[None]:
+def at_defaults(folder: Path) -> Iterator[list[Visit]]:
     """Have the files under the folder, which must all be clean, written back as a usual host would."""
+    visits: list[Visit] = []
     if not is_simulated():
-        yield
+        yield visits
         return
-    with sampling(_Flusher(folder).step, LOOK_SECONDS):
-        yield
+    with sampling(_Flusher(folder, visits).step, LOOK_SECONDS):
+        yield visits

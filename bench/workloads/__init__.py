@@ -4,6 +4,9 @@ from bench.workloads import (
     checkpoints,
     cleaner,
     day,
+    day_causes,
+    day_harm,
+    day_neighbours,
     deadlines,
     elevators,
     flushes,
@@ -23,6 +26,9 @@ from bench.workloads import (
 
 MODULES = (
     day,
+    day_causes,
+    day_harm,
+    day_neighbours,
     yielding,
     steady,
     worker,

@@ -98,9 +98,7 @@ by_settings(void)
 		return "\"bulk_io.enabled\" is off.";
 	if (pacer_exemption(&settings) != NULL)
 		return pacer_exemption(&settings);
-	if (!worker_is_running())
-		return WORKER_IS_MISSING;
-	return NULL;
+	return worker_is_running() ? visits_problem() : WORKER_IS_MISSING;
 }
 
 /* Nobody can tell how close to its timeout a statement would have come, so any sleep may be too much. */
@@ -148,7 +146,9 @@ exemption_find(const Work *work)
 	{
 		Work		leaders = visits_leaders_work();
 
-		return leaders.pid == 0 ? "Its leader has finished." : leaders.exemption != NULL ? leaders.exemption : by_locks();
+		if (leaders.exemption != NULL)
+			return leaders.exemption;
+		return leaders.pid == 0 || visits_miss_leader() ? "Its leader is waiting for something else." : by_locks();
 	}
 	if (reason == NULL && !has_clients())
 		reason = "No clients are busy.";

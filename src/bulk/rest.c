@@ -23,7 +23,8 @@
 #include "server/vacuum.h"
 #include "utils/timeout.h"
 
-#define SLICE_MS 3
+#define SLICE_MS 2
+#define LONG_SLICE_MS 100
 
 /* Exemptions are looked for between sleeps. */
 #define LONGEST_SLEEP_MS 5
@@ -147,15 +148,19 @@ pay_for(Work *work, Usage usage)
 		credit -= slept;
 		work->waits.yield_time += slept;
 		work->exemption = exemption_find(work);
+		work->limited_by = BRAKE_CLIENTS;
+		visits_show(work);
 	}
 }
 
-/* How much of it was left is unknown, and vacuum must not get ahead of its cost settings. */
-static void
-repeat_nap(void)
+/* How much was left of them is unknown, and vacuum must not get ahead of its cost settings. */
+void
+rest_repeat_naps(void)
 {
-	if (visits_cut_nap() && may_sleep_here())
-		(void) safe_point_sleep(vacuum_nap_time(), WAIT_EVENT_VACUUM_DELAY);
+	double		time = safe_point_cut_naps() * vacuum_nap_time();
+
+	if (time > 0 && may_sleep_here())
+		(void) safe_point_sleep(time, WAIT_EVENT_VACUUM_DELAY);
 }
 
 void
@@ -163,7 +168,6 @@ rest_take(Work *work, Usage usage)
 {
 	bool		has_rested;
 
-	repeat_nap();
 	credit = Min(credit + REST_PER_RUN * (clock_ms() - ran_from), LONGEST_REST_MS);
 	work->exemption = exemption_find(work);
 	pay_for(work, usage);
@@ -173,7 +177,9 @@ rest_take(Work *work, Usage usage)
 	work->limited_by = has_rested && work->exemption == NULL ? BRAKE_CLIENTS : BRAKE_DISK;
 	visits_show(work);
 
-	/* Otherwise the worker's requests are frequent enough. */
+	/* Otherwise the worker's requests will do.  It makes none during a nap. */
 	if (work->exemption == NULL)
-		safe_point_request_after((int) Max(SLICE_MS, vacuum_nap_time() * (has_rested ? NAPS_PER_SLICE : NAPS_PER_FREE_SLICE)));
+		safe_point_request_after(Max(SLICE_MS, vacuum_nap_time() * (has_rested ? NAPS_PER_SLICE : NAPS_PER_FREE_SLICE)));
+	else if (vacuum_nap_time() > 0)
+		safe_point_request_after(Max(LONG_SLICE_MS, vacuum_nap_time() * NAPS_PER_FREE_SLICE));
 }

@@ -14,4 +14,7 @@
  */
 extern void rest_take(Work *work, Usage usage);
 
+/* In any visit: make up for the naps that signals have cut short. */
+extern void rest_repeat_naps(void);
+
 #endif							/* BULK_IO_REST_H */

@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/reserve.h"
+#include "base/system_calls.h"
 #include "base/worker.h"
 #include "bulk/visits.h"
 #include "pace/clients.h"
@@ -26,8 +27,7 @@
 
 #define VISIT_INTERVAL_MS 80
 
-/* The signal would cut a nap short, so one that mostly naps is asked less often. */
-#define NAPPER_INTERVAL_MS 1000
+#define MISSED_AFTER_MS 300
 
 #define WAIT_CLASS_MASK 0xFF000000
 
@@ -40,7 +40,7 @@
 typedef struct Slot
 {
 	/* The process's.  The pid is 0 while it cannot be asked. */
-	volatile Address address;
+	volatile int pid;
 	volatile double visited_at;
 	volatile int work_slot;
 
@@ -48,8 +48,8 @@ typedef struct Slot
 	pg_atomic_uint64 workers_usage[USAGES];
 
 	/* Our worker's. */
-	volatile double asked_at;
-	volatile uint32 asked_in;	/* the wait event */
+	double		asked_at;
+	bool		was_reading;	/* at each look since then */
 	volatile Oid falling_behind;
 	TimestampTz vacuum_began;
 	double		dead_at_first;
@@ -59,7 +59,13 @@ typedef struct Slot
 static Slot *slots;
 
 static void (*visitor) (void);
-static bool has_cut_nap;
+static const char *timer_problem;
+
+void
+visits_init(void)
+{
+	timer_problem = system_call_problem("timer_create", safe_point_try_timer, 0);
+}
 
 void
 visits_reserve(void)
@@ -75,59 +81,47 @@ visits_reserve(void)
 static void
 on_visit(void)
 {
-	Slot	   *slot = &slots[MyProcNumber];
-
-	has_cut_nap = safe_point_cut_nap() || (slot->asked_at > slot->visited_at && slot->asked_in == WAIT_EVENT_VACUUM_DELAY);
-	slot->visited_at = clock_ms();
+	slots[MyProcNumber].visited_at = clock_ms();
 	visitor();
-	slot->visited_at = clock_ms();
 }
 
 static void
 leave(int code, Datum arg)
 {
-	slots[MyProcNumber].address.pid = 0;
+	slots[MyProcNumber].pid = 0;
 	slots[MyProcNumber].work_slot = 0;
 }
 
 void
 visits_install(void (*visit) (void))
 {
-	Slot	   *slot = &slots[MyProcNumber];
-	Address		address;
-
 	visitor = visit;
-	address = safe_point_install(on_visit);
+	if (!safe_point_install(on_visit, timer_problem == NULL))
+		return;
 	on_shmem_exit(leave, 0);
 	(void) visits_take_from_workers();
-	slot->visited_at = clock_ms();
-	slot->address.number = address.number;
-	pg_write_barrier();
-	slot->address.pid = address.pid;
+	slots[MyProcNumber].visited_at = clock_ms();
+	slots[MyProcNumber].pid = MyProcPid;
 }
 
-bool
-visits_are_installed(void)
+const char *
+visits_problem(void)
 {
-	return slots[MyProcNumber].address.pid != 0;
-}
-
-bool
-visits_cut_nap(void)
-{
-	return has_cut_nap;
+	return slots[MyProcNumber].pid == 0 ? "This build of PostgreSQL has no place where a command could sleep safely." : timer_problem;
 }
 
 void
 visits_show(const Work *work)
 {
-	int			shown = slots[MyProcNumber].work_slot;
+	Slot	   *slot = &slots[MyProcNumber];
+	int			shown = slot->work_slot;
 
 	if (work != NULL)
 		progress_show_work(&shown, work);
 	else
 		progress_withdraw_work(&shown);
-	slots[MyProcNumber].work_slot = shown;
+	slot->work_slot = shown;
+	slot->visited_at = clock_ms();
 }
 
 static Work
@@ -137,7 +131,7 @@ work_of(const Slot *slot)
 	int			shown = slot->work_slot;
 	Work		work = shown != 0 ? progress_read_work(shown) : none;
 
-	return work.pid == slot->address.pid ? work : none;
+	return work.pid == slot->pid ? work : none;
 }
 
 static Slot *
@@ -150,6 +144,12 @@ Work
 visits_leaders_work(void)
 {
 	return work_of(leaders_slot());
+}
+
+bool
+visits_miss_leader(void)
+{
+	return clock_ms() - leaders_slot()->visited_at > MISSED_AFTER_MS;
 }
 
 void
@@ -206,42 +206,41 @@ check_tables(void)
 	return TABLE_CHECK_MS;
 }
 
-/* How long after its last visit a process that shows this event is to have the next. */
-static double
-visit_interval(int number, uint32 event)
+/* Could a process that shows this event be doing bulk work, or have some to withdraw? */
+static bool
+is_worth_visiting(int number, uint32 event)
 {
 	uint32		class = event & WAIT_CLASS_MASK;
 
-	if (event == WAIT_EVENT_DATA_FILE_READ && clients_include(number))
-		return 0;
-	if (event == WAIT_EVENT_VACUUM_DELAY)
-		return NAPPER_INTERVAL_MS;
-	if (slots[number].work_slot != 0)
-		return VISIT_INTERVAL_MS;
+	if (event == WAIT_EVENT_CLIENT_READ)
+		return slots[number].work_slot != 0;
 
 	/* A leader can do nothing but wait for its workers, and a backup for its client. */
-	if (GetPGProcByNumber(number)->lockGroupLeader != NULL || event == WAIT_EVENT_CLIENT_WRITE)
-		return VISIT_INTERVAL_MS;
-	return event == 0 || class == PG_WAIT_IO || class == PG_WAIT_LWLOCK ? VISIT_INTERVAL_MS : INFINITY;
+	if (class == PG_WAIT_IPC)
+		return GetPGProcByNumber(number)->lockGroupLeader != NULL;
+	return event == 0 || class == PG_WAIT_IO || class == PG_WAIT_LWLOCK || event == WAIT_EVENT_CLIENT_WRITE;
 }
 
 static void
-look_at(int number, double now)
+look_at(int number, int pid, double now)
 {
 	Slot	   *slot = &slots[number];
 	uint32		event = ((volatile PGPROC *) GetPGProcByNumber(number))->wait_event_info;
-	Address		address = slot->address;
+	bool		is_reading = event == WAIT_EVENT_DATA_FILE_READ && clients_include(number);
+	double		visited_at = slot->visited_at;
 
-	if (slot->asked_at <= slot->visited_at)
+	/* The request is repeated, since a cancel can have swallowed it. */
+	if (is_reading && slot->was_reading && slot->asked_at > visited_at)
 	{
-		if (now - slot->visited_at < visit_interval(number, event))
-			return;
-		slot->asked_in = event;
-		slot->asked_at = clock_ms();
-		safe_point_request(address);
-	}
-	else if (event == WAIT_EVENT_DATA_FILE_READ && slot->asked_in == event && clients_include(number))
 		wait_counts_note_ongoing(WAITS_FOR_READS, slot->asked_at, now);
+		safe_point_request(pid);
+	}
+	else if (is_reading || (now - Max(visited_at, slot->asked_at) >= VISIT_INTERVAL_MS && is_worth_visiting(number, event)))
+	{
+		slot->asked_at = clock_ms();
+		safe_point_request(pid);
+	}
+	slot->was_reading = is_reading;
 }
 
 static double
@@ -251,8 +250,10 @@ request_visits(void)
 
 	for (int i = 0; i < MaxBackends; i++)
 	{
-		if (slots[i].address.pid != 0)
-			look_at(i, now);
+		int			pid = slots[i].pid;
+
+		if (pid != 0)
+			look_at(i, pid, now);
 	}
 	return governor_has_clients() ? CLIENTS_LOOK_MS : WORKER_TICK_MS;
 }

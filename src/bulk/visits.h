@@ -7,14 +7,15 @@
 
 #include "stats/progress.h"
 
+/* Call the first from _PG_init(). */
+extern void visits_init(void);
 extern void visits_reserve(void);
 
 /* Call in each process that may do bulk work; as safe_point_install(). */
 extern void visits_install(void (*visit) (void));
-extern bool visits_are_installed(void);
 
-/* The rest is for a visit.  Has its signal cut one of vacuum's naps short? */
-extern bool visits_cut_nap(void);
+/* Why this process cannot be slowed on this host, as a lasting sentence; or NULL. */
+extern const char *visits_problem(void);
 
 /*
  * Show this process's bulk work in bulk_io_activity and to its parallel
@@ -24,6 +25,9 @@ extern void visits_show(const Work *work);
 
 /* In a parallel worker: its leader's bulk work, which has no pid if there is none. */
 extern Work visits_leaders_work(void);
+
+/* Has the leader had no visit for so long that this may be out of date? */
+extern bool visits_miss_leader(void);
 
 /* A parallel worker's I/O goes to its leader's account. */
 extern void visits_give_leader(Usage usage);

@@ -162,6 +162,7 @@ describe(Kind kind)
 	{
 		memset(&work, 0, sizeof(work));
 		work.pid = MyProcPid;
+		work.process = MyProcNumber;
 		work.kind = kind.name;
 		work.traffic = kind.traffic;
 		work.started_at = GetCurrentTimestamp();
@@ -199,6 +200,7 @@ visit_parallel_worker(void)
 		return false;
 	work = leaders;
 	work.pid = MyProcPid;
+	work.process = MyProcNumber;
 	work.waits = waits;
 	memset(&work.usage, 0, sizeof(work.usage));
 	go_on_as_bulk(own);
@@ -274,6 +276,7 @@ visit(void)
 {
 	if (MyBEEntry == NULL || proc_exit_inprogress)
 		return;
+	rest_repeat_naps();
 	follow_statement();
 	if (IsParallelWorker() ? MyProc->lockGroupLeader == NULL || !visit_parallel_worker() : !visit_leader())
 		visits_show(NULL);
@@ -361,6 +364,9 @@ on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, v
 static void
 on_transaction(XactEvent event, void *arg)
 {
+	/* Another extension's worker would show its last job until the next. */
+	if (is_installed && MyBackendType == B_BG_WORKER && (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT))
+		visits_show(NULL);
 	if (event != XACT_EVENT_PRE_COMMIT || !IsUnderPostmaster || worker_is_me() || AmAutoVacuumLauncherProcess() || proc_exit_inprogress)
 		return;
 	if (!is_installed)
@@ -368,7 +374,7 @@ on_transaction(XactEvent event, void *arg)
 		is_installed = true;
 		visits_install(visit);
 	}
-	if (AmAutoVacuumWorkerProcess() || session_is_bulk())
+	if (session_priority != PRIORITY_CLIENT && (AmAutoVacuumWorkerProcess() || session_is_bulk()))
 		request_first_visit();
 }
 
@@ -380,4 +386,5 @@ work_install_hooks(void)
 	next_access_hook = object_access_hook;
 	object_access_hook = on_object_access;
 	RegisterXactCallback(on_transaction, NULL);
+	visits_init();
 }

@@ -70,7 +70,7 @@
 #define STEEPEST_RISE 1.3
 
 /* What bulk work may add to each commit, however fast the device. */
-#define UNFELT_MS 2
+#define UNFELT_MS 4
 
 /* The depth's factor after an interval in which no client waited. */
 #define BLIND_RISE 1.05

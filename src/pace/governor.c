@@ -61,7 +61,16 @@ typedef struct SharedGovernor
 	Governed	devices[MAX_DEVICES];
 } SharedGovernor;
 
+/* The sources of one process take turns, so together they weigh as much as the heaviest. */
+typedef struct Claim
+{
+	uint64		interval;
+	int			weight;
+	int			weight_before;	/* in the last interval */
+} Claim;
+
 static SharedGovernor *shared;
+static Claim claims[MAX_DEVICES];
 
 void
 governor_reserve(void)
@@ -253,6 +262,29 @@ admit(Governed *governed, const Account *account, double now)
 		controller_expect_clients(controller, now);
 }
 
+/* Returns what this adds to the process's weight in the controller's interval. */
+static int
+raise_claim(Claim *claim, uint64 interval, int weight)
+{
+	int			more;
+
+	if (claim->interval != interval)
+	{
+		claim->weight_before = claim->interval + 1 == interval ? claim->weight : 0;
+		claim->weight = 0;
+		claim->interval = interval;
+	}
+	more = Max(weight - claim->weight, 0);
+	claim->weight += more;
+	return more;
+}
+
+static int
+own_weight(int device)
+{
+	return Max(claims[device].weight, claims[device].weight_before);
+}
+
 static void
 steer(Governed *governed, Account *account, uint64 *interval, Report report, double now)
 {
@@ -262,7 +294,7 @@ steer(Governed *governed, Account *account, uint64 *interval, Report report, dou
 		admit(governed, account, now);
 	if (account->presumes_clients && has_steady_clients(governed, now))
 		controller_expect_clients(controller, now);
-	report.weight = account->class;
+	report.weight = raise_claim(&claims[governed - shared->devices], controller->interval, account->class);
 	controller_report(controller, interval, &report);
 	if (now - shared->watch.observed >= clients_watch_interval())
 		observe(now);
@@ -285,7 +317,7 @@ governor_acquire(Account *account, int device, const Rates *rates, const Report 
 	if (report != NULL)
 	{
 		steer(&shared->devices[device], account, &account->intervals[device], *report, now);
-		grant.depth = controller_depth(&shared->devices[device].controller, account->class);
+		grant.depth = controller_depth(&shared->devices[device].controller, own_weight(device));
 	}
 	LWLockRelease(shared->lock);
 	return grant;
@@ -343,7 +375,7 @@ governor_close(const Account *account)
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	for (int i = 0; i < MAX_DEVICES; i++)
 	{
-		if (account->intervals[i] != 0 && controller_share(&shared->devices[i].controller, account->class) == 1)
+		if (account->intervals[i] != 0 && controller_share(&shared->devices[i].controller, own_weight(i)) == 1)
 			shared->devices[i].asked = 0;
 	}
 	LWLockRelease(shared->lock);

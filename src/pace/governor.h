@@ -18,7 +18,7 @@
 /* With fewer, fixed overheads swamp the cost of a page. */
 #define FEWEST_MEASURED_PAGES 128
 
-/* Sources that write to one device share its depth in these proportions. */
+/* Processes that write to one device share its depth in these proportions. */
 typedef enum IoClass
 {
 	CLASS_BULK = 0,				/* it has the allowance instead */

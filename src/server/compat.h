@@ -83,6 +83,7 @@ typedef struct ReadBuffersOperation ReadBuffersOperation;
 /* pg_stat_activity shows them all as "Extension". */
 #define WaitEventExtensionNew(name) ((void) (name), PG_WAIT_EXTENSION)
 
+#define WAIT_EVENT_MESSAGE_QUEUE_RECEIVE WAIT_EVENT_MQ_RECEIVE
 #define DATA_DIR_SYNC_METHOD_FSYNC RECOVERY_INIT_SYNC_METHOD_FSYNC
 #define smgrdestroyall smgrcloseall
 #define smgrprefetch(relation, fork, block, count) smgrprefetch(relation, fork, block)

@@ -109,7 +109,9 @@ locks_exclude_others(bool (*is_private) (Oid relation))
 		{
 			const LOCKTAG *tag = &own->tag.myLock->tag;
 
-			excludes = (own->holdMask & EXCLUSIVE_MODES) != 0 && tag->locktag_type == LOCKTAG_RELATION && !is_private(tag->locktag_field2);
+			excludes = (own->holdMask & EXCLUSIVE_MODES) != 0 &&
+				(tag->locktag_type == LOCKTAG_RELATION || tag->locktag_type == LOCKTAG_RELATION_EXTEND || tag->locktag_type == LOCKTAG_PAGE) &&
+				!is_private(tag->locktag_field2);
 		}
 		LWLockRelease(LockHashPartitionLockByIndex(partition));
 	}

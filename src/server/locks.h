@@ -18,8 +18,8 @@ extern bool locks_have_waiter(void);
 extern bool locks_may_have_waiter(void);
 
 /*
- * Do we keep writers, or readers too, out of a relation for which
- * is_private() is false?  That is called with an LWLock held.  The time follows
+ * Do we keep writers, or readers too, out of a relation, its end or one of its
+ * pages, for which is_private() is false?  That is called with an LWLock held.  The time follows
  * the number of our locks.
  */
 extern bool locks_exclude_others(bool (*is_private) (Oid relation));

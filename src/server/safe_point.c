@@ -12,20 +12,35 @@
  * whose callback registers the parent's.  That one makes a new child, which
  * lasts until the next reset.
  *
+ * Core's timeouts and signals all set the latch, and many loops take that for
+ * news or count it as time: a lock wait would log a line for each, and a
+ * worker would skip its pause.  So we have a timer and a signal of our own.
+ *
+ * Vacuum does not nap while an interrupt is pending, and some of its loops
+ * check for one only under a buffer's lock, where that has no effect.  So there
+ * we leave the flag alone, or take it back.
+ *
  * Core owns a buffer's I/O without an LWLock while it reads or extends a
- * relation.  It checks for interrupts then in only two places: in a wait on a
- * condition variable, for another buffer's I/O, and at the end of a message, as
- * about a damaged page.  PostgreSQL 18 also has reads that are staged but not
- * yet submitted.  Those that are submitted, any process can complete.
+ * relation.  It checks for interrupts then in only two places.  One is a wait
+ * for another buffer's I/O, with the extension lock, which locks.c sees too.
+ * The other is the end of a warning about a damaged page, which we hear of
+ * unless log_min_messages keeps it out of the log.  PostgreSQL 18 also has
+ * reads that are staged; those that are submitted, any process can complete.
  */
 #include "postgres.h"
 
+#include <signal.h>
+#include <time.h>
+
 #include "access/parallel.h"
+#include "commands/progress.h"
 #include "libpq/libpq.h"
+#include "server/compat.h"
 #include "server/safe_point.h"
+#include "server/vacuum.h"
 #include "storage/ipc.h"
 #include "storage/procsignal.h"
-#include "utils/timeout.h"
+#include "utils/backend_status.h"
 #include "utils/wait_event.h"
 
 #if PG_MAJORVERSION_NUM >= 18
@@ -37,11 +52,15 @@
 #define pgaio_have_staged() false
 #endif
 
-#if PG_MAJORVERSION_NUM >= 17
-#define MY_SIGNAL_NUMBER MyProcNumber
-#else
-#define MY_SIGNAL_NUMBER MyBackendId
-#endif
+/* The server has no use for it, and any process that does not expect it ignores it. */
+#define VISIT_SIGNAL SIGWINCH
+
+/* A vacuum that has run up this cost since the flag was raised is passing over it. */
+#define UNANSWERED_COST 100
+#define WATCH_MS 2
+
+/* Signals to such a vacuum become so rare that they cut few of its naps. */
+#define NAPS_PER_RETRY 100
 
 #define COPY_DATA_MESSAGE 'd'
 
@@ -53,8 +72,16 @@ static MemoryContextCallback parents_callback = {on_reset};
 static MemoryContext messages;
 static void (*visitor) (void);
 
-static TimeoutId timer = MAX_TIMEOUTS;
-static volatile sig_atomic_t has_cut_nap;
+static timer_t timer;
+static bool has_timer;
+static volatile sig_atomic_t timer_is_set;
+static volatile sig_atomic_t cut_naps;
+
+/* The signal handler's, while a vacuum with a cost delay has not answered. */
+static volatile sig_atomic_t is_raised;
+static volatile sig_atomic_t balance_when_raised;
+static volatile sig_atomic_t retry_ms;
+
 static bool follows_message;
 
 static const PQcommMethods *next_methods;
@@ -84,66 +111,146 @@ on_reset(void *arg)
 	/* The flag is still set on the way in, and workers' messages go first. */
 	if (ParallelMessagePending)
 		return;
+	is_raised = false;
+	retry_ms = 0;
 	visitor();
 	follows_message = false;
 	errno = saved_errno;
 }
 
-Address
-safe_point_install(void (*visit) (void))
-{
-	Address		address = {MyProcPid, MY_SIGNAL_NUMBER};
-
-	/* The first call creates the context. */
-	ProcessParallelMessages();
-	for (messages = TopMemoryContext->firstchild; messages != NULL; messages = messages->nextchild)
-	{
-		if (strcmp(messages->name, CONTEXT_NAME) == 0)
-		{
-			visitor = visit;
-			add_child();
-			return address;
-		}
-	}
-	address.pid = 0;
-	return address;
-}
-
 void
-safe_point_request(Address address)
+safe_point_request_after(double ms)
 {
-	(void) SendProcSignal(address.pid, PROCSIG_PARALLEL_MESSAGE, address.number);
-}
+	int64		nsecs = (int64) (ms * 1e6);
+	struct itimerspec once = {.it_value = {nsecs / 1000000000, nsecs % 1000000000}};
 
-static void
-on_timer(void)
-{
-	if (*my_wait_event_info == WAIT_EVENT_VACUUM_DELAY)
-		has_cut_nap = true;
-	HandleParallelMessageInterrupt();
-}
-
-void
-safe_point_request_after(int ms)
-{
-	if (timer == MAX_TIMEOUTS)
-		timer = RegisterTimeout(USER_TIMEOUT, on_timer);
-	enable_timeout_after(timer, ms);
+	timer_is_set = has_timer;
+	if (has_timer)
+		(void) timer_settime(timer, 0, &once, NULL);
 }
 
 bool
 safe_point_is_requested(void)
 {
-	return timer != MAX_TIMEOUTS && get_timeout_active(timer);
+	return timer_is_set;
+}
+
+void
+safe_point_request(int pid)
+{
+	(void) kill(pid, VISIT_SIGNAL);
+}
+
+/* From PostgreSQL 17 on, ANALYZE holds a buffer's lock at each check while it samples. */
+static bool
+is_sampling_under_locks(void)
+{
+	int64		phase;
+
+	if (PG_MAJORVERSION_NUM < 17 || MyBEEntry == NULL || MyBEEntry->st_progress_command != PROGRESS_COMMAND_ANALYZE)
+		return false;
+	phase = MyBEEntry->st_progress_param[PROGRESS_ANALYZE_PHASE];
+	return phase <= PROGRESS_ANALYZE_PHASE_ACQUIRE_SAMPLE_ROWS_INH;
+}
+
+/*
+ * The flag stands for all interrupts.  These few keep it up, and any other
+ * waits until we raise it again, as it would have waited for the loop to end.
+ */
+static void
+lower_flag(void)
+{
+	is_raised = false;
+	InterruptPending = false;
+	pg_compiler_barrier();
+	if (ProcDiePending || QueryCancelPending || ClientConnectionLost || ProcSignalBarrierPending)
+		InterruptPending = true;
+}
+
+/* Returns whether the flag is to be up. */
+static bool
+spare_vacuums_naps(void)
+{
+	if (is_raised ? VacuumCostBalance - balance_when_raised >= UNANSWERED_COST : is_sampling_under_locks())
+	{
+		if (is_raised)
+			lower_flag();
+		retry_ms = (int) Min(2 * retry_ms + WATCH_MS, NAPS_PER_RETRY * Max(vacuum_nap_time(), 1));
+		safe_point_request_after(retry_ms);
+		return false;
+	}
+	if (!is_raised)
+		balance_when_raised = VacuumCostBalance;
+	is_raised = true;
+
+	/* A wait for a lock can be long, and a check follows it. */
+	if (MyProc == NULL || MyProc->waitLock == NULL)
+		safe_point_request_after(WATCH_MS);
+	return true;
+}
+
+static void
+on_signal(SIGNAL_ARGS)
+{
+	int			saved_errno = errno;
+	uint32		event = *my_wait_event_info;
+
+	timer_is_set = false;
+	cut_naps += event == WAIT_EVENT_VACUUM_DELAY;
+	if (!proc_exit_inprogress && (vacuum_nap_time() == 0 || spare_vacuums_naps()))
+	{
+		ParallelMessagePending = true;
+		InterruptPending = true;
+
+		/* These waits check their condition after each wake-up, and do nothing else. */
+		if (event == WAIT_EVENT_CLIENT_READ || event == WAIT_EVENT_EXECUTE_GATHER || event == WAIT_EVENT_PARALLEL_FINISH ||
+			event == WAIT_EVENT_PARALLEL_CREATE_INDEX_SCAN || event == WAIT_EVENT_MESSAGE_QUEUE_RECEIVE)
+			SetLatch(MyLatch);
+	}
+	errno = saved_errno;
+}
+
+static bool
+create_timer(void)
+{
+	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL,.sigev_signo = VISIT_SIGNAL};
+
+	return timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
+}
+
+int
+safe_point_try_timer(void)
+{
+	const struct itimerspec never = {0};
+
+	return create_timer() && timer_settime(timer, 0, &never, NULL) == 0 ? 0 : errno;
 }
 
 bool
-safe_point_cut_nap(void)
+safe_point_install(void (*visit) (void), bool may_use_timer)
 {
-	bool		result = has_cut_nap;
+	/* The first call creates the context. */
+	ProcessParallelMessages();
+	messages = TopMemoryContext->firstchild;
+	while (messages != NULL && strcmp(messages->name, CONTEXT_NAME) != 0)
+		messages = messages->nextchild;
+	if (messages == NULL)
+		return false;
 
-	has_cut_nap = false;
-	return result;
+	visitor = visit;
+	add_child();
+	pqsignal(VISIT_SIGNAL, on_signal);
+	has_timer = may_use_timer && create_timer();
+	return true;
+}
+
+int
+safe_point_cut_naps(void)
+{
+	int			count = cut_naps;
+
+	cut_naps = 0;
+	return count;
 }
 
 /* Core's own throttling of a backup checks for interrupts at this depth too. */

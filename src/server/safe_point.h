@@ -10,31 +10,28 @@
 #ifndef BULK_IO_SAFE_POINT_H
 #define BULK_IO_SAFE_POINT_H
 
-#include "server/compat.h"
-
-/* How another process reaches this one. */
-typedef struct Address
-{
-	int			pid;
-	int			number;
-} Address;
-
 /*
  * From now on, call "visit" when that has been asked for, and at some other
  * times.  Call it once, where an error may be raised and no parallel operation
- * is under way.
+ * is under way.  Returns false if this server has no such points.
  */
-extern Address safe_point_install(void (*visit) (void));
+extern bool safe_point_install(void (*visit) (void), bool may_use_timer);
 
-/* Ask that process for a visit.  This sends it a signal. */
-extern void safe_point_request(Address address);
+/* For system_call_problem(): 0 if a timer can be made and set. */
+extern int	safe_point_try_timer(void);
 
-/* Ask for one here.  An error that reaches the top level cancels the request. */
-extern void safe_point_request_after(int ms);
+/*
+ * Ask that process for a visit, with a signal.  One that is waiting goes on
+ * waiting, unless it waits for its client or for its parallel workers.
+ */
+extern void safe_point_request(int pid);
+
+/* The same for this process, after a time.  It replaces an earlier request. */
+extern void safe_point_request_after(double ms);
 extern bool safe_point_is_requested(void);
 
-/* Has the signal for such a request cut one of vacuum's naps short, since the last call? */
-extern bool safe_point_cut_nap(void);
+/* How many of vacuum's naps such signals have cut short, since the last call. */
+extern int	safe_point_cut_naps(void);
 
 /* A base backup checks for interrupts only between files.  Have it do so between messages. */
 extern void safe_point_add_to_copy_data(void);
@@ -42,7 +39,7 @@ extern void safe_point_add_to_copy_data(void);
 /* Call for each message that is logged, which core follows with a check wherever it is. */
 extern void safe_point_note_message(void);
 
-/* In a visit: is it certain that the process owns no buffer's I/O, and is not waiting in a queue? */
+/* In a visit: is the process outside a buffer's I/O, and in no queue? */
 extern bool safe_point_allows_sleep(void);
 
 /* In such a visit: sleep, unless or until there is an interrupt.  Returns false if there is. */

@@ -282,9 +282,7 @@ without_bulk_work(void)
 		return optional(pacer_exemption(&settings));
 	if (session_priority == PRIORITY_CLIENT)
 		return optional("With bulk_io.priority set to client, nothing is bulk work.");
-	if (!visits_are_installed())
-		return problem("This build of PostgreSQL has no place where a command could be slowed safely.");
-	return problem(worker_is_running() ? NULL : WORKER_IS_MISSING);
+	return problem(at_cost(worker_is_running() ? visits_problem() : WORKER_IS_MISSING, "Bulk work runs at full speed."));
 }
 
 /* "absence" may be NULL, and is asked only if the library was preloaded. */

@@ -66,7 +66,10 @@ static Slice *slices;
 static CacheCount counts[COUNTS];
 static int64 counts_taken;
 
-/* Each slot's work as it was last seen. */
+/*
+ * Each process's work as it was last seen, by its number.  Work that pauses
+ * between statements can come back in another slot.
+ */
 static Work *works;
 
 static Task counting;
@@ -118,7 +121,7 @@ look_at_work(Slice *slice, int syncing_pid)
 {
 	for (int slot = 1; slot <= progress_work_slots(); slot++)
 	{
-		Work	   *last = &works[slot - 1];
+		Work	   *last;
 		Suspect		suspect;
 
 		if (!progress_has_work(slot))
@@ -127,6 +130,7 @@ look_at_work(Slice *slice, int syncing_pid)
 		suspect.synced = suspect.work.pid == syncing_pid;
 		if (suspect.work.pid == 0 || suspect.work.traffic < TRAFFIC_VACUUM)
 			continue;
+		last = &works[suspect.work.process];
 		if (last->pid != suspect.work.pid || last->started_at != suspect.work.started_at)
 			memset(last, 0, sizeof(Work));
 		for (int kind = 0; kind < USAGES; kind++)
@@ -232,7 +236,7 @@ evidence_gather(double now)
 
 	if (slices == NULL)
 	{
-		works = MemoryContextAllocZero(TopMemoryContext, progress_work_slots() * sizeof(Work));
+		works = MemoryContextAllocZero(TopMemoryContext, MaxBackends * sizeof(Work));
 		slices = MemoryContextAllocZero(TopMemoryContext, SLICES * sizeof(Slice));
 	}
 	slice = slice_at(now);

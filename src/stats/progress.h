@@ -92,6 +92,7 @@ typedef struct Work
 	Traffic		traffic;
 
 	/* Only for bulk work, whose "relation" has just the database. */
+	ProcNumber	process;
 	Oid			relid;
 	const char *command;		/* its tag, or NULL */
 	int64		query_id;
