@@ -38,7 +38,7 @@ shared_module('bulk_io_elevator',
   name_prefix: '',
   c_args: c_args + ['-isystem', pg['includedir-server']],
   include_directories: include_directories('src'),
-  dependencies: [libaio, cc.find_library('m')],
+  dependencies: [libaio, cc.find_library('m'), cc.find_library('rt')],
   link_args: '-Wl,--version-script=' + meson.project_source_root() / 'src/server/exports.map',
   install: true,
   install_dir: pg['pkglibdir'])

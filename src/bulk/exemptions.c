@@ -84,8 +84,7 @@ has_clients(void)
 
 	if (clock_ms() >= expires)
 	{
-		has = clients_are_active(SIGNAL_COMMITS, MyProcPid) || clients_are_active(SIGNAL_READS, MyProcPid) ||
-			(RecoveryInProgress() && governor_has_steady_clients(device_of_wal()));
+		has = clients_are_busy(MyProcPid) || (RecoveryInProgress() && governor_has_steady_clients(device_of_wal()));
 		expires = clock_ms() + CLIENTS_LIFE_MS;
 	}
 	return has;

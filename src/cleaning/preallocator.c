@@ -31,8 +31,9 @@
 /* Bulk work leaves this much of the last file to the clients. */
 #define RESERVE_BYTES (4 * 1024 * 1024)
 
-/* Bulk work that has asked so lately would wait, so there is no need to hurry. */
+/* Bulk work that has asked so lately would wait.  It needs no hurry, and only a short lead. */
 #define PATIENCE_MS 1000
+#define PATIENT_LEAD_MS 250
 
 typedef struct SharedPreallocator
 {
@@ -128,13 +129,17 @@ is_allowed(void)
 	return extension_is_enabled() && preallocator_objection() == NULL;
 }
 
+static bool
+bulk_work_would_wait(void)
+{
+	return clock_ms() - read_shared().asked_at < PATIENCE_MS;
+}
+
 /* With so many bytes of WAL to go until a file is missing.  Core would not give way at all. */
 static double
 pressure_for(double bytes, double rate)
 {
-	bool		would_wait = clock_ms() - read_shared().asked_at < PATIENCE_MS;
-
-	return bytes < rate * HURRY_WITHIN_MS && !would_wait ? PRESSURE_HURRIED : PRESSURE_STEADY * Min(rate * LEAD_MS / bytes, 1);
+	return bytes < rate * HURRY_WITHIN_MS && !bulk_work_would_wait() ? PRESSURE_HURRIED : PRESSURE_STEADY * Min(rate * LEAD_MS / bytes, 1);
 }
 
 /* Set the lead and the pressure, and have a file begun if one is missing. */
@@ -158,7 +163,8 @@ check(void)
 	}
 
 	position = GetXLogInsertRecPtr();
-	lead = Max(average_rate(&rate, now, (double) position, RATE_MEMORY_MS) * LEAD_MS, Max(LEAST_LEAD_BYTES, wal_segment_size));
+	lead = average_rate(&rate, now, (double) position, RATE_MEMORY_MS) * (bulk_work_would_wait() ? PATIENT_LEAD_MS : LEAD_MS);
+	lead = Max(lead, Max(LEAST_LEAD_BYTES, wal_segment_size));
 	last = (position + (uint64) lead) / wal_segment_size;
 	missing = wal_file_first_missing(last);
 	if (missing == 0)

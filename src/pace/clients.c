@@ -325,6 +325,12 @@ clients_are_active(Signal signal, int pid)
 	return transactions >= ACTIVE_TRANSACTIONS;
 }
 
+bool
+clients_are_busy(int pid)
+{
+	return clients_are_active(SIGNAL_COMMITS, pid) || clients_are_active(SIGNAL_READS, pid);
+}
+
 static void
 sample_reads(Watch *watch, double gap)
 {

@@ -51,6 +51,9 @@ extern void clients_observe(Watch *watch, double now);
  */
 extern bool clients_are_active(Signal signal, int pid);
 
+/* With either. */
+extern bool clients_are_busy(int pid);
+
 /* All commits so far that waited for WAL. */
 extern Waits clients_commits(void);
 

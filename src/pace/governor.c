@@ -20,11 +20,13 @@
 
 #include <float.h>
 
+#include "access/xlog.h"
 #include "base/clock.h"
 #include "base/reserve.h"
 #include "base/worker.h"
 #include "pace/clients.h"
 #include "pace/governor.h"
+#include "stats/activity.h"
 #include "utils/timestamp.h"
 
 /* A source that has not asked for so long has failed, or has nothing to write. */
@@ -198,12 +200,27 @@ has_steady_clients(const Governed *governed, double now)
 	return controller_has_clients(&governed->controller, now) && governed->controller.client_active - governed->clients_came >= STEADY_AFTER_MS;
 }
 
+static bool
+is_bulk_work_running(double now)
+{
+	static int64 counted;
+	static double grew_at;
+	int64		bytes = activity_of_traffic(TRAFFIC_STATEMENT) + activity_of_traffic(TRAFFIC_VACUUM);
+
+	if (bytes != counted)
+		grew_at = now;
+	counted = bytes;
+	return now - grew_at < ABSENCE_MS;
+}
+
 bool
 governor_has_steady_clients(int device)
 {
 	double		now = clock_ms();
 	bool		has_clients = false;
 
+	if (is_bulk_work_running(now) && !RecoveryInProgress() && !clients_are_busy(0))
+		return false;
 	LWLockAcquire(shared->lock, LW_SHARED);
 	for (int i = 0; i < MAX_DEVICES; i++)
 	{

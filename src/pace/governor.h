@@ -87,7 +87,8 @@ extern bool governor_has_clients(void);
 
 /*
  * Do clients keep waiting for this device, or for any that holds data?  A lone
- * commit, as before a load on an idle server, does not count.
+ * commit, as before a load on an idle server, does not count.  Nor does a mere
+ * heartbeat while bulk work runs, which would otherwise share the device with us.
  */
 #define ANY_DEVICE (-1)
 extern bool governor_has_steady_clients(int device);

@@ -111,6 +111,8 @@ on_reset(void *arg)
 	/* The flag is still set on the way in, and workers' messages go first. */
 	if (ParallelMessagePending)
 		return;
+	if (is_raised)
+		safe_point_request_after(0);
 	is_raised = false;
 	retry_ms = 0;
 	visitor();
@@ -124,7 +126,7 @@ safe_point_request_after(double ms)
 	int64		nsecs = (int64) (ms * 1e6);
 	struct itimerspec once = {.it_value = {nsecs / 1000000000, nsecs % 1000000000}};
 
-	timer_is_set = has_timer;
+	timer_is_set = has_timer && nsecs > 0;
 	if (has_timer)
 		(void) timer_settime(timer, 0, &once, NULL);
 }
