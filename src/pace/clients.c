@@ -213,10 +213,11 @@ transactions_in(Recent *recent, uint64 period)
 	return period + 1 == latest ? pg_atomic_read_u64(&recent->in_period_before) : 0;
 }
 
+/* A procedure can commit for hours within one statement. */
 static void
 count_transaction(Recent *recent)
 {
-	uint64		period = GetCurrentStatementStartTimestamp() / PERIOD_USECS;
+	uint64		period = Max(GetCurrentStatementStartTimestamp(), GetCurrentTransactionStartTimestamp()) / PERIOD_USECS;
 
 	if (period != pg_atomic_read_u64(&recent->period))
 	{

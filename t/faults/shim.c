@@ -16,7 +16,9 @@
  * or, for a sleep, its length.  After SKIP of them, COUNT get the action: "fail"
  * with that errno, "short", "slow", "delay" by that many milliseconds, or
  * "watch", which changes nothing.  "contend" is a delay only while the rule for
- * writeback has lately matched a call, as on a busy disk.
+ * writeback has lately matched a call, as on a busy disk.  "meter" is a delay of
+ * that many milliseconds, and as many for each 64 kB that the process has written
+ * to the file just before.
  *
  * The delay of an fdatasync() takes the place of the call, so that the time of
  * a commit does not depend on who else is using the real disk.
@@ -44,6 +46,7 @@
 #define ALIGNMENT 4096
 #define MAX_HELD 1024
 #define LATELY_MS 12
+#define METERED_BYTES 65536
 
 typedef struct Fault
 {
@@ -125,6 +128,32 @@ writeback_is_busy(void)
 	return (now.tv_sec - status.st_mtim.tv_sec) * 1000 + (now.tv_nsec - status.st_mtim.tv_nsec) / 1000000 < LATELY_MS;
 }
 
+/* The latest writes, as long as they go to one file. */
+static int	metered_fd;
+static size_t metered_bytes;
+
+static void
+meter(int fd, const struct iovec *iov, int count)
+{
+	if (fd != metered_fd)
+		metered_bytes = 0;
+	metered_fd = fd;
+	for (int i = 0; i < count; i++)
+		metered_bytes += iov[i].iov_len;
+}
+
+/* Unlike usleep(), and like a disk, it takes no notice of signals. */
+static void
+wait_for(double ms)
+{
+	struct timespec left = {(time_t) (ms / 1000), (long) (ms * 1e6) % 1000000000};
+	int			saved_errno = errno;
+
+	while (nanosleep(&left, &left) != 0)
+		continue;
+	errno = saved_errno;
+}
+
 static Fault
 apply_rule(const char *kind, int fd, const char *note)
 {
@@ -155,10 +184,17 @@ apply_rule(const char *kind, int fd, const char *note)
 	if (turn < 0 || turn >= strtol(words[3], NULL, 10) || strcmp(words[0], "watch") == 0)
 		return fault;
 
+	if (strcmp(words[0], "meter") == 0)
+	{
+		wait_for(strtod(words[1], NULL) * (1 + (fd == metered_fd ? (double) metered_bytes / METERED_BYTES : 0)));
+		metered_bytes = 0;
+		fault.delayed = true;
+		return fault;
+	}
 	if (strcmp(words[0], "delay") == 0 || strcmp(words[0], "contend") == 0)
 	{
 		if (words[0][0] == 'd' || writeback_is_busy())
-			usleep(strtol(words[1], NULL, 10) * 1000);
+			wait_for(strtod(words[1], NULL));
 		fault.delayed = true;
 		return fault;
 	}
@@ -207,6 +243,7 @@ pwritev(int fd, const struct iovec *iovec, int count, off_t offset)
 	void	   *bytes;
 	ssize_t		result;
 
+	meter(fd, iovec, count);
 	if (fault.error != 0)
 	{
 		errno = fault.error;

@@ -16,6 +16,9 @@ static const struct
 	{"slices", check_slices},
 	{"ceiling", check_ceiling},
 	{"histogram", check_histogram},
+	{"wait_summary", check_wait_summary},
+	{"allowance", check_allowance},
+	{"causes", check_causes},
 	{"readahead", check_readahead},
 	{"cleaner_lead", check_cleaner_lead},
 	{"flusher", check_flusher},
@@ -45,6 +48,7 @@ static const struct
 	{"controller_steady_after_bursts", check_controller_steady_after_bursts},
 	{"controller_stall", check_controller_stall},
 	{"controller_two_devices", check_controller_two_devices},
+	{"controller_bulk_work", check_controller_bulk_work},
 	{"controller_watch", check_controller_watch},
 	{"controller_sampled_reads", check_controller_sampled_reads},
 };

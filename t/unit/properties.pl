@@ -19,7 +19,7 @@ system_or_bail(
 	map({ "$_.c" } @elevators,
 		qw(src/pace/ceiling src/pace/controller src/stats/histogram src/readahead/policy src/write/slices),
 		qw(src/pace/model src/deadline/wal_counts src/deadline/rules src/engine/flusher),
-		qw(src/base/kernel_files src/pace/allowance)
+		qw(src/base/kernel_files src/pace/allowance src/stalls/cause)
 	),
 	"-L$libraries", qw(-lpgcommon -lpgport -lm));
 

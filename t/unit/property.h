@@ -18,6 +18,9 @@ extern void check_elevators(void);
 extern void check_slices(void);
 extern void check_ceiling(void);
 extern void check_histogram(void);
+extern void check_wait_summary(void);
+extern void check_allowance(void);
+extern void check_causes(void);
 extern void check_readahead(void);
 extern void check_cleaner_lead(void);
 extern void check_flusher(void);
@@ -47,6 +50,7 @@ extern void check_controller_short_bursts(void);
 extern void check_controller_steady_after_bursts(void);
 extern void check_controller_stall(void);
 extern void check_controller_two_devices(void);
+extern void check_controller_bulk_work(void);
 extern void check_controller_watch(void);
 extern void check_controller_sampled_reads(void);
 

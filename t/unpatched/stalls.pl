@@ -1,0 +1,139 @@
+# The clients' latency is recorded, and each stall with its cause.  The extension is off, as for a first look.
+use strict;
+use warnings FATAL => 'all';
+
+use BulkIO::BulkWork qw(FLOOD launch_metered meter_wal start_clients cancel);
+use PostgreSQL::Test::Utils qw(append_to_file system_or_bail);
+use Test::More;
+
+# Far more than a loaded machine adds to a commit.
+use constant STALL_MS => 600;
+
+my $node = launch_metered(
+	'main',
+	settings => { 'bulk_io.enabled' => 'off', track_io_timing => 'on', compute_query_id => 'on', wal_buffers => '8MB', wal_init_zero => 'on', wal_recycle => 'off' });
+my $began = $node->sql('SELECT now()');
+
+$node->create_paged_table('t', 6000);
+$node->sql('CHECKPOINT');
+my $file = $node->data_dir . '/' . $node->sql("SELECT pg_relation_filepath('t')");
+my $clients = start_clients($node);
+
+# Returns the row of the stall that the code causes.
+sub stall_of
+{
+	my ($cause) = @_;
+	my $where = "FROM bulk_io_stalls WHERE finished_at > '" . $node->sql('SELECT now()') . "' AND longest_wait >= " . STALL_MS / 3;
+
+	$cause->();
+	meter_wal($node);
+	$node->wait_until("count(*) > 0 $where");
+	my $row = $node->row("SELECT * $where ORDER BY longest_wait DESC LIMIT 1");
+	note explain $row;
+	return $row;
+}
+
+# One flush of WAL takes long, and the code runs meanwhile.
+sub hold_commit
+{
+	my ($meanwhile) = @_;
+
+	$node->disturb(fdatasync => 'delay', ms => STALL_MS, count => 1, file => 'pg_wal/0*');
+	$node->wait_for('a commit is held', sub { $node->calls('fdatasync') });
+	$meanwhile->() if $meanwhile;
+	$node->wait_for('it has ended', sub { $node->calls('fdatasync') > 1 });
+	return;
+}
+
+# Leave most of the table in the kernel's cache, until that has been counted and any stall of it is over.
+sub fill_cache
+{
+	$node->dirty('t');
+	$node->sql('SELECT pg_sleep(1.6)');
+	return;
+}
+
+$node->sql('SELECT pg_sleep(1.6)');
+my $row = stall_of(\&hold_commit);
+is($row->{cause}, 'unknown', 'nobody is blamed for a slow disk');
+cmp_ok($row->{longest_wait}, '>=', STALL_MS, 'the longest wait is whole');
+cmp_ok($row->{commits_delayed}, '>=', 1, 'the commit is counted');
+is_deeply([ @$row{qw(pid command relation)}, !!$row->{enabled} ], [ undef, undef, undef, '' ], 'the row says that the extension was off');
+like($node->log_content, qr/LOG:  bulk_io stall: clients waited up to \d+ ms, for [\d.]+ s from .*cause="/, 'a stall is logged');
+
+$row = stall_of(
+	sub {
+		$node->reconfigure(synchronous_standby_names => 'absent');
+		$node->wait_until("count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND now() - xact_start > '0.6 s'");
+		$node->reconfigure(synchronous_standby_names => '');
+	});
+is($row->{cause}, 'synchronous standby', 'a standby that does not answer is named');
+
+$row = stall_of(
+	sub {
+		$node->disturb(fsync => 'delay', ms => STALL_MS, count => 1, file => 'pg_wal/xlogtemp*');
+		$node->sql('SELECT pg_switch_wal()') until $node->calls('fsync');
+	});
+is($row->{cause}, 'WAL file creation', 'so is the making of a WAL file');
+
+my $update;
+$row = stall_of(
+	sub {
+		$node->disturb(fdatasync => 'meter', ms => 3, file => 'pg_wal/0*');
+		$update = $node->begin('UPDATE t SET n = (' . FLOOD . ') WHERE id = 1');
+		$node->wait_until('max(commit_max) >= ' . STALL_MS / 3 . " FROM bulk_io_latency WHERE duration = 1000 AND statement_bytes > 0 AND started_at > now() - interval '2 s'");
+		cancel($node, $update);
+	});
+is_deeply([ @$row{qw(cause pid command relation)} ], [ 'statement', $update->{pid}, 'UPDATE', 't' ], 'a statement is named with its relation');
+ok($row->{query_id}, 'and its query identifier');
+like($row->{not_slowed_reason}, qr/bulk_io.enabled/, 'and why it was not slowed');
+
+fill_cache();
+$row = stall_of(sub { hold_commit(sub { system_or_bail('sync', '--data', $file) }) });
+is_deeply([ @$row{qw(cause relation)} ], [ 'kernel writeback', 't' ], "the kernel's writeback is named, with the relation that had most");
+
+fill_cache();
+$row = stall_of(
+	sub {
+		$node->disturb(fsync => 'delay', ms => 200, file => 'base/*', count => 1);
+		hold_commit(sub { $node->sql('CHECKPOINT') });
+	});
+is($row->{cause}, 'checkpoint', 'so is a checkpoint');
+cancel($node, $clients);
+
+my $start = $node->sql("SELECT date_trunc('second', now()) + '2 s'");
+$node->sql("SELECT pg_sleep_until('$start'), count(*) FROM t;" . "SELECT pg_logical_emit_message(true, '', '');" x 25);
+my $span = "tstzrange('$start', NULL)";
+$node->wait_ok("sum(commits) = 25 AND sum(reads) > 1000 FROM bulk_io_latency WHERE duration = 1000 AND started_at <@ $span", 'each commit is counted once');
+is($node->sql("SELECT bool_and(commit_p50 BETWEEN 1.6 AND commit_p99 AND commit_p99 <= commit_max) FROM bulk_io_latency WHERE started_at <@ $span"),
+	't', 'the percentiles are those of the disk');
+is($node->sql("SELECT bool_or(read_p50 > 0) FROM bulk_io_latency WHERE started_at <@ $span"), 't', 'reads have theirs under track_io_timing');
+is( $node->sql(
+		"SELECT count(DISTINCT n) FROM (SELECT sum(commits) FROM bulk_io_latency GROUP BY duration
+		UNION ALL SELECT max(commits) FROM bulk_io_commit_histogram) AS sums (n)"),
+	1,
+	'the seconds, the minutes and the histogram agree');
+is($node->sql('SELECT sum(checkpoint_bytes) > 1e6 AND sum(statement_bytes) > 1e6 AND sum(wal_bytes) > 1e6 FROM bulk_io_latency'), 't', 'bytes are counted by kind');
+
+my ($before, $after) = $node->rows("SELECT * FROM bulk_io_compare(tstzrange('$began', '$start'), $span)");
+ok($before->{longest_wait} >= STALL_MS && $before->{stalls} >= 4 && $before->{stall_seconds} > 2, 'the comparison has the stalls in its first span');
+is_deeply([ @$after{qw(span commits enabled_share)} ], [ 'after', 25, 0 ], 'and the last commits in its second');
+is($node->sql("SELECT count(commits) FROM bulk_io_compare('empty', '[2001-01-01,2002-01-01)')"), 0, 'spans that were not observed have no figures');
+
+my $everything = "SELECT count(*), sum(commits) FROM bulk_io_latency WHERE started_at < '$start' AND duration = 1000;
+	SELECT * FROM bulk_io_stalls WHERE started_at < '$began'::timestamptz + '10 s'";
+my $seen = $node->sql($everything);
+cmp_ok(scalar(() = $node->log_content =~ /bulk_io stall:/g), '<=', 1 + $node->sql("SELECT extract(epoch FROM now() - '$began') / 10"), 'the log has a line in ten seconds at most');
+$node->restart;
+is($node->sql($everything), $seen, 'all of it survives a restart');
+
+$node->sql('SELECT bulk_io_reset()');
+is($node->sql("SELECT count(*) FROM bulk_io_stalls WHERE started_at < '$start'; $everything") =~ s/\s+\z//r, "0\n0|", 'a reset clears it');
+
+$node->stop;
+append_to_file($node->data_dir . '/pg_stat/bulk_io_elevator.latency', 'x');
+$node->start;
+like($node->log_content, qr/ignoring saved statistics in file "pg_stat\/bulk_io_elevator.latency"\n.*damaged/, 'a damaged file is set aside');
+
+$node->stop_ok;
+done_testing();
