@@ -1,6 +1,6 @@
 CREATE EXTENSION bulk_io_elevator;
 SELECT * FROM bulk_io_elevators;
-SELECT feature, active FROM bulk_io_status() WHERE feature NOT IN ('libaio', 'overlapped_sync', 'yield', 'checkpoints', 'checkpoint_statistics', 'combined_writes', 'page_cache', 'dirty_files', 'writeback', 'preallocate_wal');
+SELECT feature, active FROM bulk_io_status() WHERE feature NOT IN ('libaio', 'overlapped_sync', 'yield', 'checkpoints', 'checkpoint_statistics', 'combined_writes', 'page_cache', 'dirty_files', 'writeback', 'preallocate_wal', 'bulk_work');
 
 CREATE TABLE pages (id int, pad text) WITH (fillfactor = 10, autovacuum_enabled = off);
 INSERT INTO pages SELECT g, repeat('x', 500) FROM generate_series(1, 300) g;

@@ -17,8 +17,9 @@
  * worker would skip its pause.  So we have a timer and a signal of our own.
  *
  * Vacuum does not nap while an interrupt is pending, and some of its loops
- * check for one only under a buffer's lock, where that has no effect.  So there
- * we leave the flag alone, or take it back.
+ * check for one only under a buffer's lock, where that has no effect.  So under
+ * a cost delay, the timer is repeated until it finds the process in a nap with
+ * no lock, which a check is sure to follow.
  *
  * Core owns a buffer's I/O without an LWLock while it reads or extends a
  * relation.  It checks for interrupts then in only two places.  One is a wait
@@ -33,14 +34,12 @@
 #include <time.h>
 
 #include "access/parallel.h"
-#include "commands/progress.h"
 #include "libpq/libpq.h"
 #include "server/compat.h"
 #include "server/safe_point.h"
 #include "server/vacuum.h"
 #include "storage/ipc.h"
 #include "storage/procsignal.h"
-#include "utils/backend_status.h"
 #include "utils/wait_event.h"
 
 #if PG_MAJORVERSION_NUM >= 18
@@ -55,12 +54,10 @@
 /* The server has no use for it, and any process that does not expect it ignores it. */
 #define VISIT_SIGNAL SIGWINCH
 
-/* A vacuum that has run up this cost since the flag was raised is passing over it. */
-#define UNANSWERED_COST 100
-#define WATCH_MS 2
-
-/* Signals to such a vacuum become so rare that they cut few of its naps. */
-#define NAPS_PER_RETRY 100
+/* The retries of a signal to a vacuum, in its naps: to find the next, and after one that was of no use. */
+#define NAPS_PER_RETRY 0.7
+#define NAPS_PER_LATE_RETRY 100
+#define SHORTEST_RETRY_MS 1
 
 #define COPY_DATA_MESSAGE 'd'
 
@@ -76,11 +73,6 @@ static timer_t timer;
 static bool has_timer;
 static volatile sig_atomic_t timer_is_set;
 static volatile sig_atomic_t cut_naps;
-
-/* The signal handler's, while a vacuum with a cost delay has not answered. */
-static volatile sig_atomic_t is_raised;
-static volatile sig_atomic_t balance_when_raised;
-static volatile sig_atomic_t retry_ms;
 
 static bool follows_message;
 
@@ -111,10 +103,6 @@ on_reset(void *arg)
 	/* The flag is still set on the way in, and workers' messages go first. */
 	if (ParallelMessagePending)
 		return;
-	if (is_raised)
-		safe_point_request_after(0);
-	is_raised = false;
-	retry_ms = 0;
 	visitor();
 	follows_message = false;
 	errno = saved_errno;
@@ -126,7 +114,7 @@ safe_point_request_after(double ms)
 	int64		nsecs = (int64) (ms * 1e6);
 	struct itimerspec once = {.it_value = {nsecs / 1000000000, nsecs % 1000000000}};
 
-	timer_is_set = has_timer && nsecs > 0;
+	timer_is_set = has_timer;
 	if (has_timer)
 		(void) timer_settime(timer, 0, &once, NULL);
 }
@@ -143,52 +131,12 @@ safe_point_request(int pid)
 	(void) kill(pid, VISIT_SIGNAL);
 }
 
-/* From PostgreSQL 17 on, ANALYZE holds a buffer's lock at each check while it samples. */
+/* These waits check their condition after each wake-up, and do nothing else. */
 static bool
-is_sampling_under_locks(void)
+bears_wake_up(uint32 event)
 {
-	int64		phase;
-
-	if (PG_MAJORVERSION_NUM < 17 || MyBEEntry == NULL || MyBEEntry->st_progress_command != PROGRESS_COMMAND_ANALYZE)
-		return false;
-	phase = MyBEEntry->st_progress_param[PROGRESS_ANALYZE_PHASE];
-	return phase <= PROGRESS_ANALYZE_PHASE_ACQUIRE_SAMPLE_ROWS_INH;
-}
-
-/*
- * The flag stands for all interrupts.  These few keep it up, and any other
- * waits until we raise it again, as it would have waited for the loop to end.
- */
-static void
-lower_flag(void)
-{
-	is_raised = false;
-	InterruptPending = false;
-	pg_compiler_barrier();
-	if (ProcDiePending || QueryCancelPending || ClientConnectionLost || ProcSignalBarrierPending)
-		InterruptPending = true;
-}
-
-/* Returns whether the flag is to be up. */
-static bool
-spare_vacuums_naps(void)
-{
-	if (is_raised ? VacuumCostBalance - balance_when_raised >= UNANSWERED_COST : is_sampling_under_locks())
-	{
-		if (is_raised)
-			lower_flag();
-		retry_ms = (int) Min(2 * retry_ms + WATCH_MS, NAPS_PER_RETRY * Max(vacuum_nap_time(), 1));
-		safe_point_request_after(retry_ms);
-		return false;
-	}
-	if (!is_raised)
-		balance_when_raised = VacuumCostBalance;
-	is_raised = true;
-
-	/* A wait for a lock can be long, and a check follows it. */
-	if (MyProc == NULL || MyProc->waitLock == NULL)
-		safe_point_request_after(WATCH_MS);
-	return true;
+	return event == WAIT_EVENT_CLIENT_READ || event == WAIT_EVENT_EXECUTE_GATHER || event == WAIT_EVENT_PARALLEL_FINISH ||
+		event == WAIT_EVENT_PARALLEL_CREATE_INDEX_SCAN || event == WAIT_EVENT_MESSAGE_QUEUE_RECEIVE;
 }
 
 static void
@@ -196,18 +144,24 @@ on_signal(SIGNAL_ARGS)
 {
 	int			saved_errno = errno;
 	uint32		event = *my_wait_event_info;
+	bool		is_napping = event == WAIT_EVENT_VACUUM_DELAY;
 
+	if (proc_exit_inprogress)
+		return;
 	timer_is_set = false;
-	cut_naps += event == WAIT_EVENT_VACUUM_DELAY;
-	if (!proc_exit_inprogress && (vacuum_nap_time() == 0 || spare_vacuums_naps()))
+	cut_naps += is_napping;
+	if (vacuum_nap_time() == 0 || (is_napping && InterruptHoldoffCount == 0) || bears_wake_up(event))
 	{
 		ParallelMessagePending = true;
 		InterruptPending = true;
-
-		/* These waits check their condition after each wake-up, and do nothing else. */
-		if (event == WAIT_EVENT_CLIENT_READ || event == WAIT_EVENT_EXECUTE_GATHER || event == WAIT_EVENT_PARALLEL_FINISH ||
-			event == WAIT_EVENT_PARALLEL_CREATE_INDEX_SCAN || event == WAIT_EVENT_MESSAGE_QUEUE_RECEIVE)
+		if (bears_wake_up(event))
 			SetLatch(MyLatch);
+	}
+	else
+	{
+		double		naps = is_napping || MyProc->waitLock != NULL ? NAPS_PER_LATE_RETRY : NAPS_PER_RETRY;
+
+		safe_point_request_after(Max(naps * vacuum_nap_time(), SHORTEST_RETRY_MS));
 	}
 	errno = saved_errno;
 }

@@ -26,7 +26,7 @@ extern int	safe_point_try_timer(void);
  */
 extern void safe_point_request(int pid);
 
-/* The same for this process, after a time.  It replaces an earlier request, and 0 only withdraws that. */
+/* The same for this process, after a time.  It replaces an earlier request. */
 extern void safe_point_request_after(double ms);
 extern bool safe_point_is_requested(void);
 

@@ -31,7 +31,7 @@ cause_of(const Evidence *evidence)
 	double		checkpoint = evidence->checkpoint_units + (evidence->checkpoint_synced ? evidence->cache_units : 0);
 	double		work = evidence->work_units + (is_synced && !evidence->checkpoint_synced ? evidence->cache_units : 0);
 	double		largest = Max(Max(flusher, checkpoint), work);
-	bool		made_wal_file = evidence->wal_file_time >= LEAST_SEEN_SHARE * evidence->duration && explains(evidence, evidence->wal_file_units);
+	bool		made_wal_file = evidence->wal_file_time > LEAST_SEEN_SHARE * evidence->held_time && explains(evidence, evidence->wal_file_units);
 
 	if (evidence->standby_time > evidence->commit_time / 2)
 		return CULPRIT_STANDBY;

@@ -15,6 +15,7 @@ typedef struct Evidence
 	double		commit_time;
 	double		standby_time;
 
+	double		held_time;		/* for which some commit was seen held up */
 	double		wal_file_time;	/* for which one was seen being made */
 	double		wal_file_units;
 

@@ -56,7 +56,7 @@ typedef struct Suspect
 typedef struct Slice
 {
 	int64		number;
-	Evidence	seen;			/* only its times, and checkpoint_synced */
+	Evidence	seen;			/* only what wait events show */
 	double		checkpoint_bytes;
 	double		own_bytes;		/* that the extension wrote or sent */
 	Suspect		suspects[SUSPECTS];
@@ -147,7 +147,9 @@ look_at_work(Slice *slice, int syncing_pid)
 static int
 look_at_processes(Evidence *seen, double now, double weight)
 {
+	static bool made_wal_file;
 	bool		makes_wal_file = false;
+	bool		is_held = false;
 	int			syncing_pid = 0;
 
 	for (int i = 0; i < (int) ProcGlobal->allProcCount; i++)
@@ -162,10 +164,14 @@ look_at_processes(Evidence *seen, double now, double weight)
 		if (commit_began == 0 || commit_began >= now)
 			continue;
 		wait_counts_note_ongoing(WAITS_FOR_COMMITS, commit_began, now);
+		is_held |= now - commit_began >= SHORTEST_STALL_MS / 2.0;
 		seen->commit_time += weight;
 		seen->standby_time += event == WAIT_EVENT_SYNC_REP ? weight : 0;
 	}
+	seen->held_time += is_held ? weight : 0;
 	seen->wal_file_time += makes_wal_file ? weight : 0;
+	seen->wal_file_units += makes_wal_file && !made_wal_file ? (double) wal_segment_size / UNIT_BYTES : 0;
+	made_wal_file = makes_wal_file;
 	seen->checkpoint_synced |= checkpointer_wait_event() == WAIT_EVENT_DATA_FILE_SYNC ||
 		(core_problem() == NULL && checkpointer_wait_event() == wait_event_for(WAIT_ASYNC_SYNC));
 	return syncing_pid;
@@ -267,6 +273,8 @@ sum_slices(double from, double to)
 			continue;
 		sum.seen.commit_time += slice->seen.commit_time;
 		sum.seen.standby_time += slice->seen.standby_time;
+		sum.seen.held_time += slice->seen.held_time;
+		sum.seen.wal_file_units += slice->seen.wal_file_units;
 		sum.seen.wal_file_time += slice->seen.wal_file_time;
 		sum.seen.checkpoint_synced |= slice->seen.checkpoint_synced;
 		sum.checkpoint_bytes += slice->checkpoint_bytes;
@@ -349,7 +357,6 @@ evidence_explain(Stall *stall, double began, double ended, double baseline)
 
 	evidence.duration = ended - began;
 	evidence.unit_time = baseline;
-	evidence.wal_file_units = (double) wal_segment_size / UNIT_BYTES;
 	evidence.checkpoint_units = checkpoint_bytes / BLCKSZ;
 	evidence.work_units = device_bytes(&chief.work) / UNIT_BYTES;
 	evidence.work_synced = chief.synced;

@@ -23,7 +23,8 @@
 #define QUIET_MS 1000
 #define LONGEST_PART_MS 10000
 
-/* A baseline that followed a stall upwards would hide the next. */
+/* A baseline that followed a stall upwards would hide the next.  The first reading may be of one. */
+#define HIGHEST_FIRST_BASELINE_MS 10
 #define BASELINE_RISE_PER_SECOND 1.01
 
 /* For a device that no client has waited for. */
@@ -157,7 +158,7 @@ follow_baselines(void)
 
 		for (int i = 0; i < MAX_DEVICES; i++)
 			slowest = Max(slowest, states[i].baseline[signals[kind]]);
-		baselines[kind] = baselines[kind] > 0 ? Min(slowest, baselines[kind] * BASELINE_RISE_PER_SECOND) : slowest;
+		baselines[kind] = Min(slowest, baselines[kind] > 0 ? baselines[kind] * BASELINE_RISE_PER_SECOND : HIGHEST_FIRST_BASELINE_MS);
 		wait_counts_set_threshold(kind, Max(SHORTEST_STALL_MS, STALL_PER_BASELINE * baselines[kind]));
 	}
 }
@@ -199,11 +200,12 @@ static double
 take_turn(void)
 {
 	double		now = clock_ms();
+	double		pause = governor_has_clients() ? CLIENTS_LOOK_MS : WORKER_TICK_MS;
 
 	evidence_gather(now);
 	follow_seconds();
 	follow_stalls(now);
-	return governor_has_clients() ? CLIENTS_LOOK_MS : WORKER_TICK_MS;
+	return fmin(pause, (double) (USECS_PER_SEC - GetCurrentTimestamp() % USECS_PER_SEC) / 1000);
 }
 
 /* A stall may be why the server is being stopped. */

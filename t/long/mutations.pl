@@ -62,7 +62,7 @@ my %mutants = (
 		'before != 0', 'plugins', 'drop: a flush warns'
 	],
 	'no checksum of the saved history' => [
-		'src/stats/history_file.c', '!EQ_CRC32C(crc, checksum_of(image, size))',
+		'src/stats/history_file.c', '!saved_file_has_checksum(image, size)',
 		'false', 'history', 'with a wrong bit: reported'
 	],
 	'no name for a damaged victim' => [

@@ -9,8 +9,9 @@ my $node = BulkIO::Cluster->launch('unloaded', settings => { shared_preload_libr
 like($node->messages('DROP EXTENSION bulk_io_elevator; CREATE EXTENSION bulk_io_elevator'),
 	qr/WARNING: .*shared_preload_libraries/, 'without the preload, CREATE EXTENSION warns');
 like($node->status('core_hook'), qr/^f\|Add bulk_io_elevator to/, 'the status names the cure');
-like($node->messages("SELECT * FROM $_->{proname}()"), qr/ERROR: .*must be loaded via.*\nHINT/, "so does $_->{proname}()")
-  for $node->rows("SELECT proname FROM pg_proc WHERE proname ~ '^bulk_io_(?!status)'");
+like($node->messages("SELECT * FROM $_->{proname}($_->{arguments})"), qr/ERROR: .*must be loaded via.*\nHINT/, "so does $_->{proname}()")
+  for $node->rows("SELECT proname, CASE proname WHEN 'bulk_io_compare' THEN '''empty'', ''empty''' ELSE '' END AS arguments
+	FROM pg_proc WHERE proname ~ '^bulk_io_(?!status)'");
 
 $node->configure(shared_preload_libraries => 'bulk_io_elevator', 'bulk_io.elevator' => 'paternoster',
 	'bulk_io.partitions' => 65);

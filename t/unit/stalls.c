@@ -52,6 +52,7 @@ innocent_crowd(void)
 	Evidence	evidence = {.duration = random_between(50, 10000),.unit_time = random_between(2, 100) / 10.0};
 	double		enough = evidence.duration / evidence.unit_time;
 
+	evidence.held_time = evidence.duration;
 	evidence.commit_time = 10 * evidence.duration;
 	evidence.standby_time = evidence.commit_time * random_between(0, 40) / 100;
 	evidence.checkpoint_units = enough * random_between(0, 30) / 100;

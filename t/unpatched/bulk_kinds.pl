@@ -74,7 +74,8 @@ sleeps_ok("kind = 'autovacuum' AND relation = 'stale'::regclass", sub { $node->r
 $node->reconfigure(autovacuum => 'off');
 
 $node->sql("SELECT pg_terminate_backend($flood->{pid})");
-like($node->finish($flood), qr/terminating connection/, 'slowed work can be terminated');
+$node->finish($flood);
+like($node->log_content, qr/\[$flood->{pid}\].*terminating connection/, 'slowed work can be terminated');
 
 my $idle = $node->background_psql('postgres', on_error_stop => 0);
 my $pid = $idle->query_safe('SELECT pg_backend_pid()');

@@ -63,6 +63,7 @@ $node->reconfigure(autovacuum => 'off');
 $node->sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'autovacuum worker'");
 
 $node->sql('SET synchronous_commit = off; DO $$ BEGIN FOR i IN 1 .. 101000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$');
+$node->reconfigure(autovacuum => 'on');
 reason_ok('autovacuum', "LIKE '%wraparound%'", 'nor to prevent wraparound');
 
 cancel($node, $clients);

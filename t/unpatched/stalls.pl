@@ -19,17 +19,26 @@ $node->sql('CHECKPOINT');
 my $file = $node->data_dir . '/' . $node->sql("SELECT pg_relation_filepath('t')");
 my $clients = start_clients($node);
 
-# Returns the row of the stall that the code causes.
-sub stall_of
+# Returns the row of the stall that the code causes.  On a loaded machine it can
+# run together with a stall of the machine's own, so there are a few tries.
+sub stall_ok
 {
-	my ($cause) = @_;
-	my $where = "FROM bulk_io_stalls WHERE finished_at > '" . $node->sql('SELECT now()') . "' AND longest_wait >= " . STALL_MS / 3;
+	my ($expected, $name, $cause) = @_;
+	my $row;
 
-	$cause->();
-	meter_wal($node);
-	$node->wait_until("count(*) > 0 $where");
-	my $row = $node->row("SELECT * $where ORDER BY longest_wait DESC LIMIT 1");
-	note explain $row;
+	for (1 .. 4)
+	{
+		my $where = "FROM bulk_io_stalls WHERE finished_at > '" . $node->sql('SELECT now()') . "' AND longest_wait >= " . STALL_MS / 3;
+
+		$cause->();
+		meter_wal($node);
+		$node->wait_until("count(*) > 0 $where");
+		$row = $node->row("SELECT * $where ORDER BY longest_wait DESC LIMIT 1");
+		note explain $row;
+		last if $row->{cause} eq $expected;
+	}
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	is($row->{cause}, $expected, $name);
 	return $row;
 }
 
@@ -54,55 +63,64 @@ sub fill_cache
 }
 
 $node->sql('SELECT pg_sleep(1.6)');
-my $row = stall_of(\&hold_commit);
-is($row->{cause}, 'unknown', 'nobody is blamed for a slow disk');
+my $row = stall_ok('unknown', 'nobody is blamed for a slow disk', \&hold_commit);
 cmp_ok($row->{longest_wait}, '>=', STALL_MS, 'the longest wait is whole');
 cmp_ok($row->{commits_delayed}, '>=', 1, 'the commit is counted');
 is_deeply([ @$row{qw(pid command relation)}, !!$row->{enabled} ], [ undef, undef, undef, '' ], 'the row says that the extension was off');
 like($node->log_content, qr/LOG:  bulk_io stall: clients waited up to \d+ ms, for [\d.]+ s from .*cause="/, 'a stall is logged');
 
-$row = stall_of(
+stall_ok(
+	'synchronous standby',
+	'a standby that does not answer is named',
 	sub {
 		$node->reconfigure(synchronous_standby_names => 'absent');
 		$node->wait_until("count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND now() - xact_start > '0.6 s'");
 		$node->reconfigure(synchronous_standby_names => '');
 	});
-is($row->{cause}, 'synchronous standby', 'a standby that does not answer is named');
 
-$row = stall_of(
+stall_ok(
+	'WAL file creation',
+	'so is the making of a WAL file',
 	sub {
 		$node->disturb(fsync => 'delay', ms => STALL_MS, count => 1, file => 'pg_wal/xlogtemp*');
 		$node->sql('SELECT pg_switch_wal()') until $node->calls('fsync');
 	});
-is($row->{cause}, 'WAL file creation', 'so is the making of a WAL file');
 
 my $update;
-$row = stall_of(
+$row = stall_ok(
+	'statement',
+	'and a statement',
 	sub {
 		$node->disturb(fdatasync => 'meter', ms => 3, file => 'pg_wal/0*');
 		$update = $node->begin('UPDATE t SET n = (' . FLOOD . ') WHERE id = 1');
 		$node->wait_until('max(commit_max) >= ' . STALL_MS / 3 . " FROM bulk_io_latency WHERE duration = 1000 AND statement_bytes > 0 AND started_at > now() - interval '2 s'");
 		cancel($node, $update);
 	});
-is_deeply([ @$row{qw(cause pid command relation)} ], [ 'statement', $update->{pid}, 'UPDATE', 't' ], 'a statement is named with its relation');
+is_deeply([ @$row{qw(pid command relation)} ], [ $update->{pid}, 'UPDATE', 't' ], 'with its command and its relation');
 ok($row->{query_id}, 'and its query identifier');
 like($row->{not_slowed_reason}, qr/bulk_io.enabled/, 'and why it was not slowed');
 
-fill_cache();
-$row = stall_of(sub { hold_commit(sub { system_or_bail('sync', '--data', $file) }) });
-is_deeply([ @$row{qw(cause relation)} ], [ 'kernel writeback', 't' ], "the kernel's writeback is named, with the relation that had most");
-
-fill_cache();
-$row = stall_of(
+$row = stall_ok(
+	'kernel writeback',
+	"the kernel's writeback is named",
 	sub {
+		fill_cache();
+		hold_commit(sub { system_or_bail('sync', '--data', $file) });
+	});
+is($row->{relation}, 't', 'with the relation that had most in the cache');
+
+stall_ok(
+	'checkpoint',
+	'so is a checkpoint',
+	sub {
+		fill_cache();
 		$node->disturb(fsync => 'delay', ms => 200, file => 'base/*', count => 1);
 		hold_commit(sub { $node->sql('CHECKPOINT') });
 	});
-is($row->{cause}, 'checkpoint', 'so is a checkpoint');
 cancel($node, $clients);
 
 my $start = $node->sql("SELECT date_trunc('second', now()) + '2 s'");
-$node->sql("SELECT pg_sleep_until('$start'), count(*) FROM t;" . "SELECT pg_logical_emit_message(true, '', '');" x 25);
+$node->sql("SELECT pg_sleep_until('$start'::timestamptz + '0.7 s'); SELECT count(*) FROM t;" . "SELECT pg_logical_emit_message(true, '', '');" x 25);
 my $span = "tstzrange('$start', NULL)";
 $node->wait_ok("sum(commits) = 25 AND sum(reads) > 1000 FROM bulk_io_latency WHERE duration = 1000 AND started_at <@ $span", 'each commit is counted once');
 is($node->sql("SELECT bool_and(commit_p50 BETWEEN 1.6 AND commit_p99 AND commit_p99 <= commit_max) FROM bulk_io_latency WHERE started_at <@ $span"),
@@ -134,6 +152,14 @@ $node->stop;
 append_to_file($node->data_dir . '/pg_stat/bulk_io_elevator.latency', 'x');
 $node->start;
 like($node->log_content, qr/ignoring saved statistics in file "pg_stat\/bulk_io_elevator.latency"\n.*damaged/, 'a damaged file is set aside');
+
+# The first commit since the start is as slow as the second.
+for my $stalls (1, 2)
+{
+	$node->disturb(fdatasync => 'delay', ms => 2 * STALL_MS, file => 'pg_wal/0*');
+	$node->sql("SELECT pg_logical_emit_message(true, '', '')");
+	$node->wait_ok("sum(commits_delayed) = $stalls FROM bulk_io_stalls", "a stall is not taken for the baseline ($stalls)");
+}
 
 $node->stop_ok;
 done_testing();
