@@ -2,7 +2,8 @@
 #   prometheus-sql-exporter -config.file sql_exporter.yml
 # Connect as a member of pg_monitor, to a database that has the extension.
 # Metrics are named sql_<query>, with the value's name in the label "col".
-# alerts.yml has rules for them.
+# alerts.yml has rules for them.  After a change, run scripts/make_exporter_queries.py,
+# which makes the other exporters' files from this one.
 jobs:
   - name: bulk_io
     interval: 15s
@@ -72,3 +73,51 @@ jobs:
         labels: [feature]
         values: [active, has_problem]
         query: SELECT feature, active::int, (state = 'problem')::int AS has_problem FROM bulk_io_status()
+
+      # This exporter has no type for a histogram.  Prometheus needs only these three names and "le".
+      - name: bulk_io_commit_seconds_bucket
+        help: How long the clients' commits took
+        labels: [le]
+        values: [commits]
+        query: |
+          SELECT CASE shorter_than WHEN 'Infinity' THEN '+Inf' ELSE (shorter_than::numeric / 1000)::float8::text END AS le,
+                 commits
+          FROM bulk_io_commit_histogram
+
+      - name: bulk_io_commit_seconds_sum
+        help: The seconds that the clients' commits took
+        values: [seconds]
+        query: SELECT max(total_time) / 1000 AS seconds FROM bulk_io_commit_histogram
+
+      - name: bulk_io_commit_seconds_count
+        help: The clients' commits
+        values: [commits]
+        query: SELECT max(commits) AS commits FROM bulk_io_commit_histogram
+
+      - name: bulk_io_stalls_total
+        help: The clients' stalls
+        labels: [cause]
+        values: [stalls]
+        query: SELECT cause, stalls FROM bulk_io_stall_totals
+
+      - name: bulk_io_stall_seconds_total
+        help: The seconds that the clients' stalls lasted
+        labels: [cause]
+        values: [seconds]
+        query: SELECT cause, stall_time / 1000 AS seconds FROM bulk_io_stall_totals
+
+      - name: bulk_io_delayed_commits_total
+        help: The commits that stalls delayed
+        labels: [cause]
+        values: [commits]
+        query: SELECT cause, commits_delayed AS commits FROM bulk_io_stall_totals
+
+      # With two minutes, no wait falls between two scrapes that are a minute apart.
+      # bulk_io_latency has the same figures, but would make a row of each period that is kept.
+      - name: bulk_io_recent_waits
+        help: Of the last two minutes, the longest wait for a commit or a read, and the share with bulk_io.enabled on
+        values: [longest_seconds, enabled_share]
+        query: |
+          SELECT coalesce(longest_wait, 0) / 1000 AS longest_seconds, coalesce(enabled_share, 'NaN') AS enabled_share
+          FROM bulk_io_compare('empty', tstzrange(now() - interval '2 minutes', NULL))
+          WHERE span = 'after'
