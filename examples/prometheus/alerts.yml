@@ -1,7 +1,28 @@
-# Alerts on the metrics of sql_exporter.yml.  Name this file under rule_files in prometheus.yml.
+# Alerts on the metrics of any of the exporters.  Name this file under rule_files in prometheus.yml.
 groups:
   - name: bulk_io
     rules:
+      # There is no "for", as a stall is over by the time that it is scraped.  Two brief waits
+      # a second apart make one stall of a second, so a wait must have been long too.
+      - alert: BulkIOClientsStalled
+        expr: >
+          increase(sql_bulk_io_stall_seconds_total[5m]) > 1
+          and ignoring(col, cause) max_over_time(sql_bulk_io_recent_waits{col="longest_seconds"}[5m]) > 0.25
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Clients were stalled for about {{ $value | humanizeDuration }} in five minutes.
+            The cause: {{ $labels.cause }}. bulk_io_stalls has the time, the command and the relation.
+
+      # However brief each wait, and whichever causes take turns.
+      - alert: BulkIOStallsRecurring
+        expr: sum without (col, cause) (rate(sql_bulk_io_stall_seconds_total[30m])) > 0.05
+        labels:
+          severity: warning
+        annotations:
+          summary: Clients were stalled for {{ $value | humanizePercentage }} of the last half hour. Call bulk_io_advice().
+
       # An idle server skips its checkpoints, and that is no trouble.
       - alert: BulkIOCheckpointOverdue
         expr: >
