@@ -135,19 +135,22 @@ need_patroni() {
 	[[ -x $BULK_IO_PATRONI/bin/patroni ]] || step "Installing Patroni" install_patroni "$BULK_IO_PATRONI"
 }
 
-# Only unpacked, since Debian's package would start a Prometheus server.
-fetch_promtool() (
+# fetch_program PACKAGE PROGRAM: only unpacked, since these packages would start a service.
+fetch_program() (
 	scratch=$(mktemp -d) || exit
 	trap 'rm -rf "$scratch"' EXIT
 	cd "$scratch" || exit
-	package=prometheus
-	with_fresh_lists "$CACHE/apt" apt-cache depends "$package" | grep -q 'Depends: promtool' && package=promtool
-	with_fresh_lists "$CACHE/apt" apt-get download "$package" && dpkg-deb --extract ./*.deb . && install usr/bin/promtool "$1"
+	package=$1
+	# Newer releases of Debian give promtool a package of its own.
+	with_fresh_lists "$CACHE/apt" apt-cache depends "$package" | grep -q "Depends: $2\$" && package=$2
+	with_fresh_lists "$CACHE/apt" apt-get download "$package" && dpkg-deb --extract ./*.deb . && install "usr/bin/$2" "$CACHE/$2"
 )
 
-need_promtool() {
-	export BULK_IO_PROMTOOL=$CACHE/promtool
-	[[ -x $BULK_IO_PROMTOOL ]] || step "Fetching promtool" fetch_promtool "$BULK_IO_PROMTOOL"
+# need_program VARIABLE PACKAGE [PROGRAM]: export the path of a private copy.
+need_program() {
+	local program=${3:-$2}
+	export "$1=$CACHE/$program"
+	[[ -x $CACHE/$program ]] || step "Fetching $program" fetch_program "$2" "$program"
 }
 
 # need_release: stage each release as it was in VERSION/old, and today's library
@@ -178,7 +181,11 @@ run_tap() {
 	if [[ ${files[*]} =~ t/(power|long)/unpatched ]]; then
 		for major in "${MAJORS[@]}"; do need_major "$major" || true; done
 	fi
-	[[ ${files[*]} != *alerts.pl* ]] || need_promtool
+	[[ ${files[*]} != *alerts.pl* ]] || need_program BULK_IO_PROMTOOL prometheus promtool
+	if [[ ${files[*]} == *t/long/monitoring* ]]; then
+		need_program BULK_IO_PROMETHEUS prometheus
+		need_program BULK_IO_POSTGRES_EXPORTER prometheus-postgres-exporter
+	fi
 	[[ ${files[*]} != *t/long/patroni* ]] || need_patroni
 	[[ ${files[*]} != *t/long/promises* ]] || need_release
 	# These start with the caller's rights, to mount, and give them up themselves.
