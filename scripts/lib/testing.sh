@@ -146,6 +146,16 @@ fetch_program() (
 	with_fresh_lists "$CACHE/apt" apt-get download "$package" && dpkg-deb --extract ./*.deb . && install "usr/bin/$2" "$CACHE/$2"
 )
 
+# It goes into the tests' copy of the distribution's server, whose prefix is exported.
+need_repack() {
+	local major copy package
+	major=$(distribution_major)
+	copy=BULK_IO_STOCK_$major package=postgresql-$major-repack
+	need_major "$major" || return 0
+	(cd "$WORK" && with_fresh_lists "$CACHE/apt" apt-get download "$package" && dpkg-deb --extract "$package"_*.deb "${!copy}") >&2
+	export BULK_IO_REPACK=${!copy}
+}
+
 # need_program VARIABLE PACKAGE [PROGRAM]: export the path of a private copy.
 need_program() {
 	local program=${3:-$2}
@@ -186,6 +196,7 @@ run_tap() {
 		need_program BULK_IO_PROMETHEUS prometheus
 		need_program BULK_IO_POSTGRES_EXPORTER prometheus-postgres-exporter
 	fi
+	[[ ${files[*]} != *t/long/bulk_tools* ]] || need_repack
 	[[ ${files[*]} != *t/long/patroni* ]] || need_patroni
 	[[ ${files[*]} != *t/long/promises* ]] || need_release
 	# These start with the caller's rights, to mount, and give them up themselves.

@@ -31,6 +31,7 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <linux/aio_abi.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -142,16 +143,18 @@ meter(int fd, const struct iovec *iov, int count)
 		metered_bytes += iov[i].iov_len;
 }
 
-/* Unlike usleep(), and like a disk, it takes no notice of signals. */
+/* A test can end it with a signal, but the extension's own must wait, as for a disk. */
 static void
 wait_for(double ms)
 {
-	struct timespec left = {(time_t) (ms / 1000), (long) (ms * 1e6) % 1000000000};
-	int			saved_errno = errno;
+	sigset_t	visits;
+	sigset_t	before;
 
-	while (nanosleep(&left, &left) != 0)
-		continue;
-	errno = saved_errno;
+	sigemptyset(&visits);
+	sigaddset(&visits, SIGWINCH);
+	sigprocmask(SIG_BLOCK, &visits, &before);
+	usleep((useconds_t) (ms * 1000));
+	sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
 static Fault

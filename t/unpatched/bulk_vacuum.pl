@@ -43,14 +43,11 @@ sub reason_ok
 
 my $vacuum = $node->begin($crawl);
 reason_ok('vacuum', 'IS NULL', 'a vacuum beside clients may be slowed');
-$node->wait_for(
-	'the table falls behind',
-	sub {
-		$node->sql('UPDATE t SET id = id WHERE id <= 2500');
-		$node->sql("SELECT count(*) FROM bulk_io_activity WHERE not_slowed_reason LIKE '%dead rows%'");
-	},
-	0.2);
-pass('but not while its table gains dead rows');
+my $falls_behind = sub {
+	$node->sql('UPDATE t SET id = id WHERE id <= 2500');
+	$node->sql("SELECT count(*) FROM bulk_io_activity WHERE not_slowed_reason LIKE '%dead rows%'");
+};
+ok(eval { $node->wait_for('the table falls behind', $falls_behind, 0.2); 1 }, 'but not while its table gains dead rows');
 cancel($node, $vacuum);
 
 $node->sql(

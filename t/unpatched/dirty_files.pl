@@ -229,10 +229,9 @@ SKIP:
 $node->reconfigure('bulk_io.max_shutdown_time' => 0, 'bulk_io.max_recovery_time' => 0);
 
 $node->reconfigure('bulk_io.enabled' => 'off');
-await_status($node, qr/bulk_io.enabled is off/, 'the switch ends the watching');
-ok(eval { $node->wait_for('the watches are gone', sub { inotify_instances() == 0 }); 1 }, 'and gives up the instance');
+$node->sql('CREATE TABLE made_while_off ()');
+await_count($node, 'while the extension is off, the watching goes on, for the causes of stalls');
 $node->reconfigure('bulk_io.enabled' => 'on');
-await_count($node, 'and starts it again');
 
 for my $case ([ 'kill only inotify_init1', 'filter forbids inotify_init1' ], [ 'EPERM only inotify_add_watch', 'host refuses inotify_add_watch' ])
 {

@@ -68,14 +68,14 @@ sub chill
 	return;
 }
 
-# Start one of the server's programs, whose output is dropped.  Returns its IPC::Run handle.
+# Start one of the server's programs, whose messages go beside the server's log.  Returns its IPC::Run handle.
 sub start_tool
 {
 	my ($node, $program, @arguments) = @_;
 	local @ENV{qw(PGHOST PGPORT PGDATABASE PGAPPNAME)} = ($node->host, $node->port, 'postgres');
 
 	delete $ENV{PGAPPNAME};
-	return IPC::Run::start([ $node->installed_command($program), @arguments ], '>' => '/dev/null');
+	return IPC::Run::start([ $node->installed_command($program), @arguments ], '>' => '/dev/null', '2>>' => $node->logfile . '.tools');
 }
 
 # Returns the session's messages.
