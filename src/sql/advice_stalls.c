@@ -38,7 +38,10 @@ typedef struct StallGroup
 	int			by_cause[CAUSES];
 	TimestampTz last_began;
 
-	/* A stall for each; one more than are named, to know that there are others. */
+	/*
+	 * A stall for each; one more than are named, to know that there are
+	 * others.
+	 */
 	const Stall *relations[NAMED_RELATIONS + 1];
 	int			nrelations;
 } StallGroup;
@@ -197,16 +200,16 @@ describe_mixture(const StallGroup *group, const char *remark)
 bool
 advice_on_stalls(Rows *rows, const Recent *recent, Suffering *suffering)
 {
-	StallGroup		groups[MOST_FINDINGS] = {0};
-	StallGroup		lesser = {0};
-	StallGroup		remedied = {0};
+	StallGroup	groups[MOST_FINDINGS] = {0};
+	StallGroup	lesser = {0};
+	StallGroup	remedied = {0};
 	int			count;
 	Stall	   *stalls = read_stalls(&count);
 
 	for (const Stall *stall = stalls; stall < stalls + count; stall++)
 	{
 		const char *suggestion = advice_remedy(stall, recent);
-		StallGroup	   *group = suggestion != NULL ? group_for(groups, stall, suggestion) : &remedied;
+		StallGroup *group = suggestion != NULL ? group_for(groups, stall, suggestion) : &remedied;
 
 		CHECK_FOR_INTERRUPTS();
 		add_to_group(group != NULL ? group : &lesser, stall);
