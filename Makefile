@@ -1,9 +1,10 @@
 # make [PG_CONFIG=/path/to/pg_config] [with_libaio=yes|no] [DESTDIR=folder] [install|installcheck|uninstall]
+# make [PG_CONFIG=/path/to/pg_config] [DESTDIR=folder] install-monitoring|uninstall-monitoring
 # make dist
 
 MODULE_big = bulk_io_elevator
 OBJS = bulk_io_elevator.o $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c)))
-PGFILEDESC = "bulk_io_elevator - write elevators for checkpoints"
+PGFILEDESC = "bulk_io_elevator - I/O scheduler that makes bulk work give way to clients"
 
 EXTENSION = bulk_io_elevator
 DATA = $(wildcard sql/bulk_io_elevator--*.sql)
@@ -29,7 +30,8 @@ SHLIB_LINK = -Wl,--version-script=$(srcdir)/src/server/exports.map -lm -lrt $(if
 ifneq ($(MAKECMDGOALS),dist)
 PG_CONFIG ?= pg_config
 PG_VERSION_TEXT := $(shell $(PG_CONFIG) --version 2>/dev/null)
-ifeq ($(filter $(foreach major,15 16 17 18,$(major).% $(major)devel $(major)beta% $(major)rc%),$(PG_VERSION_TEXT)),)
+# Only the second word counts: a vendor's own version may follow.
+ifeq ($(filter $(foreach major,15 16 17 18,$(major).% $(major)devel $(major)beta% $(major)rc%),$(word 2,$(PG_VERSION_TEXT))),)
 $(error bulk_io_elevator needs PostgreSQL 15 to 18, but $(PG_CONFIG) is $(or $(PG_VERSION_TEXT),missing); run "make PG_CONFIG=/path/to/bin/pg_config", or get such a server with scripts/install-server)
 endif
 
@@ -42,7 +44,18 @@ $(OBJS): $(wildcard src/*/*.h) $(EXTENSION).control
 # The flags that core gives the same loop.
 src/write/checksum.o: CFLAGS += $(CFLAGS_UNROLL_LOOPS) $(CFLAGS_VECTORIZE)
 
-.PHONY: installcheck dist
+# An example with a Makefile is source code; the others configure monitoring tools.
+MONITORING = $(filter-out $(dir $(wildcard $(srcdir)/examples/*/Makefile)),$(dir $(wildcard $(srcdir)/examples/*/.)))
+
+.PHONY: install-monitoring uninstall-monitoring installcheck dist
+
+install-monitoring:
+	$(MKDIR_P) '$(DESTDIR)$(datadir)/$(EXTENSION)'
+	cp -R $(MONITORING) '$(DESTDIR)$(datadir)/$(EXTENSION)'
+	chmod -R u=rwX,go=rX '$(DESTDIR)$(datadir)/$(EXTENSION)'
+
+uninstall-monitoring:
+	rm -rf '$(DESTDIR)$(datadir)/$(EXTENSION)'
 
 installcheck:
 	scripts/installcheck $(PG_CONFIG) $(EXTRA_REGRESS_OPTS)
