@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Building Debian packages in /build of a throwaway root.
+# Building Debian packages, in /build of a throwaway root or on this machine.
 
 # shellcheck source=scripts/lib/root.sh
 source "$PROJECT/scripts/lib/root.sh"
@@ -58,29 +58,69 @@ unpack_server_package() {
 	in_root sh -c 'dpkg-source --no-copy -x /source/*.dsc /build/server'
 }
 
-unpack_extension_package() {
-	local folder=$ROOT/build/extension
-	copy_project "$folder"
-	cp -r "$PROJECT/packaging/debian" "$folder"
-	touch "$folder/debian/changelog"
+# ported_majors MAJOR...: print those that the extension can be built for, and fail if there is none.
+ported_majors() {
+	local major ported=() others=()
+	for major; do
+		if grep -qxF "$major" "$PROJECT/packaging/debian/pgversions"; then ported+=("$major"); else others+=("$major"); fi
+	done
+	((${#ported[@]})) || die "bulk_io_elevator needs PostgreSQL 15 to 18, and has not been ported to ${others[*]}"
+	((${#others[@]} == 0)) || say "Leaving out PostgreSQL ${others[*]}, to which bulk_io_elevator has not been ported."
+	echo "${ported[*]}"
 }
 
-# adapt_to_stock_server MAJOR: there is no patched server for apt to keep.
-adapt_to_stock_server() (
-	cd "$ROOT/build/extension/debian" || exit
-	rm install bulk-io-elevator.pref
-	sed -i -E -e "s,(postgresql[-a-z/]*)18,\1$1,g" -e '/^ \.$/,$d' control rules
-)
+# The versions whose server headers this machine has.
+installed_majors() {
+	dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed postgresql-server-dev-\([0-9.]*\)$/\1/p' | sort -V
+}
+
+# unpack_extension_package FOLDER VERSION SUITE TEXT
+unpack_extension_package() {
+	copy_project "$1"
+	cp -r "$PROJECT/packaging/debian" "$1"
+	touch "$1/debian/changelog"
+	add_changelog_entry "$1" bulk-io-elevator "${@:2}"
+}
+
+# pin_patched_server FOLDER: make that source's package keep the patched server installed.
+pin_patched_server() {
+	echo 'debian/bulk-io-elevator.pref etc/apt/preferences.d' >"$1/debian/install"
+	cat >>"$1/debian/control.in" <<-TEXT
+		 .
+		 This build is for a server with core-hook.patch, so it also keeps apt from
+		 replacing that server with an unpatched one.
+	TEXT
+}
+
+# build_extension_in_root MAJOR
+build_extension_in_root() {
+	in_root apt-get satisfy -y 'postgresql-common-dev | postgresql-common (<< 269)'
+	in_root env -C /build/extension PG_SUPPORTED_VERSIONS="$1" pg_buildext updatecontrol
+	build_package extension PG_SUPPORTED_VERSIONS="$1"
+}
+
+# build_extension_here FOLDER MAJORS: the packages go beside the folder.
+build_extension_here() {
+	env -C "$1" PG_SUPPORTED_VERSIONS="$2" pg_buildext updatecontrol
+	env -C "$1" PG_SUPPORTED_VERSIONS="$2" dpkg-buildpackage --build=binary --no-sign --jobs-force="$JOBS"
+}
+
+# deliver_packages FROM TO: they belong to the owner of the folder, who may have used sudo.
+deliver_packages() {
+	install -m 644 "$1"/*.deb "$2"
+	((EUID != 0)) || chown --reference="$2" "$2"/*.deb
+	say "The packages are in $2; docs/install.md says which to install."
+}
 
 # add_changelog_entry FOLDER SOURCE VERSION SUITE TEXT
 add_changelog_entry() {
-	local file=$ROOT/build/$1/debian/changelog
+	local file=$1/debian/changelog
 	printf '%s (%s) %s; urgency=medium\n\n  * %s\n\n -- Local build <root@localhost>  %s\n\n' \
 		"${@:2}" "$(date -R)" | cat - "$file" >"$file.new"
 	mv "$file.new" "$file"
 }
 
-# build_package FOLDER
+# build_package FOLDER [VARIABLE=VALUE...]
 build_package() {
 	local profiles=${DEB_BUILD_PROFILES:-} options=${DEB_BUILD_OPTIONS-nocheck}
 	[[ " $options " != *' nocheck '* ]] || profiles+=' nocheck'
@@ -89,6 +129,6 @@ build_package() {
 	in_root chown -R nobody /build /ccache
 	in_root setpriv --reuid nobody --regid nogroup --clear-groups \
 		env -C "/build/$1" HOME=/build CCACHE_DIR=/ccache CCACHE_COMPILERCHECK=content \
-		DEB_BUILD_PROFILES="$profiles" DEB_BUILD_OPTIONS="$options" \
+		DEB_BUILD_PROFILES="$profiles" DEB_BUILD_OPTIONS="$options" "${@:2}" \
 		dpkg-buildpackage --build=binary --no-sign --jobs-force="$JOBS"
 }

@@ -7,8 +7,9 @@ declare -ra \
 	BUILD_PACKAGES=(build-essential bison flex perl pkg-config bzip2 patch curl ca-certificates ccache
 		libreadline-dev zlib1g-dev libicu-dev liburing-dev liblz4-dev libaio-dev libipc-run-perl) \
 	EXTENSION_PACKAGES=(gcc make libc6-dev libaio-dev libssl-dev libicu-dev libkrb5-dev) \
+	DEB_PACKAGES=(build-essential debhelper procps libaio-dev libssl-dev libicu-dev libkrb5-dev) \
 	FULL_SERVER_PACKAGES=(libssl-dev liblz4-dev libzstd-dev libxml2-dev uuid-dev libsystemd-dev) \
-	LINT_PACKAGES=(clang-tidy libperl-critic-perl shellcheck mypy python3-psycopg python3-venv python3-typeshed libfuse3-dev libseccomp-dev) \
+	LINT_PACKAGES=(clang-tidy libperl-critic-perl shellcheck yamllint mypy python3-psycopg python3-venv python3-typeshed libfuse3-dev libseccomp-dev) \
 	TEST_PACKAGES=(git unzip strace xfsprogs e2fsprogs meson ninja-build prometheus-sql-exporter python3-yaml pgbadger libseccomp-dev) \
 	BENCH_PACKAGES=(python3 python3-psycopg python3-matplotlib fio libfuse3-dev e2fsprogs xfsprogs mount valgrind libseccomp-dev)
 
