@@ -48,13 +48,13 @@ unpack_from_conda() {
 	rm -rf "$2/trial"
 }
 
-# place_server SERVER PREFIX: install a cached server, built or packaged, in a new prefix.
+# place_server SERVER PREFIX [MICROMAMBA OPTION...]: install a cached server, built or packaged, in a new prefix.
 place_server() {
 	if [[ -d $1/install ]]; then
 		cp -a "$1/install" "$2"
 		return
 	fi
-	conda_in "$1" create --yes --offline --always-copy --prefix "$2" --file "$1/packages.txt" || return
+	conda_in "$1" create --yes --offline --always-copy --prefix "$2" --file "$1/packages.txt" "${@:3}" || return
 	# It was built with a compiler, and for a C library, that are not here.
 	sed -i 's/^CC = .*/CC = gcc/; s/ -Wmissing-variable-declarations//' "$2/lib/pgxs/src/Makefile.global"
 	echo '#include <locale.h>' >"$2/include/server/xlocale.h"

@@ -22,6 +22,7 @@ in_root() {
 	unshare --mount --pid --ipc --kill-child sh -ec '
 		root=$1 ccache=$2
 		shift 2
+		mount --bind "$root" "$root" # some tools expect / to be a mount point
 		mount -t proc proc "$root/proc"
 		mount --rbind /dev "$root/dev"
 		mount -t tmpfs tmpfs "$root/dev/shm"

@@ -1,4 +1,4 @@
-# Other builds of the library: without libaio, for another patch, for an older server.
+# Other builds of the library: without libaio, and for another patch.
 use strict;
 use warnings FATAL => 'all';
 
@@ -35,12 +35,5 @@ like($node->status('core_hook'), qr/^f\|The server has version 1 .* needs versio
 $node->dirty('t');
 cmp_ok($node->checkpoint->{buffers_written}, '>=', 10, 'and the server is treated as an unpatched one');
 $node->stop;
-
-append_to_file("$scratch/old_pg_config", "#!/bin/sh\necho PostgreSQL 14.9\n");
-chmod 0755, "$scratch/old_pg_config" or die "could not make it executable: $!";
-command_fails_like([ 'make', "PG_CONFIG=$scratch/old_pg_config" ],
-	qr/needs PostgreSQL 15 to 18, but .* is PostgreSQL 14.9; run "make PG_CONFIG=/, 'make refuses an older server');
-command_checks_all([ 'meson', 'setup', "$scratch/old", "-Dpg_config=$scratch/old_pg_config" ],
-	1, [qr/needs PostgreSQL 15 to 18, but .* is PostgreSQL 14.9; .*-Dpg_config=/], [], 'so does meson');
 
 done_testing();

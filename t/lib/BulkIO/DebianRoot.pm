@@ -16,7 +16,7 @@ sub new
 	my ($class, $suite, @files) = @_;
 	my $self = bless { path => File::Spec->rel2abs(PostgreSQL::Test::Utils::tempdir()) . '/root' }, $class;
 
-	$self->_outside('bootstrap_root "$1" "$(debian_mirror)"; install -D -m 644 -t "$ROOT/debs" "${@:2}"', $suite, @files);
+	$self->_outside('bootstrap_root "$1" "$(debian_mirror)"; (($# == 1)) || install -D -m 644 -t "$ROOT/debs" "${@:2}"', $suite, @files);
 	return $self;
 }
 
@@ -51,6 +51,75 @@ sub add_file
 	my ($self, $name, $text) = @_;
 	append_to_file("$self->{path}$name", $text);
 	chmod 0644, "$self->{path}$name" or croak "could not make $name readable: $!";
+	return;
+}
+
+# Where a file of the system is, seen from outside.
+sub path
+{
+	my ($self, $name) = @_;
+	return "$self->{path}$name";
+}
+
+# An archive of the system as it is now, in the system.
+sub add_snapshot
+{
+	my ($self, $name) = @_;
+	$self->_outside('tar -C "$ROOT" --exclude "./dev/*" -cf "$ROOT.tar" . && mv "$ROOT.tar" "$ROOT$1"', $name);
+	return;
+}
+
+# Another system, whose files are in a folder of this one.
+sub inner
+{
+	my ($self, $folder) = @_;
+	return bless { path => $self->path($folder) }, ref $self;
+}
+
+# Make the working tree the one commit of a repository, and return its URL.  Needs git in the system.
+sub add_repository
+{
+	my ($self) = @_;
+
+	$self->_outside('copy_project "$ROOT/srv/project"');
+	$self->offline(
+		q{git config --system safe.directory '*'
+		cd /srv/project; git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm test});
+	return 'file:///srv/project';
+}
+
+# Install conda-forge's server, from the cache.
+sub add_server
+{
+	my ($self, $major, $prefix) = @_;
+
+	$self->_outside('server=$(packaged_server "$1"); place_server "$server" "$ROOT$2" --relocate-prefix "$2"', $major, $prefix);
+	return;
+}
+
+# Installing a server then makes no cluster.
+sub do_without_main_cluster
+{
+	my ($self) = @_;
+	$self->offline(
+		'mkdir -p /etc/postgresql-common/createcluster.d
+		echo "create_main_cluster = false" >/etc/postgresql-common/createcluster.d/test.conf');
+	return;
+}
+
+# The server's headers depend on a gigabyte of LLVM, for bitcode that the extension does not make.
+# Tell apt that the system has it.
+sub do_without_llvm
+{
+	my ($self, @majors) = @_;
+	my $depends = $self->online(join ' ', 'apt-cache depends', map { "postgresql-server-dev-$_" } @majors);
+	my $provides = join ', ', $depends =~ /Depends: ((?:clang|llvm)-\S+)/g;
+
+	$self->offline(
+		qq{mkdir -p /tmp/no-llvm/DEBIAN; cd /tmp
+		printf '%s\\n' 'Package: no-llvm' 'Version: 1' 'Architecture: all' 'Maintainer: test' 'Description: test' \\
+			'Provides: $provides' >no-llvm/DEBIAN/control
+		dpkg-deb --build no-llvm; dpkg --install no-llvm.deb; rm -r no-llvm no-llvm.deb});
 	return;
 }
 
