@@ -85,6 +85,8 @@ unpack_extension_package() {
 # pin_patched_server FOLDER: make that source's package keep the patched server installed.
 pin_patched_server() {
 	echo 'debian/bulk-io-elevator.pref etc/apt/preferences.d' >"$1/debian/install"
+	# Otherwise pg_buildext may ask for a newer minor release than the one that was just built.
+	touch "$1/debian/minor_versions"
 	cat >>"$1/debian/control.in" <<-TEXT
 		 .
 		 This build is for a server with core-hook.patch, so it also keeps apt from
