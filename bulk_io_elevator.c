@@ -1,6 +1,6 @@
 /*
  * bulk_io_elevator.c
- *	  Start-up and wiring.  docs/design.md describes the parts.
+ *	  Start-up and wiring.  src/README.md describes the parts.
  *
  * The library works in one of two ways, chosen once in _PG_init().  If the
  * server has a usable core-hook.patch, core calls us from its checkpoints,

@@ -1,1 +1,1 @@
-"""The benchmarks behind scripts/bench; docs/benchmarks.md gives their methods."""
+"""The benchmarks behind scripts/bench; bench/README.md gives their methods."""

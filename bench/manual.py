@@ -22,7 +22,7 @@ from bench.results import Figure, Result
 Run = dict[str, Result]
 
 GENERATED = re.compile(r"(<!-- figures: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
-PLOT = re.compile(r"\((?:docs/)?images/([\w-]+\.png)\)")
+PLOT = re.compile(r"[(/]images/([\w-]+\.png)\)")
 FLIPPED = {"<": ">", "≤": "≥", "≥": "≤", ">": "<"}
 
 
@@ -143,7 +143,7 @@ def publish(output: Path, project: Path) -> None:
         run |= part
     files = {
         page: GENERATED.sub(lambda part: part[1] + _generate(run, part[2]) + part[3], page.read_text())
-        for page in (project / "README.md", *docs.glob("*.md"))
+        for page in (project / "README.md", project / "bench" / "figures.md", *docs.glob("*.md"))
     }
     shown = {name for text in files.values() for name in PLOT.findall(text)}
     files[docs / "results.json"] = _stored(run)

@@ -3,7 +3,7 @@
  *	  Whether a checkpoint is staggered, and in which groups.
  *
  * We choose only the order and the pace.  Core marks each group's buffers, and
- * raises and writes whatever we leave; docs/stagger.md says why that is safe.
+ * raises and writes whatever we leave; src/stagger.md says why that is safe.
  *
  * Pages are hashed into PARTITION_SLOTS slots, and a group is the run of slots
  * that makes up one partition of the partitioned elevator.  Raising a group

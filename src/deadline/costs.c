@@ -45,7 +45,7 @@ typedef struct SharedCosts
 
 /*
  * In milliseconds.  The disk is a volume of 3,000 IOPS and 125 MB/s; see
- * docs/deadlines.md for the rest.
+ * src/deadlines.md for the rest.
  */
 static const Costs defaults = {
 	.disk = {{[DISK_REQUESTS] = 0.33,[DISK_FURTHER_PAGES] = 0.055}},

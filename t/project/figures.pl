@@ -10,7 +10,7 @@ use Test::More;
 my $copy = File::Spec->rel2abs(PostgreSQL::Test::Utils::tempdir());
 system_or_bail(qw(cp -r README.md docs bench scripts), $copy);
 mkdir "$copy/run";
-my @files = ('README.md', 'docs/results.json', glob 'docs/*.md');
+my @files = ('README.md', 'bench/figures.md', 'docs/results.json', glob 'docs/*.md');
 my @publish = ("$copy/scripts/bench", '--publish', "$copy/run");
 
 sub changed_files { return [ grep { slurp_file("$copy/$_") ne slurp_file($_) } @files ] }
@@ -44,7 +44,7 @@ for my $case (
 
 make_run(sub { $_->{samples}{ours} = [ 98, 99, 97 ] for grep { $_->{label} eq 'fast stop' } @{ $_[0]{stop}{figures} } });
 command_ok(\@publish, 'a run with a slower stop is published');
-my $page = slurp_file("$copy/docs/benchmarks.md");
+my $page = slurp_file("$copy/bench/figures.md");
 like($page, qr/^\| patched 18: the stop .* \| 98 s \(97 to 99\) \| \S+ 3\.3 s: missed \|$/m, 'its table has the spread and the verdict');
 like($page, qr/^\| `stop` \| fast stop \| 98 s \|/m, 'and it is listed as a miss');
 
@@ -57,7 +57,7 @@ make_run(
 	});
 command_ok(\@publish, 'a production day of another commit is published by itself');
 like(slurp_file("$copy/README.md"), qr/^\| p99 with no bulk work .* \| 98 ms \|$/m, 'the README has its median');
-like(slurp_file("$copy/docs/benchmarks.md"), qr/^\| `stop` \| fast stop \| 98 s \|/m, 'and the other run stays');
+like(slurp_file("$copy/bench/figures.md"), qr/^\| `stop` \| fast stop \| 98 s \|/m, 'and the other run stays');
 
 command_fails_like([ 'scripts/bench', @{ $_->[0] } ], $_->[1], "@{ $_->[0] } is refused")
   for (

@@ -1,4 +1,4 @@
-# What staggered checkpoints store is as docs/stagger.md says.  Old WAL depends
+# What staggered checkpoints store is as src/stagger.md says.  Old WAL depends
 # on it: a change here takes a new format version, and code that reads the old.
 use strict;
 use warnings FATAL => 'all';

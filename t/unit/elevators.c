@@ -176,7 +176,7 @@ check_partitions(int count, const BulkIOOrderOptions *options)
 	}
 }
 
-/* Ranked by their slots in docs/stagger.md, to which t/stagger/format.pl holds core. */
+/* Ranked by their slots in src/stagger.md, to which t/stagger/format.pl holds core. */
 static void
 check_slots(void)
 {
