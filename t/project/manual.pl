@@ -53,7 +53,7 @@ my @elsewhere = (
 	]);
 my %is_used;
 
-my $node = BulkIO::Cluster->launch('main', stagger => 1);
+my $node = BulkIO::Cluster->launch('main', stagger => 1, init => [ allows_streaming => 1 ]);
 
 sub lines_of
 {
