@@ -28,8 +28,7 @@ command_ok(
 		'--old-port' => $old->port,
 		'--new-port' => $new->port
 	],
-	'pg_upgrade runs with the library preloaded on both sides')
-  or die map { slurp_file($_) } glob $new->data_dir . '/pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log';
+	'pg_upgrade runs with the library preloaded on both sides');
 
 $new->start;
 $new->worker_pid;
