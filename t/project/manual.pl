@@ -27,7 +27,7 @@ my @elsewhere = (
 		't/packages/images.pl',
 		qr{--build-arg BASE=\S+ -f packaging/\$_/Dockerfile [^\n]*\s+for qw\(.*\bdocker\b}
 	],
-	[   'docker build --pull -f packaging/cnpg/Dockerfile -t registry.example/bulk-io-elevator:18-trixie .',
+	[   'docker build --pull -f packaging/cnpg/Dockerfile -t bulk-io-elevator:18-trixie .',
 		't/packages/images.pl',
 		qr{-f packaging/\$_/Dockerfile [^\n]*\s+for qw\(.*\bcnpg\b}
 	],
