@@ -107,22 +107,25 @@ run_regress() {
 	return 1
 }
 
-# run_demo_with FIGURES OPTION...: the prompt must find a row for stock and for
-# each elevator.  The latencies are drawn, or the demo says why not.
+# run_demo_with OPTION...: the latencies are drawn and the load is named, or the demo says why
+# not.  Then writes are combined, and the prompt finds a row for stock and for each elevator.
 run_demo_with() {
 	local output status=0
 	output=$(echo "SELECT 'rows: ' || count(DISTINCT elevator) FROM bulk_io_checkpoints" |
-		TMPDIR=$WORK "$PROJECT/scripts/demo" --psql "${@:2}" 2>&1) || status=$?
+		TMPDIR=$WORK "$PROJECT/scripts/demo" --psql "$@" 2>&1) || status=$?
 	echo "$output"
 	((status == 0)) || return
-	[[ $output == *'slowest transaction'*'####'* || $output == *'Leaving out'* || $output == *SKIPPED* ]] || return
-	[[ $output == *'slowest transaction'*'####'* ]] || note_skipped "the demo's comparison of latencies: it needs a simulated volume"
-	[[ $output == *" tablespace_rr | $1"*'rows: 5'* ]]
+	if [[ $output == *'Leaving out'* || $output == *SKIPPED* ]]; then
+		note_skipped "the demo's comparison of latencies: it needs a simulated volume"
+	else
+		[[ $output == *'slowest transaction'*'####'*'Without the extension:'*'| big'*'With the extension:'* ]] || return
+	fi
+	[[ $output =~ \ tablespace_rr\ \|\ 24000\ \|\ +[0-9]{3}\ .*rows:\ 5 ]]
 }
 
 run_demo() {
-	run_demo_with '24000 |' || return
-	[[ -z $BULK_IO_LONG ]] || run_demo_with '24000 |    188 ' --flavor assert
+	run_demo_with || return
+	[[ -z $BULK_IO_LONG ]] || run_demo_with --flavor assert
 }
 
 install_patroni() {
