@@ -37,11 +37,25 @@ kernel_file_number(const char *folder, const char *name, const char *key)
 	return kernel_file_line(folder, name, key, rest) && rest[0] >= '0' && rest[0] <= '9' ? strtod(rest, NULL) : NAN;
 }
 
+static const char *
+folder_of(int pid)
+{
+	static char folder[sizeof("/proc/-2147483648")];
+
+	snprintf(folder, sizeof(folder), "/proc/%d", pid);
+	return folder;
+}
+
+bool
+kernel_file_process_sleeps(int pid)
+{
+	char		state[MAXPGPATH];
+
+	return kernel_file_line(folder_of(pid), "status", "State:\t", state) && state[0] == 'S';
+}
+
 double
 kernel_file_process_io(int pid, const char *key)
 {
-	char		folder[sizeof("/proc/-2147483648")];
-
-	snprintf(folder, sizeof(folder), "/proc/%d", pid);
-	return kernel_file_number(folder, "io", key);
+	return kernel_file_number(folder_of(pid), "io", key);
 }

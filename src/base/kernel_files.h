@@ -14,4 +14,7 @@ extern double kernel_file_number(const char *folder, const char *name, const cha
 /* One of the counters in /proc/PID/io, or NAN. */
 extern double kernel_file_process_io(int pid, const char *key);
 
+/* Is it in a wait that a signal would end?  False if that cannot be told. */
+extern bool kernel_file_process_sleeps(int pid);
+
 #endif							/* BULK_IO_KERNEL_FILES_H */

@@ -21,12 +21,12 @@
 #include "utils/timeout.h"
 #include "write/pacer.h"
 
-
 #define CLIENTS_LIFE_MS 100
 
 /* With so many locks that a look takes longer, its result is used for a while. */
 #define CHEAP_LOOK_MS 0.1
 #define LIFE_PER_COST 50
+#define LONGEST_LIFE_MS 100
 
 /* Of this transaction; NULL if there are none. */
 static HTAB *new_relations;
@@ -71,7 +71,7 @@ holds_exclusive_lock(void)
 		return holds;
 	holds = locks_exclude_others(is_new_relation);
 	cost = clock_ms() - start;
-	expires = cost > CHEAP_LOOK_MS ? start + cost * LIFE_PER_COST : 0;
+	expires = cost > CHEAP_LOOK_MS ? start + Min(cost * LIFE_PER_COST, LONGEST_LIFE_MS) : 0;
 	return holds;
 }
 

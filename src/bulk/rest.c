@@ -10,6 +10,8 @@
  */
 #include "postgres.h"
 
+#include <time.h>
+
 #include "base/clock.h"
 #include "base/waits.h"
 #include "bulk/exemptions.h"
@@ -25,6 +27,7 @@
 
 #define SLICE_MS 2
 #define LONG_SLICE_MS 100
+#define IDLE_CPU_SHARE 0.2
 
 /* Exemptions are looked for between sleeps. */
 #define LONGEST_SLEEP_MS 5
@@ -157,15 +160,33 @@ pay_for(Work *work, Usage usage)
 void
 rest_repeat_naps(void)
 {
-	double		time = safe_point_cut_naps() * vacuum_nap_time();
+	double		time = safe_point_cut_nap_time();
 
 	if (time > 0 && may_sleep_here())
 		(void) safe_point_sleep(time, WAIT_EVENT_VACUUM_DELAY);
 }
 
+/*
+ * A process that has done neither I/O nor work may be in a sleep of its own,
+ * such as that in which DROP DATABASE waits for others.  Each signal ends one.
+ */
+static double
+next_slice(Usage usage, double lasted)
+{
+	static double slice = SLICE_MS;
+	static double cpu_before;
+	double		cpu = (double) clock() * 1000 / CLOCKS_PER_SEC;
+	bool		was_idle = usage_bytes(usage) == 0 && cpu - cpu_before < IDLE_CPU_SHARE * lasted;
+
+	cpu_before = cpu;
+	slice = was_idle ? Min(2 * slice, LONG_SLICE_MS) : SLICE_MS;
+	return slice;
+}
+
 void
 rest_take(Work *work, Usage usage)
 {
+	double		slice = next_slice(usage, clock_ms() - ran_from);
 	bool		has_rested;
 
 	credit = Min(credit + REST_PER_RUN * (clock_ms() - ran_from), LONGEST_REST_MS);
@@ -179,7 +200,7 @@ rest_take(Work *work, Usage usage)
 
 	/* Otherwise the worker's requests will do.  It makes none during a nap. */
 	if (work->exemption == NULL)
-		safe_point_request_after(Max(SLICE_MS, vacuum_nap_time() * (has_rested ? NAPS_PER_SLICE : NAPS_PER_FREE_SLICE)));
+		safe_point_request_after(Max(slice, vacuum_nap_time() * (has_rested ? NAPS_PER_SLICE : NAPS_PER_FREE_SLICE)));
 	else if (vacuum_nap_time() > 0)
 		safe_point_request_after(Max(LONG_SLICE_MS, vacuum_nap_time() * NAPS_PER_FREE_SLICE));
 }

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "base/clock.h"
+#include "base/kernel_files.h"
 #include "base/reserve.h"
 #include "base/system_calls.h"
 #include "base/worker.h"
@@ -41,6 +42,7 @@ typedef struct Slot
 {
 	/* The process's.  The pid is 0 while it cannot be asked. */
 	volatile int pid;
+	volatile double answered_at;
 	volatile double visited_at;
 	volatile int work_slot;
 
@@ -96,7 +98,7 @@ void
 visits_install(void (*visit) (void))
 {
 	visitor = visit;
-	if (!safe_point_install(on_visit, timer_problem == NULL))
+	if (!safe_point_install(on_visit, &slots[MyProcNumber].answered_at, timer_problem == NULL))
 		return;
 	on_shmem_exit(leave, 0);
 	(void) visits_take_from_workers();
@@ -208,7 +210,7 @@ check_tables(void)
 
 /* Could a process that shows this event be doing bulk work, or have some to withdraw? */
 static bool
-is_worth_visiting(int number, uint32 event)
+is_worth_visiting(int number, int pid, uint32 event)
 {
 	uint32		class = event & WAIT_CLASS_MASK;
 
@@ -218,7 +220,11 @@ is_worth_visiting(int number, uint32 event)
 	/* A leader can do nothing but wait for its workers, and a backup for its client. */
 	if (class == PG_WAIT_IPC)
 		return GetPGProcByNumber(number)->lockGroupLeader != NULL;
-	return event == 0 || class == PG_WAIT_IO || class == PG_WAIT_LWLOCK || event == WAIT_EVENT_CLIENT_WRITE;
+
+	/* Or it is in a sleep that has no event, such as a PL function's, which the signal would end. */
+	if (event == 0)
+		return !kernel_file_process_sleeps(pid);
+	return class == PG_WAIT_IO || class == PG_WAIT_LWLOCK || event == WAIT_EVENT_CLIENT_WRITE;
 }
 
 static void
@@ -229,13 +235,9 @@ look_at(int number, int pid, double now)
 	bool		is_reading = event == WAIT_EVENT_DATA_FILE_READ && clients_include(number);
 	double		visited_at = slot->visited_at;
 
-	/* The request is repeated, since a cancel can have swallowed it. */
-	if (is_reading && slot->was_reading && slot->asked_at > visited_at)
-	{
+	if (is_reading && slot->was_reading && slot->asked_at > slot->answered_at)
 		wait_counts_note_ongoing(WAITS_FOR_READS, slot->asked_at, now);
-		safe_point_request(pid);
-	}
-	else if (is_reading || (now - Max(visited_at, slot->asked_at) >= VISIT_INTERVAL_MS && is_worth_visiting(number, event)))
+	else if (is_reading || (now - Max(visited_at, slot->asked_at) >= VISIT_INTERVAL_MS && is_worth_visiting(number, pid, event)))
 	{
 		slot->asked_at = clock_ms();
 		safe_point_request(pid);

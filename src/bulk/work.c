@@ -245,6 +245,7 @@ visit_leader(void)
 	if (!statement.is_measured && (kind.name == NULL || clock_ms() - last_bulk_visit > LONGEST_GAP_MS))
 	{
 		memset(&own, 0, sizeof(own));
+		memset(&all, 0, sizeof(all));
 		work.kind = NULL;
 	}
 	statement.is_measured = true;
@@ -323,7 +324,7 @@ work_run_command(const Node *command, ProcessUtilityContext context, void (*run)
 	outer = statement.command;
 	statement.command = kind;
 	if (context == PROCESS_UTILITY_TOPLEVEL)
-		clients_leave();
+		clients_stay_away(true);
 	request_first_visit();
 	PG_TRY();
 	{
@@ -332,6 +333,8 @@ work_run_command(const Node *command, ProcessUtilityContext context, void (*run)
 	PG_FINALLY();
 	{
 		statement.command = outer;
+		if (context == PROCESS_UTILITY_TOPLEVEL)
+			clients_stay_away(false);
 	}
 	PG_END_TRY();
 }

@@ -77,6 +77,8 @@ typedef union PaddedSlot
 /* By process number. */
 static PaddedSlot *slots;
 
+static bool stays_away;
+
 /* The start of the last statement that was bulk work. */
 static TimestampTz bulk_statement;
 
@@ -121,6 +123,14 @@ clients_leave(void)
 {
 	bulk_statement = GetCurrentStatementStartTimestamp();
 	own_slot()->is_bulk = true;
+}
+
+void
+clients_stay_away(bool away)
+{
+	stays_away = away;
+	if (away)
+		clients_leave();
 }
 
 static bool
@@ -265,7 +275,7 @@ on_transaction(XactEvent event, void *arg)
 			count_transaction(&slot->recent[signal]);
 		transaction_did[signal] = false;
 	}
-	slot->is_bulk = is_never_client();
+	slot->is_bulk = stays_away || is_never_client();
 }
 
 void

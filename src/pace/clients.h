@@ -26,6 +26,9 @@ extern void clients_install_hooks(void);
 /* This process is doing bulk work, and is no client until its statement and its transaction have ended. */
 extern void clients_leave(void);
 
+/* The same for a command that has transactions of its own, until the call with false. */
+extern void clients_stay_away(bool away);
+
 /* Is the process of this number a client? */
 extern bool clients_include(int number);
 

@@ -34,6 +34,7 @@
 #include <time.h>
 
 #include "access/parallel.h"
+#include "base/clock.h"
 #include "libpq/libpq.h"
 #include "server/compat.h"
 #include "server/safe_point.h"
@@ -59,6 +60,13 @@
 #define NAPS_PER_LATE_RETRY 100
 #define SHORTEST_RETRY_MS 1
 
+/*
+ * After so many retries in vain, each makes the next later.  A wait for a
+ * spinlock panics after a thousand sleeps, however short we have made them.
+ */
+#define FREE_MISSES 200
+#define MS_PER_MISS 0.4
+
 #define COPY_DATA_MESSAGE 'd'
 
 static void on_child_deleted(void *arg);
@@ -72,7 +80,9 @@ static void (*visitor) (void);
 static timer_t timer;
 static bool has_timer;
 static volatile sig_atomic_t timer_is_set;
-static volatile sig_atomic_t cut_naps;
+static volatile sig_atomic_t misses;
+static volatile double cut_nap_time;
+static volatile double *answered_at;
 
 static bool follows_message;
 
@@ -149,9 +159,12 @@ on_signal(SIGNAL_ARGS)
 	if (proc_exit_inprogress)
 		return;
 	timer_is_set = false;
-	cut_naps += is_napping;
+	*answered_at = clock_ms();
+	if (is_napping)
+		cut_nap_time += vacuum_this_nap_time();
 	if (vacuum_nap_time() == 0 || (is_napping && InterruptHoldoffCount == 0) || bears_wake_up(event))
 	{
+		misses = 0;
 		ParallelMessagePending = true;
 		InterruptPending = true;
 		if (bears_wake_up(event))
@@ -161,7 +174,8 @@ on_signal(SIGNAL_ARGS)
 	{
 		double		naps = is_napping || MyProc->waitLock != NULL ? NAPS_PER_LATE_RETRY : NAPS_PER_RETRY;
 
-		safe_point_request_after(Max(naps * vacuum_nap_time(), SHORTEST_RETRY_MS));
+		misses = is_napping ? 0 : misses + 1;
+		safe_point_request_after(Max(naps * vacuum_nap_time(), SHORTEST_RETRY_MS) + Max(misses - FREE_MISSES, 0) * MS_PER_MISS);
 	}
 	errno = saved_errno;
 }
@@ -183,7 +197,7 @@ safe_point_try_timer(void)
 }
 
 bool
-safe_point_install(void (*visit) (void), bool may_use_timer)
+safe_point_install(void (*visit) (void), volatile double *answered, bool may_use_timer)
 {
 	/* The first call creates the context. */
 	ProcessParallelMessages();
@@ -194,19 +208,20 @@ safe_point_install(void (*visit) (void), bool may_use_timer)
 		return false;
 
 	visitor = visit;
+	answered_at = answered;
 	add_child();
 	pqsignal(VISIT_SIGNAL, on_signal);
 	has_timer = may_use_timer && create_timer();
 	return true;
 }
 
-int
-safe_point_cut_naps(void)
+double
+safe_point_cut_nap_time(void)
 {
-	int			count = cut_naps;
+	double		time = cut_nap_time;
 
-	cut_naps = 0;
-	return count;
+	cut_nap_time = 0;
+	return time;
 }
 
 /* Core's own throttling of a backup checks for interrupts at this depth too. */

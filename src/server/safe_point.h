@@ -13,16 +13,19 @@
 /*
  * From now on, call "visit" when that has been asked for, and at some other
  * times.  Call it once, where an error may be raised and no parallel operation
- * is under way.  Returns false if this server has no such points.
+ * is under way.  *answered gets the time at which each request arrives, which
+ * is not before the process is out of its read or write.  Returns false if this
+ * server has no such points.
  */
-extern bool safe_point_install(void (*visit) (void), bool may_use_timer);
+extern bool safe_point_install(void (*visit) (void), volatile double *answered, bool may_use_timer);
 
 /* For system_call_problem(): 0 if a timer can be made and set. */
 extern int	safe_point_try_timer(void);
 
 /*
  * Ask that process for a visit, with a signal.  One that is waiting goes on
- * waiting, unless it waits for its client or for its parallel workers.
+ * waiting, unless it waits for its client or for its parallel workers.  But a
+ * plain sleep or poll() ends early.
  */
 extern void safe_point_request(int pid);
 
@@ -30,8 +33,8 @@ extern void safe_point_request(int pid);
 extern void safe_point_request_after(double ms);
 extern bool safe_point_is_requested(void);
 
-/* How many of vacuum's naps such signals have cut short, since the last call. */
-extern int	safe_point_cut_naps(void);
+/* The whole length of vacuum's naps that such signals have cut short, since the last call. */
+extern double safe_point_cut_nap_time(void);
 
 /* A base backup checks for interrupts only between files.  Have it do so between messages. */
 extern void safe_point_add_to_copy_data(void);

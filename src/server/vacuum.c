@@ -12,8 +12,12 @@
 #include "server/vacuum.h"
 #include "utils/pgstat_internal.h"
 
+/* Of the cost delay, in vacuum_delay_point(). */
+#define LONGEST_NAP 4
+
 #if PG_MAJORVERSION_NUM < 16
 #define vacuum_cost_delay VacuumCostDelay
+#define vacuum_cost_limit VacuumCostLimit
 #define live_tuples n_live_tuples
 #define dead_tuples n_dead_tuples
 #endif
@@ -57,7 +61,17 @@ vacuum_workers_are_all_busy(void)
 double
 vacuum_nap_time(void)
 {
-	return VacuumCostActive ? vacuum_cost_delay : 0;
+	/* VACUUM FULL has the cost settings, but never naps. */
+	return VacuumCostActive && MyBEEntry != NULL && MyBEEntry->st_progress_command != PROGRESS_COMMAND_CLUSTER ? vacuum_cost_delay : 0;
+}
+
+/* A parallel vacuum has settled its balance before the nap. */
+double
+vacuum_this_nap_time(void)
+{
+	double		share = VacuumSharedCostBalance != NULL ? LONGEST_NAP : (double) VacuumCostBalance / vacuum_cost_limit;
+
+	return vacuum_cost_delay * Min(share, LONGEST_NAP);
 }
 
 TupleCounts

@@ -20,6 +20,9 @@ extern bool vacuum_workers_are_all_busy(void);
 /* The cost delay that this process is under; 0 for none. */
 extern double vacuum_nap_time(void);
 
+/* In a nap: how long it is to last, at most.  A signal handler may call these two. */
+extern double vacuum_this_nap_time(void);
+
 /* As core's statistics have them; zeroes if they have none.  Not at a safe point. */
 extern TupleCounts vacuum_count_tuples(Oid database, Oid relation);
 

@@ -38,6 +38,10 @@ static const Remedy for_exemptions[] = {
 	{"dead rows", "Lower the table's autovacuum_vacuum_scale_factor, so that each vacuum has less to do, or spread out its updates and deletes."},
 	{"one of its locks", "Keep it apart from whatever needs its locks, or have it commit in batches. log_lock_waits shows who waited."},
 	{"a pin or a snapshot", "Do not run it beside a concurrent index build or a VACUUM (FREEZE), or on a standby whose replay it holds up."},
+	{"No clients are busy", "Run it in a quiet hour, or with a rate limit of its own. Work does not give way to so few transactions."},
+	{"Its leader is waiting", "Run it without parallel workers, which are not slowed while their leader waits for something else."},
+	{"timer_create", "Allow timer_create and timer_settime in the server's seccomp filter, and restart."},
+	{"no place where", "Run it in a quiet hour. With this build of PostgreSQL, commands cannot give way."},
 };
 
 /* By the tag of a command that held an exclusive lock. */

@@ -19,7 +19,7 @@
 static bool
 explains(const Evidence *evidence, double units)
 {
-	return units * evidence->unit_time >= LEAST_SHARE * evidence->duration;
+	return units > 0 && units * evidence->unit_time >= LEAST_SHARE * evidence->duration;
 }
 
 Culprit

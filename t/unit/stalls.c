@@ -72,6 +72,7 @@ check_causes(void)
 	double		much = crowd.duration / crowd.unit_time * random_between(1, 20);
 	Evidence	evidence = crowd;
 
+	REQUIRE(cause_of(&(Evidence) {.unit_time = crowd.unit_time}) == CULPRIT_NONE);
 	REQUIRE(cause_of(&evidence) == CULPRIT_NONE);
 	evidence.standby_time = 0.9 * evidence.commit_time;
 	REQUIRE(cause_of(&evidence) == CULPRIT_STANDBY);

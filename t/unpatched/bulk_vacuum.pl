@@ -18,16 +18,17 @@ my $clients = start_clients($node);
 # A loaded machine can only make these take longer.  Each page costs one nap.
 sub check_naps
 {
-	my ($sql, $relation, $name) = @_;
+	my ($sql, $relation, $name, $nap) = @_;
 	my $pages = $node->sql("SELECT pg_relation_size('$relation') / 8192");
 	my $start = time;
 
 	$node->sql("SET vacuum_cost_delay = 2; SET vacuum_cost_limit = 10; SET vacuum_cost_page_hit = 10; SET vacuum_cost_page_miss = 10; $sql");
-	cmp_ok(time - $start, '>=', $pages * 0.002, "$name takes its naps");
+	cmp_ok(time - $start, '>=', $pages * ($nap // 0.002), "$name takes its naps");
 	return;
 }
 
 check_naps('VACUUM (DISABLE_PAGE_SKIPPING) t', 't', 'VACUUM');
+check_naps('SET vacuum_cost_limit = 2; VACUUM (DISABLE_PAGE_SKIPPING) t', 't', 'VACUUM that is far over its limit', 0.008);
 check_naps('ANALYZE t', 't', 'ANALYZE');
 $node->sql('DELETE FROM hashed WHERE id = 1');
 check_naps('VACUUM (INDEX_CLEANUP on) hashed', 'buckets', 'the vacuum of a hash index');

@@ -82,10 +82,12 @@ stall_ok(
 	'WAL file creation',
 	'so is the making of a WAL file',
 	sub {
+		$node->disturb(fdatasync => 'delay', ms => 2, file => 'pg_wal/0*');
 		$node->disturb(fsync => 'delay', ms => STALL_MS, count => 1, file => 'pg_wal/xlogtemp*');
 		$node->sql('SELECT pg_switch_wal()') until $node->calls('fsync');
 	});
 
+$node->reconfigure(wal_init_zero => 'off');
 my $update;
 $row = stall_ok(
 	'statement',
@@ -120,7 +122,7 @@ stall_ok(
 cancel($node, $clients);
 
 my $start = $node->sql("SELECT date_trunc('second', now()) + '2 s'");
-$node->sql("SELECT pg_sleep_until('$start'::timestamptz + '0.7 s'); SELECT count(*) FROM t;" . "SELECT pg_logical_emit_message(true, '', '');" x 25);
+$node->sql("SET bulk_io.priority = client; SELECT pg_sleep_until('$start'::timestamptz + '0.7 s'); SELECT count(*) FROM t;" . "SELECT pg_logical_emit_message(true, '', '');" x 25);
 my $span = "tstzrange('$start', NULL)";
 $node->wait_ok("sum(commits) = 25 AND sum(reads) > 1000 FROM bulk_io_latency WHERE duration = 1000 AND started_at <@ $span", 'each commit is counted once');
 is($node->sql("SELECT bool_and(commit_p50 BETWEEN 1.6 AND commit_p99 AND commit_p99 <= commit_max) FROM bulk_io_latency WHERE started_at <@ $span"),
