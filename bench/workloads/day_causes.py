@@ -23,7 +23,7 @@ LAG_SECONDS = 1
 
 CRAWL = Volume(10, 1, service_ms=0.7)
 STALLS = """
-    SELECT id, extract(epoch FROM started_at)::float8 AS start, extract(epoch FROM finished_at)::float8 AS end,
+    SELECT id, date_part('epoch', started_at) AS start, date_part('epoch', finished_at) AS end,
            cause, command, longest_wait, evidence, coalesce(indrelid::regclass, relation)::text AS name
     FROM bulk_io_stalls LEFT JOIN pg_index ON indexrelid = relation WHERE id > {after}"""
 FILES = "SELECT relfilenode::text AS file FROM pg_class WHERE relname LIKE 'big%'"
@@ -67,10 +67,8 @@ def causes(bench: Bench) -> None:
         raise UnsupportedError("only a simulated flusher says when it writes")
     table = Table(bench)
     device = SlowDevice(bench, day.VOLUME_BYTES)
-    cluster = bench.cluster(
-        {**bench.ours(day.PRODUCTION), "bulk_io.enabled": "off", "autovacuum_naptime": "2s", "checkpoint_timeout": "1h"},
-        disk=device.path,
-    )
+    watching = {"bulk_io.enabled": "off", "autovacuum_naptime": "2s", "checkpoint_timeout": "1h"}
+    cluster = bench.cluster(bench.ours({**day.PRODUCTION, **watching}), disk=device.path)
 
     def crawl(_: Cluster) -> None:
         device.set(CRAWL)

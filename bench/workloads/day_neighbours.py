@@ -1,7 +1,7 @@
 """Bulk work beside other clients than the usual ones: readers, hardly any, or one that waits for its lock."""
 
-from concurrent.futures import ThreadPoolExecutor
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -53,9 +53,9 @@ def beside_heartbeat(bench: Bench) -> None:
 
 def with_waiter(bench: Bench) -> None:
     def change_one_row(cluster: Cluster) -> None:
-        began = "SELECT 1 FROM pg_stat_activity WHERE query LIKE 'UPDATE big%' AND backend_xid IS NOT NULL"
+        is_reached = "SELECT xmax <> 0 OR ctid > '(1,0)' FROM big WHERE id = 3"
         with cluster.connect() as session:
-            wait_until(lambda: session.rows(f"{began} UNION SELECT 1 FROM big WHERE id = 3 AND xmax <> 0"), "the UPDATE")
+            wait_until(lambda: session.value(is_reached), "the UPDATE")
             session.run("UPDATE big SET tag = '' WHERE id = 3")
 
     def work(cluster: Cluster) -> None:
@@ -77,8 +77,8 @@ def restore_alone(bench: Bench) -> None:
     def prepare(cluster: Cluster) -> None:
         table.load(cluster)
         for part in range(RESTORED_TABLES):
-            cluster.sql.run(f"CREATE TABLE part_{part} AS TABLE big WITH NO DATA")
-            cluster.sql.run(f"INSERT INTO part_{part} SELECT * FROM big WHERE id % {RESTORED_TABLES} = {part}")
+            rows = f"SELECT * FROM big WHERE id % {RESTORED_TABLES} = {part}"
+            cluster.sql.run(f"CREATE TABLE part_{part} AS {rows}")
             cluster.sql.run(f"ALTER TABLE part_{part} ADD PRIMARY KEY (id)")
         tool(cluster, "pg_dump", "--table=part_*", "--format=custom", "--compress=0", f"--file={archive}")
 

@@ -34,7 +34,7 @@ def demo(bench: Bench) -> None:
 
     def measure(side: str) -> Sample:
         bench.say(f"{SECONDS} s {side} the extension (bulk_io.enabled = {SIDES[side]})")
-        settings = {**bench.ours(day.PRODUCTION), "bulk_io.enabled": SIDES[side]}
+        settings = bench.ours({**day.PRODUCTION, "bulk_io.enabled": SIDES[side]})
         cluster = bench.cluster(settings, disk=device.path)
         day.prepare(bench, chosen, cluster, is_tuned=False)
         cluster.sql.run("SELECT bulk_io_reset()")
@@ -54,7 +54,7 @@ def demo(bench: Bench) -> None:
     bench.report(trials, "time", ("the COPY's time", "s"), sides=("without", "with"))
 
     labels = ("seconds from the start of COPY", "slowest transaction, ms")
-    title = f"A COPY beside 200 transactions a second, on a simulated volume of {chosen.volume.iops:,.0f} IOPS"
+    title = f"COPY beside 200 transactions a second, on a simulated volume of {chosen.volume.iops:,.0f} IOPS"
     print(f"\n{title}\n{plots.bars(*labels, curves(BAR_SECONDS))}\n\n{STALLS};\n")
     for side, rows in stalls.items():
         print(f"{side.capitalize()} the extension:\n{_as_text(rows)}\n")

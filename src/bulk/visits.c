@@ -81,6 +81,12 @@ visits_reserve(void)
 }
 
 static void
+on_request(void)
+{
+	slots[MyProcNumber].answered_at = clock_ms();
+}
+
+static void
 on_visit(void)
 {
 	slots[MyProcNumber].visited_at = clock_ms();
@@ -98,7 +104,7 @@ void
 visits_install(void (*visit) (void))
 {
 	visitor = visit;
-	if (!safe_point_install(on_visit, &slots[MyProcNumber].answered_at, timer_problem == NULL))
+	if (!safe_point_install(on_visit, on_request, timer_problem == NULL))
 		return;
 	on_shmem_exit(leave, 0);
 	(void) visits_take_from_workers();
@@ -217,11 +223,17 @@ is_worth_visiting(int number, int pid, uint32 event)
 	if (event == WAIT_EVENT_CLIENT_READ)
 		return slots[number].work_slot != 0;
 
-	/* A leader can do nothing but wait for its workers, and a backup for its client. */
+	/*
+	 * A leader can do nothing but wait for its workers, and a backup for its
+	 * client.
+	 */
 	if (class == PG_WAIT_IPC)
 		return GetPGProcByNumber(number)->lockGroupLeader != NULL;
 
-	/* Or it is in a sleep that has no event, such as a PL function's, which the signal would end. */
+	/*
+	 * Or it is in a sleep that has no event, such as a PL function's, which
+	 * the signal would end.
+	 */
 	if (event == 0)
 		return !kernel_file_process_sleeps(pid);
 	return class == PG_WAIT_IO || class == PG_WAIT_LWLOCK || event == WAIT_EVENT_CLIENT_WRITE;

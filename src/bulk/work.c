@@ -241,7 +241,10 @@ visit_leader(void)
 	if (pacer_is_at_work())
 		return false;
 
-	/* What has gone unmeasured may be the I/O of any number of other statements. */
+	/*
+	 * What has gone unmeasured may be the I/O of any number of other
+	 * statements.
+	 */
 	if (!statement.is_measured && (kind.name == NULL || clock_ms() - last_bulk_visit > LONGEST_GAP_MS))
 	{
 		memset(&own, 0, sizeof(own));

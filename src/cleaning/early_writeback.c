@@ -48,7 +48,7 @@
 #define TAIL_BLOCKS (16 * 1024 * 1024 / BLCKSZ)
 
 /* Bulk work waits while the sweeps have more than this to send. */
-#define BEHIND_BLOCKS (8 * 1024 * 1024 / BLCKSZ)
+#define BEHIND_BLOCKS (8.0 * 1024 * 1024 / BLCKSZ)
 
 typedef struct SharedStatus
 {
@@ -184,7 +184,7 @@ judge_backlog(void)
 	bool		is_due = early_writeback_is_due(&flusher, totals.cached_pages, time);
 
 	pg_atomic_write_u32(&shared->stands_aside, is_due && early_writeback_is_wasteful(&flusher, &costs, evictions.rate, totals.cached_spread));
-	pg_atomic_write_u32(&shared->is_behind, totals.cached_pages > (double) (tails + BEHIND_BLOCKS));
+	pg_atomic_write_u32(&shared->is_behind, totals.cached_pages > (double) tails + BEHIND_BLOCKS);
 	pacer.pressure = early_writeback_pressure(&flusher, totals.cached_pages, time);
 	sweep.drain.plausible = (int64) totals.cached_pages;
 	return is_due;

@@ -40,7 +40,8 @@ typedef struct SharedPreallocator
 	slock_t		mutex;
 	int64		files_made;
 	WalFailure	failure;		/* of the last attempt */
-	XLogRecPtr	ready_until;	/* where the file that is being made begins, or 0 */
+	XLogRecPtr	ready_until;	/* where the file that is being made begins,
+								 * or 0 */
 	double		asked_at;		/* by bulk work */
 } SharedPreallocator;
 

@@ -34,7 +34,6 @@
 #include <time.h>
 
 #include "access/parallel.h"
-#include "base/clock.h"
 #include "libpq/libpq.h"
 #include "server/compat.h"
 #include "server/safe_point.h"
@@ -76,13 +75,13 @@ static MemoryContextCallback childs_callback = {on_child_deleted};
 static MemoryContextCallback parents_callback = {on_reset};
 static MemoryContext messages;
 static void (*visitor) (void);
+static void (*answerer) (void);
 
 static timer_t timer;
 static bool has_timer;
 static volatile sig_atomic_t timer_is_set;
 static volatile sig_atomic_t misses;
 static volatile double cut_nap_time;
-static volatile double *answered_at;
 
 static bool follows_message;
 
@@ -91,7 +90,10 @@ static const PQcommMethods *next_methods;
 static void
 add_child(void)
 {
-	/* Core keeps the one that it has just deleted, so only the first can fail. */
+	/*
+	 * Core keeps the one that it has just deleted, so only the first can
+	 * fail.
+	 */
 	MemoryContext child = AllocSetContextCreate(messages, "bulk_io safe point", ALLOCSET_SMALL_SIZES);
 
 	MemoryContextRegisterResetCallback(child, &childs_callback);
@@ -159,7 +161,7 @@ on_signal(SIGNAL_ARGS)
 	if (proc_exit_inprogress)
 		return;
 	timer_is_set = false;
-	*answered_at = clock_ms();
+	answerer();
 	if (is_napping)
 		cut_nap_time += vacuum_this_nap_time();
 	if (vacuum_nap_time() == 0 || (is_napping && InterruptHoldoffCount == 0) || bears_wake_up(event))
@@ -197,7 +199,7 @@ safe_point_try_timer(void)
 }
 
 bool
-safe_point_install(void (*visit) (void), volatile double *answered, bool may_use_timer)
+safe_point_install(void (*visit) (void), void (*answer) (void), bool may_use_timer)
 {
 	/* The first call creates the context. */
 	ProcessParallelMessages();
@@ -208,7 +210,7 @@ safe_point_install(void (*visit) (void), volatile double *answered, bool may_use
 		return false;
 
 	visitor = visit;
-	answered_at = answered;
+	answerer = answer;
 	add_child();
 	pqsignal(VISIT_SIGNAL, on_signal);
 	has_timer = may_use_timer && create_timer();
@@ -257,7 +259,10 @@ safe_point_allows_sleep(void)
 {
 	bool		is_on_condition_variable = MyProc->cvWaitLink.next != 0 || MyProc->cvWaitLink.prev != 0;
 
-	/* The one holdoff is that of ProcessParallelMessages(); each LWLock would add another. */
+	/*
+	 * The one holdoff is that of ProcessParallelMessages(); each LWLock would
+	 * add another.
+	 */
 	Assert(InterruptHoldoffCount == 1 && CritSectionCount == 0);
 	return !is_on_condition_variable && MyProc->waitLock == NULL && !follows_message && !pgaio_have_staged() && !proc_exit_inprogress;
 }

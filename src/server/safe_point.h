@@ -13,11 +13,11 @@
 /*
  * From now on, call "visit" when that has been asked for, and at some other
  * times.  Call it once, where an error may be raised and no parallel operation
- * is under way.  *answered gets the time at which each request arrives, which
+ * is under way.  The signal handler calls "answer" as each request arrives, which
  * is not before the process is out of its read or write.  Returns false if this
  * server has no such points.
  */
-extern bool safe_point_install(void (*visit) (void), volatile double *answered, bool may_use_timer);
+extern bool safe_point_install(void (*visit) (void), void (*answer) (void), bool may_use_timer);
 
 /* For system_call_problem(): 0 if a timer can be made and set. */
 extern int	safe_point_try_timer(void);

@@ -9,7 +9,8 @@
 typedef struct Evidence
 {
 	double		duration;
-	double		unit_time;		/* that the device takes for one when all is calm */
+	double		unit_time;		/* that the device takes for one when all is
+								 * calm */
 
 	/* The time that commits were seen waiting, in all and for a standby. */
 	double		commit_time;
@@ -25,7 +26,8 @@ typedef struct Evidence
 	double		work_units;		/* of the largest piece of bulk work */
 	bool		work_synced;
 
-	double		cache_units;	/* that left the kernel's cache, not by our doing */
+	double		cache_units;	/* that left the kernel's cache, not by our
+								 * doing */
 } Evidence;
 
 typedef enum Culprit

@@ -35,7 +35,10 @@ typedef struct SharedCounts
 	pg_atomic_uint64 slow_longest;
 	pg_atomic_uint64 slow_commits;
 
-	/* The last sums.  They are here so that a new worker counts nothing twice. */
+	/*
+	 * The last sums.  They are here so that a new worker counts nothing
+	 * twice.
+	 */
 	Counters	taken[WAIT_KINDS];
 
 	Counters	of_process[FLEXIBLE_ARRAY_MEMBER][WAIT_KINDS];

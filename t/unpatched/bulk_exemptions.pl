@@ -53,11 +53,12 @@ for my $what (sort keys %waiters)
 	my $offset = -s $node->logfile;
 	my $waiter = $node->begin($waiters{$what});
 
+	$node->wait_until("wait_event_type = 'Lock' FROM pg_stat_activity WHERE pid = $waiter->{pid}");
 	not_slowed_ok($node, $work, 'waits for one of its locks', "with a waiter for $what");
 	cmp_ok(scalar(() = substr($node->log_content, $offset) =~ /still waiting/g), '<=', 2, "a waiter for $what is left in peace");
 	cancel($node, $waiter);
+	slowed_ok($node, $work, "once the waiter for $what has gone, it is slowed again");
 }
-slowed_ok($node, $work, 'once the waiters have gone, it is slowed again');
 
 # DROP DATABASE waits for other sessions in fifty plain sleeps of 100 ms, each of which a signal would end.
 $node->sql('CREATE DATABASE occupied TEMPLATE template0');

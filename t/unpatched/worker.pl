@@ -111,6 +111,9 @@ sub activity
 	my ($switches) = slurp_file("/proc/$worker/status") =~ /^voluntary_ctxt_switches:\s*(\d+)/m;
 	return ($switches, $node->sql('SELECT buffers_written FROM bulk_io_totals'));
 }
+
+# The clients count as present for three seconds more.
+sleep 4;
 my $start = time;
 my @before = activity();
 sleep 2;
