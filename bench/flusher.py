@@ -3,6 +3,7 @@
 import ctypes
 import os
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from bench.system import sampling
 EXPIRY_SECONDS = 30
 VISIT_SECONDS = 5
 LOOK_SECONDS = 0.5
+RECLAIM_LOOKS = 7
 SYNC_FILE_RANGE_WRITE = 2
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -75,6 +77,29 @@ class _Flusher:
                 _write_back(paths[inode])
                 self._visits.append(Visit(Path(paths[inode]).name, began, time.time()))
             self._visited = time.monotonic()
+
+
+def _reclaimed_and_dirty() -> tuple[int, int]:
+    counts = {
+        name: int(value) for name, value in map(str.split, Path("/proc/vmstat").read_text().splitlines())
+    }
+    return counts["pgsteal_file"], counts["nr_dirty"]
+
+
+@contextmanager
+def under_reclaim() -> Iterator[list[tuple[float, float]]]:
+    """When the real kernel wrote back most of its cache as it reclaimed memory, which it does at any age."""
+    spans: list[tuple[float, float]] = []
+    looks: deque[tuple[float, int, int]] = deque(maxlen=RECLAIM_LOOKS)
+
+    def look() -> None:
+        looks.append((time.time(), *_reclaimed_and_dirty()))
+        (start, reclaimed_before, dirty_before), (end, reclaimed, dirty) = looks[0], looks[-1]
+        if reclaimed > reclaimed_before and dirty < dirty_before / 2:
+            spans.append((start, end))
+
+    with sampling(look, LOOK_SECONDS):
+        yield spans
 
 
 @contextmanager

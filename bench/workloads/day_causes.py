@@ -26,7 +26,9 @@ STALLS = """
     SELECT id, date_part('epoch', started_at) AS start, date_part('epoch', finished_at) AS end,
            cause, command, longest_wait, evidence, coalesce(indrelid::regclass, relation)::text AS name
     FROM bulk_io_stalls LEFT JOIN pg_index ON indexrelid = relation WHERE id > {after}"""
-FILES = "SELECT relfilenode::text AS file FROM pg_class WHERE relname LIKE 'big%'"
+FILES = """
+    SELECT relfilenode::text AS file, coalesce(indrelid, oid)::regclass::text AS name
+    FROM pg_class LEFT JOIN pg_index ON indexrelid = oid"""
 
 
 class Truth(NamedTuple):
@@ -94,7 +96,7 @@ def causes(bench: Bench) -> None:
     ]
     truths: list[Truth] = []
     rows: list[Row] = []
-    files: set[str] = set()
+    files: dict[str, str] = {}
 
     def work(_: Cluster) -> None:
         for step, cause, pause in steps:
@@ -104,15 +106,19 @@ def causes(bench: Bench) -> None:
             time.sleep(bench.pick(pause, 2))
             # A rewrite takes the name from a relation's old file.
             rows.extend(cluster.sql.rows(STALLS.format(after=max((row["id"] for row in rows), default=0))))
-            files.update(row["file"] for row in cluster.sql.rows(FILES))
+            files.update((row["file"], row["name"]) for row in cluster.sql.rows(FILES))
 
     chosen = day.Day(work, table.create, seconds=0, aftermath=0)
     day.prepare(bench, chosen, cluster, is_tuned=False)
     cluster.sql.run("SELECT bulk_io_reset()")
-    log, _, _, visits = day.live(bench, chosen, device, cluster)
-    for visit in visits:
-        if visit.name.split(".")[0] in files:
-            truths.append(Truth("kernel writeback", "big", visit.start, visit.end + LAG_SECONDS))
+    with flusher.under_reclaim() as reclaims:
+        log, _, _, visits = day.live(bench, chosen, device, cluster)
+    truths += [Truth("kernel writeback", "big", *span) for span in reclaims]
+    truths += [
+        Truth("kernel writeback", files[visit.name], visit.start, visit.end + LAG_SECONDS)
+        for visit in visits
+        if visit.name in files
+    ]
 
     felt = felt_stalls(log)
     found = [[row for row in rows if _overlaps(row, start, end)] for start, end in felt]
