@@ -44,6 +44,9 @@
 #define PERIOD_USECS (2 * USECS_PER_SEC)
 #define ACTIVE_TRANSACTIONS 8
 
+/* A commit counts once more for each so long, or a load that is being starved would pass for none. */
+#define STARVED_USECS 250000
+
 /* Transactions, in the latest period that had any and the one before. */
 typedef struct Recent
 {
@@ -82,7 +85,7 @@ static bool stays_away;
 /* The start of the last statement that was bulk work. */
 static TimestampTz bulk_statement;
 
-static bool transaction_did[SIGNAL_READS + 1];
+static uint64 transaction_weight[SIGNAL_READS + 1];
 
 static Size
 slots_size(void)
@@ -185,7 +188,7 @@ clients_note_read(void)
 	{
 		add(&slot->blocks_read, blocks);
 		wait_counts_add_reads(blocks, process_read_time() - timed);
-		transaction_did[SIGNAL_READS] = true;
+		transaction_weight[SIGNAL_READS] = 1;
 	}
 	counted += blocks;
 	timed = process_read_time();
@@ -210,7 +213,7 @@ end_commit(Slot *slot)
 		pg_atomic_write_u64(&slot->longest_commit, now - began);
 	slot->commit_began = 0;
 	wait_counts_add_commit((double) began / 1000, (double) now / 1000);
-	transaction_did[SIGNAL_COMMITS] = true;
+	transaction_weight[SIGNAL_COMMITS] = 1 + (now - began) / STARVED_USECS;
 }
 
 static uint64
@@ -225,7 +228,7 @@ transactions_in(Recent *recent, uint64 period)
 
 /* A procedure can commit for hours within one statement. */
 static void
-count_transaction(Recent *recent)
+count_transaction(Recent *recent, uint64 weight)
 {
 	uint64		period = Max(GetCurrentStatementStartTimestamp(), GetCurrentTransactionStartTimestamp()) / PERIOD_USECS;
 
@@ -235,7 +238,7 @@ count_transaction(Recent *recent)
 		pg_atomic_write_u64(&recent->in_period, 0);
 		pg_atomic_write_u64(&recent->period, period);
 	}
-	add(&recent->in_period, 1);
+	add(&recent->in_period, weight);
 }
 
 static bool
@@ -269,11 +272,11 @@ on_transaction(XactEvent event, void *arg)
 
 	dirty_files_note_transaction();
 	clients_note_read();
-	for (size_t signal = 0; signal < lengthof(transaction_did); signal++)
+	for (size_t signal = 0; signal < lengthof(transaction_weight); signal++)
 	{
-		if (transaction_did[signal])
-			count_transaction(&slot->recent[signal]);
-		transaction_did[signal] = false;
+		if (transaction_weight[signal] > 0)
+			count_transaction(&slot->recent[signal], transaction_weight[signal]);
+		transaction_weight[signal] = 0;
 	}
 	slot->is_bulk = stays_away || is_never_client();
 }

@@ -57,7 +57,7 @@ shortages_ok(
 
 prepare_ring($node);
 $node->disturb(malloc => 'ENOMEM', process => 'VACUUM');
-is($node->messages(RING_COMMAND), '', 'write-behind steps aside without memory');
+is($node->messages('SET bulk_io.priority = client; ' . RING_COMMAND), '', 'write-behind steps aside without memory');
 is(scalar $node->calls('malloc'), 1, 'and asks for it only once');
 recovers_ok($node, 'write-behind');
 

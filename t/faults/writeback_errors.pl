@@ -94,11 +94,17 @@ for my $error (qw(ENOSYS EOPNOTSUPP EINVAL EPERM))
 	{
 		my ($prepare, $command) = @{ $cases{$case} };
 
-		$prepare->($node);
-		$node->disturb(writeback => $error);
-		$node->disturb(writeback_wait => $error);
-		$node->disturb(fsync => 'watch');
-		is($node->messages("$command; CHECKPOINT"), '', "$case: a file system may refuse with $error");
+		# The kernel's own writeback may leave nothing to drain.
+		for (1 .. 3)
+		{
+			$prepare->($node);
+			$node->disturb(writeback => $error);
+			$node->disturb(writeback_wait => $error);
+			$node->disturb(fsync => 'watch');
+			is($node->messages("$command; CHECKPOINT"), '', "$case: a file system may refuse with $error");
+			last if $node->calls('writeback');
+			$node->heal;
+		}
 		ok($node->calls('writeback') && $node->calls('fsync'), "$case, $error: the file is synced all the same");
 		recovers_ok($node, "$case, $error");
 	}

@@ -24,7 +24,10 @@ sub prepare
 	$node->sql('CHECKPOINT');
 	$contents = $node->sql(CONTENTS);
 	meter_wal($node);
-	@load = (start_clients($node), $node->begin(FLOOD));
+
+	# In short transactions, since a concurrent index build waits for each snapshot.
+	my $batch = FLOOD =~ s/^SELECT/PERFORM/r =~ s/1e9/500/r;
+	@load = (start_clients($node), $node->begin("SET bulk_io.priority = bulk; DO \$\$ BEGIN LOOP $batch; COMMIT; END LOOP; END \$\$"));
 	return;
 }
 

@@ -2,7 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use BulkIO::BulkWork qw(FLOOD launch_metered start_clients start_tool cancel slowed_ok not_slowed_ok);
+use BulkIO::BulkWork qw(FLOOD launch_metered meter_wal start_clients start_tool cancel slowed_ok not_slowed_ok);
 use BulkIO::Client qw(let_worker_look);
 use PostgreSQL::Test::Utils ();
 use Test::More;
@@ -23,6 +23,14 @@ not_slowed_ok($node, $alone[0], 'No clients', 'beside other bulk work alone');
 cancel($node, $_) for @alone;
 
 my $clients = start_clients($node);
+
+# The one client now commits less often than a heartbeat would.
+$node->disturb(fdatasync => 'delay', ms => 1100, file => 'pg_wal/0*');
+$node->wait_for('it has for a while', sub { $node->calls('fdatasync') > 5 });
+my $starving = $node->begin($flood);
+$node->wait_ok("count(*) = 1 FROM bulk_io_activity WHERE pid = $starving->{pid} AND not_slowed_reason IS NULL", 'a starved client counts as busy');
+meter_wal($node);
+cancel($node, $starving);
 
 sub check_exemption
 {

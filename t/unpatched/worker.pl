@@ -106,20 +106,18 @@ for my $how (qw(timed_checkpoint checkpoint))
 	ok(!defined $drained || $drained >= 1000 * 8192, "$how: the cache is drained");
 }
 
-sub activity
+sub switches
 {
-	my ($switches) = slurp_file("/proc/$worker/status") =~ /^voluntary_ctxt_switches:\s*(\d+)/m;
-	return ($switches, $node->sql('SELECT buffers_written FROM bulk_io_totals'));
+	return (slurp_file("/proc/$worker/status") =~ /^voluntary_ctxt_switches:\s*(\d+)/m)[0];
 }
 
-# The clients count as present for three seconds more.
+# In so small a pool any query reads, and its session then counts as a client for three seconds.
+my $written = $node->sql('SELECT buffers_written FROM bulk_io_totals');
 sleep 4;
-my $start = time;
-my @before = activity();
+my ($start, $before) = (time, switches());
 sleep 2;
-my @after = activity();
-cmp_ok($after[0] - $before[0], '<=', 10 * (time - $start + 1), 'an idle worker wakes at most ten times a second');
-is($after[1], $before[1], 'and writes nothing');
+cmp_ok(switches() - $before, '<=', 10 * (time - $start + 1), 'an idle worker wakes at most ten times a second');
+is($node->sql('SELECT buffers_written FROM bulk_io_totals'), $written, 'and writes nothing');
 
 # Core must finish by itself.
 $node->restart_with(shared_buffers => '128MB', 'bulk_io.max_write_rate' => '8kB');
