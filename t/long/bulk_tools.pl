@@ -59,7 +59,12 @@ $node->sql('CHECKPOINT');
 chill($node, $_) for qw(a b);
 tool_ok('dump', qw(pg_dump --jobs 2 --format directory --table a --table b --file), "$folder/dump");
 $node->sql('CREATE DATABASE restored');
-tool_ok('copy', qw(pg_restore --jobs 2 --dbname restored), "$folder/dump");
+
+# With jobs, it truncates each table in the transaction that loads it.
+my $locked = watch_for($node, "kind = 'copy' AND not_slowed_reason LIKE '%exclusive lock%'");
+tool_ok('index build', qw(pg_restore --jobs 2 --dbname restored), "$folder/dump");
+is($node->finish($locked), '', 'but not while it had a table locked');
+tool_ok('copy', qw(pg_restore --clean --dbname restored), "$folder/dump");
 is($node->sql(CONTENTS, 'restored'), $contents, 'the restored tables are whole');
 
 chill($node, $_) for qw(a b);
