@@ -15,12 +15,16 @@ $node->sql('CREATE TABLE t AS SELECT 1 AS n');
 # As a COPY, it is bulk work from its start.
 my $flood = 'COPY (' . FLOOD . ") TO '/dev/null'";
 
-# The second does nothing but commit.
-my @alone = map { $node->begin($_) } $flood,
-  q{SET application_name = pg_restore; DO $$ BEGIN LOOP PERFORM pg_logical_emit_message(true, '', ''); COMMIT; END LOOP; END $$};
+# A session that goes by the name of a bulk tool, and does nothing but commit.
+my $script = PostgreSQL::Test::Utils::tempdir() . '/commit.sql';
+PostgreSQL::Test::Utils::append_to_file($script, "SELECT pg_logical_emit_message(true, '', '')");
+my $restore = start_tool($node, qw(pgbench -n -T3600 -f), $script, 'application_name=pg_restore');
+$node->wait_for('it has committed', sub { $node->calls('fdatasync') > 50 });
+my $alone = $node->begin($flood);
 let_worker_look();
-not_slowed_ok($node, $alone[0], 'No clients', 'beside other bulk work alone');
-cancel($node, $_) for @alone;
+not_slowed_ok($node, $alone, 'No clients', 'beside other bulk work alone');
+cancel($node, $alone);
+$restore->kill_kill;
 
 my $clients = start_clients($node);
 

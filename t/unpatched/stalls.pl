@@ -63,7 +63,8 @@ sub fill_cache
 }
 
 $node->sql('SELECT pg_sleep(1.6)');
-my $row = stall_ok('unknown', 'nobody is blamed for a slow disk', \&hold_commit);
+my $trickle = q{COPY (SELECT pg_logical_emit_message(false, '', 'x'), pg_sleep(0.02) FROM generate_series(1, 20)) TO '/dev/null'};
+my $row = stall_ok('unknown', 'nobody is blamed for a slow disk, not even bulk work that ran', sub { hold_commit(sub { $node->sql($trickle) }) });
 cmp_ok($row->{longest_wait}, '>=', STALL_MS, 'the longest wait is whole');
 cmp_ok($row->{commits_delayed}, '>=', 1, 'the commit is counted');
 is_deeply([ @$row{qw(pid command relation)}, !!$row->{enabled} ], [ undef, undef, undef, '' ], 'the row says that the extension was off');
