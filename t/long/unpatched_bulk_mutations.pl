@@ -18,7 +18,10 @@ run_mutants(
 	'no look at statement_timeout' => [ $rules, 'if (get_timeout_active(STATEMENT_TIMEOUT))', 'if (false)', $exemptions, 'statement_timeout' ],
 	'no look at transaction_timeout' => [ $rules, 'if (transaction_timeout_is_active())', 'if (false)', $exemptions, 'transaction_timeout' ],
 	'a sleep despite an exemption' => [ 'src/bulk/rest.c', 'while (work->exemption == NULL)', 'while (true)', $exemptions, 'it does not sleep' ],
-	'bulk work that counts as a client' => [ 'src/pace/clients.c', ' || session_is_bulk();', ';', $exemptions, 'beside other bulk work alone' ],
+	'bulk work that counts as a client' => [
+		'src/pace/clients.c', 'if ((event == XACT_EVENT_PRE_PREPARE || commit_will_flush()) && is_client(slot))', 'if (commit_will_flush())',
+		$exemptions, 'beside other bulk work alone'
+	],
 	'no look at wraparound' => [ $rules, 'if (vacuum_must_prevent_wraparound())', 'if (false)', $vacuum, 'wraparound' ],
 	'no look at the free workers' => [ $rules, '&& vacuum_workers_are_all_busy())', '&& false)', $vacuum, 'no worker is free' ],
 	'no look at the dead rows' => [ $rules, 'if (visits_table_falls_behind(work->relid))', 'if (false)', $vacuum, 'gains dead rows' ],

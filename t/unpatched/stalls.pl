@@ -63,7 +63,7 @@ sub fill_cache
 }
 
 $node->sql('SELECT pg_sleep(1.6)');
-my $trickle = q{COPY (SELECT pg_logical_emit_message(false, '', 'x'), pg_sleep(0.02) FROM generate_series(1, 20)) TO '/dev/null'};
+my $trickle = q{COPY (SELECT pg_logical_emit_message(false, '', 'x'), (SELECT count(*) FROM generate_series(i, 100000)) FROM generate_series(1, 30) AS i) TO '/dev/null'};
 my $row = stall_ok('unknown', 'nobody is blamed for a slow disk, not even bulk work that ran', sub { hold_commit(sub { $node->sql($trickle) }) });
 cmp_ok($row->{longest_wait}, '>=', STALL_MS, 'the longest wait is whole');
 cmp_ok($row->{commits_delayed}, '>=', 1, 'the commit is counted');
