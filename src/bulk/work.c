@@ -21,6 +21,7 @@
 #include "catalog/objectaccess.h"
 #include "engine/dirty_files.h"
 #include "executor/executor.h"
+#include "executor/instrument.h"
 #include "pace/clients.h"
 #include "parser/parsetree.h"
 #include "replication/logicalworker.h"
@@ -73,6 +74,7 @@ static struct
 	Kind		command;		/* while that runs */
 	Oid			relation;
 	bool		changes_relation;
+	uint64		wal_before;
 	bool		is_measured;
 	double		bytes;
 	Usage		of_workers;		/* that core has yet to add to ours */
@@ -92,6 +94,7 @@ follow_statement(void)
 		return;
 	memset(&statement, 0, sizeof(statement));
 	statement.began = GetCurrentStatementStartTimestamp();
+	statement.wal_before = pgWalUsage.wal_bytes;
 }
 
 /* The first that it changes says most about a statement, or else the first that it reads. */
@@ -241,13 +244,13 @@ visit_leader(void)
 	if (pacer_is_at_work())
 		return false;
 
-	/*
-	 * What has gone unmeasured may be the I/O of any number of other
-	 * statements.
-	 */
+	/* What has gone unmeasured may be other statements', but for some WAL. */
 	if (!statement.is_measured && (kind.name == NULL || clock_ms() - last_bulk_visit > LONGEST_GAP_MS))
 	{
+		double		wal = Min(own.of[USAGE_WAL], (double) (pgWalUsage.wal_bytes - statement.wal_before));
+
 		memset(&own, 0, sizeof(own));
+		own.of[USAGE_WAL] = wal;
 		memset(&all, 0, sizeof(all));
 		work.kind = NULL;
 	}

@@ -189,8 +189,8 @@ for my $cases (
 		[ qr/dead rows/, autovacuum => 'VACUUM', qr/autovacuum_vacuum_scale_factor/ ],
 		[ qr/its locks/, statement => 'UPDATE', qr/log_lock_waits/ ],
 		[ qr/a pin/, backup => 'COPY', qr/concurrent index build/ ],
-		[ qr/No clients/, statement => 'COPY', qr/bulk_io.priority = bulk/ ],
-		[ qr/leader/, statement => 'SELECT', qr/bulk_io.priority = bulk/ ],
+		[ qr/No clients/, statement => 'COPY', qr/so few transactions/ ],
+		[ qr/leader/, statement => 'SELECT', qr/without parallel workers/ ],
 		[ qr/^$/, autovacuum => 'VACUUM', qr/autovacuum_vacuum_cost_delay/ ],
 		[ qr/^$/, backup => '', qr/--max-rate/ ]
 	],

@@ -95,8 +95,10 @@ $row = stall_ok(
 	'and a statement',
 	sub {
 		$node->disturb(fdatasync => 'meter', ms => 3, file => 'pg_wal/0*');
+		my $position = $node->sql('SELECT pg_current_wal_insert_lsn()');
 		$update = $node->begin('UPDATE t SET n = (' . FLOOD . ') WHERE id = 1');
 		$node->wait_until('max(commit_max) >= ' . STALL_MS / 3 . " FROM bulk_io_latency WHERE duration = 1000 AND statement_bytes > 0 AND started_at > now() - interval '2 s'");
+		$node->wait_until("pg_current_wal_flush_lsn() - '$position' > 6e7");
 		cancel($node, $update);
 	});
 is_deeply([ @$row{qw(pid command relation)} ], [ $update->{pid}, 'UPDATE', 't' ], 'with its command and its relation');
