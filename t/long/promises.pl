@@ -27,6 +27,9 @@ my %settings = (
 	stagger_fpw => 'on',
 	history_size => 100);
 
+# What has changed, with a step in the changelog: the setting has a third value, which is its default.
+use constant ANNOUNCED => 'bulk_io.cleaner|on||bool|sighup|off||';
+
 my %history_formats = ('1.0' => 2, '1.1' => 4);
 my %added_settings = ('1.1' => { yield => 'off', max_shutdown_time => 0, max_recovery_time => 0 });
 my $members = q{pg_depend WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'bulk_io_elevator')};
@@ -154,7 +157,7 @@ sub works_ok
 {
 	my ($node, $release, $name) = @_;
 
-	is(missing($release->{interface}, interface($node)), '', "$name: the settings, views and functions are as they were");
+	is(missing($release->{interface}, interface($node)), ANNOUNCED, "$name: the settings, views and functions are as they were");
 	is(missing($release->{history}, history($node)), '', "$name: the history is whole");
 	is($node->messages(join '', map { "TABLE $_;" } @{ $release->{views} }), '', "$name: the user's views work");
 
