@@ -34,7 +34,9 @@ PROMOTION = "promotion until pg_control has the timeline"
 AFTERWARDS = "worst transaction after the work"
 REQUESTS = "writes to the device"
 WRITTEN = "written to the device"
-OF_WORK = ("p99", "worst transaction", AFTERWARDS, "the work's time", WRITTEN)
+TIME = "the work's time"
+OVER_CALM = "p99 over its calm level"
+OF_WORK = ("p99", "p99.9", "worst transaction", AFTERWARDS, TIME, WRITTEN)
 
 
 def _day_row(title: str, kind: str, label: str) -> Row:
@@ -84,20 +86,12 @@ TABLES = {
         STOCK | TUNED | OURS,
         [
             _day_row("p99 with no bulk work", "none", "p99"),
-            _day_row("p99 during an autovacuum", "autovacuum", "p99"),
-            _day_row("the worst transaction after a `COPY`", "copy", AFTERWARDS),
-            _day_row("the same after an `UPDATE`", "update", AFTERWARDS),
-            _day_row("the same after a `VACUUM`", "vacuum", AFTERWARDS),
-            _day_row("the worst during `CHECKPOINT`s on a young cluster", "young", "worst transaction"),
-        ],
-        detailed=False,
-    ),
-    "losses": Table(
-        STOCK | TUNED | OURS,
-        [
-            _day_row("p99 from the start of the `COPY`", "copy", "p99"),
-            _day_row("the time that it takes", "copy", "the work's time"),
-            _day_row("writes to the device with no bulk work", "none", REQUESTS),
+            _day_row("p99 with an autovacuum", "autovacuum", "p99"),
+            _day_row("p99 with an index build", "index", "p99"),
+            _day_row("p99 with a `COPY`", "copy", "p99"),
+            _day_row("the time of that `COPY`", "copy", TIME),
+            _day_row("p99 with a large `UPDATE`", "update", "p99"),
+            _day_row("the time of that `UPDATE`", "update", TIME),
         ],
         detailed=False,
     ),
@@ -109,10 +103,38 @@ TABLES = {
             *_day_rows("`UPDATE`", "update", *OF_WORK),
             *_day_rows("`VACUUM`", "vacuum", *OF_WORK),
             *_day_rows("autovacuum", "autovacuum", *OF_WORK),
+            *_day_rows("index build", "index", *OF_WORK),
             *_day_rows("young cluster", "young", "p99", "worst transaction"),
-            *_day_rows("clients flat out", "saturated", "throughput"),
-            *_day_rows("`COPY` with no clients", "idle", "the work's time"),
         ],
+    ),
+    "readers": Table(
+        STOCK | OURS,
+        [
+            *_day_rows("a dump on 150 IOPS", "dump-readers-150", "p99", OVER_CALM, TIME),
+            *_day_rows("a dump on 3,000 IOPS", "dump-readers-3000", "p99", OVER_CALM, TIME),
+            *_day_rows("a backup on 3,000 IOPS", "backup-readers-3000", "p99", OVER_CALM, TIME),
+        ],
+    ),
+    "day-harm": Table(
+        STOCK | CONTROL | OURS,
+        [
+            _day_row("`COPY` with no clients", "idle", TIME),
+            _day_row("`pg_restore` with no clients", "restore", TIME),
+            _day_row("`COPY` on a disk with room for both", "room", TIME),
+            _day_row("`COPY` beside a heartbeat", "heartbeat", TIME),
+            _day_row("`UPDATE` with a waiter", "waiter", TIME),
+            _day_row("short statements, flat out", "short", "throughput"),
+            _day_row("a table's size after a run of updates", "bloat", "the table and its indexes"),
+        ],
+    ),
+    "causes": Table(
+        {"ours": "under `bulk_io.enabled = off`"},
+        _as_labelled(
+            "day-causes@17",
+            "stalls over 250 ms",
+            "of those, without a row",
+            "with the true cause and relation",
+        ),
     ),
     "checkpoint": Table(
         STOCK | CONTROL | TUNED | OURS,
