@@ -69,10 +69,11 @@ void
 check_causes(void)
 {
 	const Evidence crowd = innocent_crowd();
+	const Evidence nothing = {.unit_time = crowd.unit_time};
 	double		much = crowd.duration / crowd.unit_time * random_between(1, 20);
 	Evidence	evidence = crowd;
 
-	REQUIRE(cause_of(&(Evidence) {.unit_time = crowd.unit_time}) == CULPRIT_NONE);
+	REQUIRE(cause_of(&nothing) == CULPRIT_NONE);
 	REQUIRE(cause_of(&evidence) == CULPRIT_NONE);
 	evidence.standby_time = 0.9 * evidence.commit_time;
 	REQUIRE(cause_of(&evidence) == CULPRIT_STANDBY);

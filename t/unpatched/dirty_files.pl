@@ -160,14 +160,22 @@ $standby->stop('immediate');
 # A checkpoint that has only begun has synced nothing.
 my $checkpointer = $node->checkpointer_pid;
 $node->create_timer;
-$node->reconfigure('bulk_io.elevator' => 'off');
 $node->create_paged_table('slow', 2000);
-change($old[1]);
-$node->sql('SELECT pg_sleep(0.5)');
-$node->sql('SELECT time_out()');
-$node->wait_until("EXISTS (SELECT FROM pg_stat_activity WHERE pid = $checkpointer AND wait_event = 'CheckpointWriteDelay')");
-$node->reconfigure('bulk_io.elevator' => 'sorted');
-drains([ $old[1] ], 0, 'during a checkpoint');
+my $was_drained;
+
+# A file also leaves the list if writeback cleans it meanwhile.
+for (my $tries = 3; $tries > 0 && !$was_drained; $tries--)
+{
+	$node->reconfigure('bulk_io.elevator' => 'off');
+	$node->dirty('slow');
+	change($old[1]);
+	$node->sql('SELECT pg_sleep(0.5)');
+	$node->sql('SELECT time_out()');
+	$node->wait_until("EXISTS (SELECT FROM pg_stat_activity WHERE pid = $checkpointer AND wait_event = 'CheckpointWriteDelay')");
+	$node->reconfigure('bulk_io.elevator' => 'sorted');
+	$was_drained = drains([], 0, 'with a checkpoint begun')->{ $old[1] };
+}
+ok($was_drained, 'during a checkpoint: the drain gets the changed files');
 
 my $location = PostgreSQL::Test::Utils::tempdir_short;
 my @elsewhere;
