@@ -3,6 +3,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use BulkIO::Cluster;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 use constant { HOT => 1500, COLD => 5000, LIMIT => 'bulk_io.max_shutdown_time' };
@@ -95,34 +96,48 @@ ok(is_still_writing(), 'a recovery is estimated during one');
 $node->reconfigure('bulk_io.max_recovery_time' => 0);
 finish_checkpoint($id);
 
-# The keeper would need over a minute for these.
+sub is_behind { return scalar $node->status('max_shutdown_time') =~ /^f\|The estimate/ }
+
+# A batch that only drains is not delayed, and makes the disk seem fast.  So this
+# leaves nothing to drain, and enough scattered pages for the disk to be measured again.
+sub fall_behind
+{
+	$node->sql(
+		'SET enable_seqscan = off; UPDATE hot SET n = n + 1 WHERE id >= 0;
+		UPDATE cold SET n = n + 1 WHERE id = ANY (ARRAY(SELECT generate_series(0, 999, 2)))');
+	system_or_bail('sync', map { $node->data_dir . '/' . $node->sql("SELECT pg_relation_filepath('$_')") } qw(hot cold));
+	$node->wait_until('max(estimated_time) > 10000 FROM bulk_io_deadlines');
+	return;
+}
+
+# The keeper would need over a minute.
 $node->disturb(write => 'delay', ms => 50, file => 'base/*', process => 'keeper');
-$node->sql('SET enable_seqscan = off; UPDATE hot SET n = n + 1 WHERE id >= 0');
 $node->reconfigure(LIMIT, '1s');
-$node->wait_until('max(estimated_time) > 10000 FROM bulk_io_deadlines');
+fall_behind();
 $node->reconfigure('bulk_io.cleaner' => 'on');
 
-# A batch that only drains is not delayed, and makes the disk seem fast for a while.
-sub is_behind { return scalar $node->status('max_shutdown_time') =~ /^f\|The estimate/ }
 my $cleaned = 0;
 my $cleans = sub {
-	my ($was_behind, $before) = (is_behind(), $node->sql('SELECT pages_written FROM bulk_io_cleaner'));
+	fall_behind() unless is_behind();
+	my $before = $node->sql('SELECT pages_written FROM bulk_io_cleaner');
 
 	churn();
-	$cleaned += $node->sql('SELECT pages_written FROM bulk_io_cleaner') - $before if $was_behind && is_behind();
+	$cleaned += $node->sql('SELECT pages_written FROM bulk_io_cleaner') - $before if is_behind();
 	return $cleaned > COLD / 5;
 };
-ok(eval { $node->wait_for('the cleaner writes', $cleans); 1 }, 'the cleaner works while the keeper is behind');
+ok(eval { $node->wait_for('the cleaner writes', $cleans); 1 }, 'the cleaner works while the keeper is behind')
+  or diag $@;
 
 # At this rate a batch of the cleaner's would take minutes.
 $node->reconfigure('bulk_io.max_write_rate' => '8kB');
 churn();
+fall_behind();
 $kept = $node->calls('write');
 $node->wait_for('the keeper writes', sub { $node->calls('write') > $kept + 20 });
 $node->sql('SELECT time_out()');
-$node->wait_until('buffers_done > 0 FROM bulk_io_progress');
-ok(eval { $node->wait_for('the keeper is still behind', sub { churn() unless is_behind(); is_behind() }); 1 },
+ok(eval { $node->wait_until('buffers_done > 0 FROM bulk_io_progress'); 1 },
 	'neither a throttled cleaner nor a busy keeper keeps a checkpoint waiting');
+cmp_ok($node->calls('write') - $kept, '<', HOT / 2, 'the keeper had most of its work left');
 $node->heal;
 $node->reconfigure(LIMIT, 0, 'bulk_io.max_write_rate' => 0);
 
