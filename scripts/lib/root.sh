@@ -4,6 +4,7 @@
 # bootstrap_root SUITE MIRROR
 bootstrap_root() {
 	local settings
+	need_packages mmdebstrap debian-archive-keyring
 	# Reach the mirror in the way that this machine's apt is set up to.
 	settings=$(apt-config dump --no-empty Acquire::{http,https,Check-Date,Check-Valid-Until,Languages})
 	# This mode keeps its mounts out of the machine's namespace.
