@@ -28,19 +28,28 @@ is_cores_own(const char *function)
 	return function != NULL && (strcmp(function, "standard_ProcessUtility") == 0 || strcmp(function, "CheckpointDoChores") == 0);
 }
 
+/* A visit comes at any time, and what it reads in /proc is no part of the work that it interrupts. */
+static bool
+is_safe_point(const char *function)
+{
+	return function != NULL && strstr(function, "ParallelMessages") != NULL;
+}
+
 static bool
 is_for_extension(void)
 {
 	void	   *frames[MAX_FRAMES];
 	int			count = backtrace(frames, MAX_FRAMES);
+	bool		found = false;
 	Dl_info		place;
 
 	for (int i = 0; i < count && dladdr(frames[i], &place) != 0 && !is_cores_own(place.dli_sname); i++)
 	{
-		if (strstr(place.dli_fname, "/bulk_io_elevator.so") != NULL)
-			return true;
+		if (is_safe_point(place.dli_sname))
+			return false;
+		found |= strstr(place.dli_fname, "/bulk_io_elevator.so") != NULL;
 	}
-	return false;
+	return found;
 }
 
 static bool
