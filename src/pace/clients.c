@@ -330,7 +330,7 @@ clients_are_active(Signal signal, int pid)
 
 	for (int i = 0; i < MaxBackends; i++)
 	{
-		int			owner = GetPGProcByNumber(i)->pid;
+		int			owner = process_pid(GetPGProcByNumber(i));
 		Recent	   *recent = &slots[i].slot.recent[signal];
 
 		if (owner != 0 && owner != pid)

@@ -143,4 +143,15 @@ extern void ResourceOwnerRemember(ResourceOwner owner, Datum value, const Resour
 extern void ResourceOwnerForget(ResourceOwner owner, Datum value, const ResourceOwnerDesc *kind);
 #endif
 
+/* 0 if nobody has this PGPROC.  Before 17, one that exits leaves its pid and flags there. */
+static inline int
+process_pid(const volatile PGPROC *process)
+{
+#if PG_MAJORVERSION_NUM >= 17
+	return process->pid;
+#else
+	return process->procLatch.owner_pid;
+#endif
+}
+
 #endif							/* BULK_IO_COMPAT_H */

@@ -68,7 +68,7 @@ locks_may_have_waiter(void)
 	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
 	{
 		const volatile PGPROC *process = &ProcGlobal->allProcs[i];
-		uint32		event = process->pid != 0 ? process->wait_event_info : 0;
+		uint32		event = process_pid(process) != 0 ? process->wait_event_info : 0;
 
 		if (event == WAIT_EVENT_BUFFER_PIN || event == WAIT_EVENT_SAFE_SNAPSHOT ||
 			event == WAIT_EVENT_RECOVERY_CONFLICT_SNAPSHOT || event == WAIT_EVENT_RECOVERY_CONFLICT_TABLESPACE)

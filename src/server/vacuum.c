@@ -49,7 +49,7 @@ vacuum_workers_are_all_busy(void)
 	{
 		const volatile PGPROC *process = GetPGProcByNumber(i);
 
-		busy += process->pid != 0 && (process->statusFlags & PROC_IS_AUTOVACUUM) != 0;
+		busy += process_pid(process) != 0 && (process->statusFlags & PROC_IS_AUTOVACUUM) != 0;
 	}
 #if PG_MAJORVERSION_NUM >= 18
 	return busy >= Min(autovacuum_max_workers, autovacuum_worker_slots);

@@ -155,7 +155,7 @@ look_at_processes(Evidence *seen, double now, double weight)
 	for (int i = 0; i < (int) ProcGlobal->allProcCount; i++)
 	{
 		const volatile PGPROC *process = GetPGProcByNumber(i);
-		uint32		event = process->pid != 0 ? process->wait_event_info : 0;
+		uint32		event = process_pid(process) != 0 ? process->wait_event_info : 0;
 		double		commit_began = i < MaxBackends ? clients_commit_began(i) : 0;
 
 		makes_wal_file |= (event == WAIT_EVENT_WAL_INIT_WRITE || event == WAIT_EVENT_WAL_INIT_SYNC) && process != MyProc;

@@ -24,6 +24,8 @@ run_mutants(
 	],
 	'no look at wraparound' => [ $rules, 'if (vacuum_must_prevent_wraparound())', 'if (false)', $vacuum, 'wraparound' ],
 	'no look at the free workers' => [ $rules, '&& vacuum_workers_are_all_busy())', '&& false)', $vacuum, 'no worker is free' ],
+	'workers that have gone count as busy' =>
+	  [ 'src/server/compat.h', 'process->procLatch.owner_pid', 'process->pid', 'unpatched/bulk_kinds 16', 'autovacuum is slowed' ],
 	'no look at the dead rows' => [ $rules, 'if (visits_table_falls_behind(work->relid))', 'if (false)', $vacuum, 'gains dead rows' ],
 	'an interrupt that keeps vacuum awake' => [ 'src/server/safe_point.c', 'if (vacuum_nap_time() == 0 ||', 'if (true ||', $vacuum, 'takes its naps' ],
 	'a suspect that is blamed for too little' =>
