@@ -27,11 +27,19 @@ sub fail_once
 	my ($prepare, $command) = @{ $cases{$case} };
 
 	$node->move_to({ 'probing drain' => 'no cachestat', 'blind drain' => 'no probes' }->{$case} // 'this kernel');
-	my $before = $node->sql("CHECKPOINT; $redo");
-	my $offset = -s $node->logfile;
-	$prepare->($node);
-	$node->disturb($call => $error, count => 1);
-	return ($before, $offset, $node->messages($command));
+
+	# The kernel's own writeback may leave nothing to wait for.
+	my @outcome;
+	for (1 .. 5)
+	{
+		$node->heal;
+		@outcome = ($node->sql("CHECKPOINT; $redo"), -s $node->logfile);
+		$prepare->($node);
+		$node->disturb($call => $error, count => 1);
+		push @outcome, $node->messages($command);
+		last if $node->calls($call);
+	}
+	return @outcome;
 }
 
 for my $case (sort keys %cases)

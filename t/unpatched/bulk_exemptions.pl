@@ -20,10 +20,15 @@ my $script = PostgreSQL::Test::Utils::tempdir() . '/commit.sql';
 PostgreSQL::Test::Utils::append_to_file($script, "SELECT pg_logical_emit_message(true, '', '')");
 my $restore = start_tool($node, qw(pgbench -n -T3600 -f), $script, 'application_name=pg_restore');
 $node->wait_for('it has committed', sub { $node->calls('fdatasync') > 50 });
-my $alone = $node->begin($flood);
-let_worker_look();
-not_slowed_ok($node, $alone, 'No clients', 'beside other bulk work alone');
-cancel($node, $alone);
+{
+	# The sessions that watch read catalogs, and would pass for clients.
+	local $ENV{PGOPTIONS} = '-c bulk_io.priority=bulk';
+	my $alone = $node->begin($flood);
+
+	let_worker_look();
+	not_slowed_ok($node, $alone, 'No clients', 'beside other bulk work alone');
+	cancel($node, $alone);
+}
 $restore->kill_kill;
 
 my $clients = start_clients($node);
