@@ -1,11 +1,13 @@
 """The command line.  scripts/bench documents it, and supplies the servers."""
 
 import argparse
+import re
 import signal
 import sys
 import time
 from collections.abc import Collection
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import psycopg
@@ -43,7 +45,7 @@ def problem_with(name: str, major: str | None) -> str | None:
 
 
 def in_order(names: Collection[str]) -> list[str]:
-    return [name for known in WORKLOADS for name in sorted(names) if name.split("@")[0] == known]
+    return [name for known in WORKLOADS for name in sorted(names) if re.split("[@ ]", name)[0] == known]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -58,7 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--pairs", type=int)
     parser.add_argument("--dir", type=Path, action="append", default=[])
-    parser.add_argument("--file-system", choices=MKFS, default="ext4")
+    parser.add_argument("--file-system", choices=MKFS, default=environment.USUAL_FILE_SYSTEM)
     parser.add_argument("--output", type=Path, default=Path("bench-results"))
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--against", action="append", default=[])
@@ -115,7 +117,11 @@ def measure(workload: Workload, options: Options) -> results.Result:
     return result
 
 
-def record(name: str, result: results.Result, output: Path) -> None:
+def record(workload: str, result: results.Result, output: Path) -> None:
+    """On another kind of host, the result and its plots get names of their own."""
+    host = environment.host_words(result.environment)
+    name = " ".join([workload, *host])
+    result.charts = [replace(chart, name="-".join([chart.name, *host])) for chart in result.charts]
     merged = {**results.load(output / "results.json"), name: result}
     ordered = {run: merged[run] for run in in_order(merged)}
     results.save(output / "results.json", ordered)

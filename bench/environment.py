@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from bench import flusher
 from bench.errors import WorkloadError
 from bench.harness import Options
 from bench.system import MIB, PROJECT, proc_number, readahead_kb, run
+
+USUAL_FILE_SYSTEM = "ext4"
 
 
 def _commit() -> str:
@@ -48,3 +51,9 @@ def describe(options: Options) -> dict[str, Any]:
         "quick": options.quick,
         "settings": options.settings,
     }
+
+
+def host_words(facts: Mapping[str, Any]) -> list[str]:
+    """How the simulated host differs from the usual one, as in "on xfs without cachestat"."""
+    volumes = [] if facts["volumes"] == USUAL_FILE_SYSTEM else ["on", facts["volumes"]]
+    return volumes + (["without", *facts["refused"].split(",")] if facts["refused"] else [])

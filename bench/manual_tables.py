@@ -47,6 +47,10 @@ def _day_rows(case: str, kind: str, *labels: str) -> list[Row]:
     return [_day_row(f"{case}: {label}", kind, label) for label in labels]
 
 
+def _host_rows(host: str, workload: str) -> list[Row]:
+    return [Row(f"{host}: {label}", workload, label) for label in ("p99", "worst transaction", TIME)]
+
+
 def _checkpoint_rows(server: str, workload: str) -> list[Row]:
     return [
         Row(f"{server}, no checkpoint: p99", workload, "no checkpoint: p99"),
@@ -104,7 +108,23 @@ TABLES = {
             *_day_rows("`VACUUM`", "vacuum", *OF_WORK),
             *_day_rows("autovacuum", "autovacuum", *OF_WORK),
             *_day_rows("index build", "index", *OF_WORK),
+            *_day_rows("`VACUUM FULL`", "rewrite", "p99", "worst transaction", AFTERWARDS, TIME),
+            *_day_rows("dump", "dump", "p99", "worst transaction", TIME),
+            *_day_rows("backup", "backup", "p99", "worst transaction", TIME),
             *_day_rows("young cluster", "young", "p99", "worst transaction"),
+        ],
+    ),
+    "mixed": Table(
+        STOCK | TUNED | OURS,
+        _as_labelled("day-mixed@17", "p99", "p99.9", "worst transaction", TIME, REQUESTS, WRITTEN),
+    ),
+    "hosts": Table(
+        STOCK | TUNED | OURS,
+        [
+            *_host_rows("ext4 without `cachestat`", "day-copy@17 without cachestat"),
+            *_host_rows("XFS", "day-copy@17 on xfs"),
+            *_host_rows("XFS without `cachestat`", "day-copy@17 on xfs without cachestat"),
+            *_host_rows("patched 18", "day-copy"),
         ],
     ),
     "readers": Table(
@@ -123,6 +143,8 @@ TABLES = {
             _day_row("`COPY` on a disk with room for both", "room", TIME),
             _day_row("`COPY` beside a heartbeat", "heartbeat", TIME),
             _day_row("`UPDATE` with a waiter", "waiter", TIME),
+            _day_row("clients that saturate the disk", "saturated", "throughput"),
+            _day_row("clients flat out on a fast disk", "fast", "throughput"),
             _day_row("short statements, flat out", "short", "throughput"),
             _day_row("a table's size after a run of updates", "bloat", "the table and its indexes"),
         ],
@@ -229,4 +251,5 @@ PLOTTED = ("timeline", "write-order")
 
 
 def needed_workloads() -> set[str]:
-    return {row.workload for table in TABLES.values() for row in table.rows} | set(PLOTTED)
+    """Those of the usual host.  bench/README.md has the commands for the others."""
+    return {row.workload.split()[0] for table in TABLES.values() for row in table.rows} | set(PLOTTED)

@@ -59,6 +59,24 @@ command_ok(\@publish, 'a production day of another commit is published by itself
 like(slurp_file("$copy/README.md"), qr/^\| p99 with no bulk work .* \| 98 ms \|$/m, 'the README has its median');
 like(slurp_file("$copy/bench/figures.md"), qr/^\| `stop` \| fast stop \| 98 s \|/m, 'and the other run stays');
 
+# One result, as if it had been measured on each kind of host in turn.
+mkdir "$copy/hosts";
+system_or_bail(qw(/usr/bin/python3 -B -c), <<'END', "$copy/hosts");
+import sys
+from pathlib import Path
+from bench import __main__, results
+for volumes, refused in ("ext4", ""), ("xfs", ""), ("ext4", "cachestat,mincore"), ("xfs", "cachestat"):
+    result = results.load(Path("docs/results.json"))["day-copy@17"]
+    result.environment |= {"volumes": volumes, "refused": refused}
+    result.charts = [results.Chart("copy", "x", "y", {"panel": {"side": [(0, 1)]}})]
+    __main__.record("day-copy@17", result, Path(sys.argv[1]))
+END
+is_deeply(
+	[ sort keys %{ decode_json(slurp_file("$copy/hosts/results.json")) } ],
+	[ map { "day-copy\@17$_" } '', ' on xfs', ' on xfs without cachestat', ' without cachestat mincore' ],
+	"a result on another kind of host does not replace the usual one's");
+is(scalar(grep { /\.png$/ } slurp_dir("$copy/hosts")), 4, 'nor does its plot');
+
 command_fails_like([ 'scripts/bench', @{ $_->[0] } ], $_->[1], "@{ $_->[0] } is refused")
   for (
 	[ ['stop@14'], qr/must be 15 to 18/ ],
