@@ -21,8 +21,6 @@
 #include "utils/timeout.h"
 #include "write/pacer.h"
 
-#define CLIENTS_LIFE_MS 100
-
 /* With so many locks that a look takes longer, its result is used for a while. */
 #define CHEAP_LOOK_MS 0.1
 #define LIFE_PER_COST 50
@@ -79,15 +77,7 @@ holds_exclusive_lock(void)
 static bool
 has_clients(void)
 {
-	static bool has;
-	static double expires;
-
-	if (clock_ms() >= expires)
-	{
-		has = clients_are_busy(MyProcPid) || (RecoveryInProgress() && governor_has_steady_clients(device_of_wal()));
-		expires = clock_ms() + CLIENTS_LIFE_MS;
-	}
-	return has;
+	return clients_are_busy(false) || (RecoveryInProgress() && governor_has_steady_clients(device_of_wal()));
 }
 
 static const char *

@@ -16,7 +16,8 @@
  * The slots count the blocks.  A standby's WAL receiver is sampled likewise,
  * since commits on the primary may be waiting for it.
  *
- * Bulk work is no client.  Its commits and reads are left out of all this.
+ * Bulk work is no client, and its reads are left out of all this.  So are its
+ * commits, but for those of short loads: see is_short_load().
  *
  * Only a slot's process adds to it, so a commit takes no lock and shares no
  * cache line.  The totals outlive the process, and the next one adds to them.
@@ -43,9 +44,16 @@
 /* So many transactions that commit, or that read, in this period and the last are a load. */
 #define PERIOD_USECS (2 * USECS_PER_SEC)
 #define ACTIVE_TRANSACTIONS 8
+#define BUSY_LIFE_MS 100
 
 /* A commit counts once more for each so long, or a load that is being starved would pass for none. */
 #define STARVED_USECS 250000
+
+/* Of WAL in a transaction.  Flushing much more would be a stall by itself. */
+#define SHORT_LOAD_BYTES (UINT64CONST(2) * 1024 * 1024)
+
+/* Transactions are counted by the signal that they gave, or else as short loads. */
+#define SHORT_LOADS (SIGNAL_READS + 1)
 
 /* Transactions, in the latest period that had any and the one before. */
 typedef struct Recent
@@ -68,7 +76,7 @@ typedef struct Slot
 	volatile uint64 commit_began;	/* 0 outside a commit */
 	volatile bool is_bulk;
 
-	Recent		recent[SIGNAL_READS + 1];
+	Recent		recent[SHORT_LOADS + 1];
 } Slot;
 
 typedef union PaddedSlot
@@ -85,7 +93,8 @@ static bool stays_away;
 /* The start of the last statement that was bulk work. */
 static TimestampTz bulk_statement;
 
-static uint64 transaction_weight[SIGNAL_READS + 1];
+static uint64 transaction_weight[SHORT_LOADS + 1];
+static uint64 wal_before_transaction;
 
 static Size
 slots_size(void)
@@ -147,6 +156,21 @@ static bool
 is_client(const Slot *own)
 {
 	return !own->is_bulk && bulk_statement != GetCurrentStatementStartTimestamp() && !is_never_client();
+}
+
+/*
+ * An application that sends its rows in small COPYs waits for each commit, as it
+ * would after an INSERT.  So those are timed, and checkpoints give way to them.
+ * No load is to be slowed for its own commits, or for another's.  So they never
+ * make the clients busy, and are not timed while the clients are.
+ *
+ * Under wal_level = minimal, WAL does not show how much a commit has to sync.
+ */
+static bool
+is_short_load(void)
+{
+	return !stays_away && !is_never_client() && XLogIsNeeded() &&
+		pgWalUsage.wal_bytes - wal_before_transaction < SHORT_LOAD_BYTES && !clients_are_busy(true);
 }
 
 bool
@@ -213,7 +237,7 @@ end_commit(Slot *slot)
 		pg_atomic_write_u64(&slot->longest_commit, now - began);
 	slot->commit_began = 0;
 	wait_counts_add_commit((double) began / 1000, (double) now / 1000);
-	transaction_weight[SIGNAL_COMMITS] = 1 + (now - began) / STARVED_USECS;
+	transaction_weight[is_client(slot) ? SIGNAL_COMMITS : SHORT_LOADS] = 1 + (now - began) / STARVED_USECS;
 }
 
 static uint64
@@ -265,7 +289,7 @@ on_transaction(XactEvent event, void *arg)
 
 	if (event == XACT_EVENT_PRE_PREPARE || event == XACT_EVENT_PRE_COMMIT)
 	{
-		if ((event == XACT_EVENT_PRE_PREPARE || commit_will_flush()) && is_client(slot))
+		if ((event == XACT_EVENT_PRE_PREPARE || commit_will_flush()) && (is_client(slot) || is_short_load()))
 			begin_commit(slot);
 		return;
 	}
@@ -279,6 +303,7 @@ on_transaction(XactEvent event, void *arg)
 		transaction_weight[signal] = 0;
 	}
 	slot->is_bulk = stays_away || is_never_client();
+	wal_before_transaction = pgWalUsage.wal_bytes;
 }
 
 void
@@ -322,8 +347,8 @@ clients_take_longest_commit(void)
 	return (double) longest / 1000;
 }
 
-bool
-clients_are_active(Signal signal, int pid)
+static bool
+are_frequent(int kind, int pid)
 {
 	uint64		period = GetCurrentTimestamp() / PERIOD_USECS;
 	uint64		transactions = 0;
@@ -331,7 +356,7 @@ clients_are_active(Signal signal, int pid)
 	for (int i = 0; i < MaxBackends; i++)
 	{
 		int			owner = process_pid(GetPGProcByNumber(i));
-		Recent	   *recent = &slots[i].slot.recent[signal];
+		Recent	   *recent = &slots[i].slot.recent[kind];
 
 		if (owner != 0 && owner != pid)
 			transactions += transactions_in(recent, period) + transactions_in(recent, period - 1);
@@ -340,9 +365,24 @@ clients_are_active(Signal signal, int pid)
 }
 
 bool
-clients_are_busy(int pid)
+clients_are_active(Signal signal, int pid)
 {
-	return clients_are_active(SIGNAL_COMMITS, pid) || clients_are_active(SIGNAL_READS, pid);
+	return are_frequent(signal, pid) || (signal == SIGNAL_COMMITS && are_frequent(SHORT_LOADS, pid));
+}
+
+bool
+clients_are_busy(bool with_own)
+{
+	static bool are_busy[2];
+	static double expires[2];
+	int			pid = with_own ? 0 : MyProcPid;
+
+	if (clock_ms() >= expires[with_own])
+	{
+		are_busy[with_own] = are_frequent(SIGNAL_COMMITS, pid) || are_frequent(SIGNAL_READS, pid);
+		expires[with_own] = clock_ms() + BUSY_LIFE_MS;
+	}
+	return are_busy[with_own];
 }
 
 static void

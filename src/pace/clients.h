@@ -54,8 +54,11 @@ extern void clients_observe(Watch *watch, double now);
  */
 extern bool clients_are_active(Signal signal, int pid);
 
-/* With either. */
-extern bool clients_are_busy(int pid);
+/*
+ * With either, leaving short loads aside, and perhaps this process's own
+ * transactions?  The answer may be a moment old.
+ */
+extern bool clients_are_busy(bool with_own);
 
 /* All commits so far that waited for WAL. */
 extern Waits clients_commits(void);

@@ -219,7 +219,7 @@ governor_has_steady_clients(int device)
 	double		now = clock_ms();
 	bool		has_clients = false;
 
-	if (is_bulk_work_running(now) && !RecoveryInProgress() && !clients_are_busy(0))
+	if (is_bulk_work_running(now) && !RecoveryInProgress() && !clients_are_busy(true))
 		return false;
 	LWLockAcquire(shared->lock, LW_SHARED);
 	for (int i = 0; i < MAX_DEVICES; i++)

@@ -168,6 +168,32 @@ prepare();
 $node->sql("UPDATE big SET n = n WHERE ctid = '(0,1)';" x 20 . 'CHECKPOINT');
 is(scalar $node->calls('writeback_wait'), 0, 'the session that waits for it is no client');
 
+# Small COPYs are bulk work, but their commits stand in for the clients'.
+my $small_copy = "COPY commits FROM PROGRAM 'echo 1';";
+my $loader = $node->background_psql('postgres');
+comes_true_ok(
+	'CHECKPOINT expects a stream of small COPYs to go on, and yields',
+	sub {
+		prepare(500);
+		$loader->query_safe($small_copy x 10);
+		return $node->checkpoint->{yield_time} > 0;
+	});
+$loader->quit;
+
+sub is_timed
+{
+	my ($load, $before) = @_;
+
+	$node->sql(($before // '') . "CHECKPOINT; $load");
+	return defined $node->checkpoint->{commit_latency_before};
+}
+
+comes_true_ok("a small COPY's commit is timed", sub { is_timed($small_copy) });
+ok(!is_timed(q{COPY (SELECT pg_logical_emit_message(true, '', repeat('x', 3000000))) TO '/dev/null'}), "a large one's is not");
+ok(!is_timed("SET application_name = pg_restore; BEGIN; $small_copy COMMIT"), "nor is a bulk tool's");
+ok(!is_timed('ANALYZE big, commits'), 'nor are the commits within a command');
+comes_true_ok('nor is any beside busy clients, even in their session', sub { !is_timed($small_copy, 'INSERT INTO commits VALUES (1);' x 10) });
+
 my $clients = start_clients($node, 'INSERT INTO commits VALUES (1)');
 
 comes_true_ok(
@@ -294,5 +320,10 @@ is($row->{commit_latency_during}, undef, 'and has no commits to time');
 stop_clients($clients);
 
 $standby->stop;
+
+$node->append_conf('postgresql.conf', "wal_level = minimal\nmax_wal_senders = 0");
+$node->restart;
+ok(!is_timed($small_copy), "under wal_level = minimal, no load's commit is timed");
+
 $node->stop_ok;
 done_testing();

@@ -5,6 +5,8 @@ use warnings FATAL => 'all';
 use BulkIO::Mutants qw(run_mutants);
 use Test::More;
 
+my $clients = 'src/pace/clients.c';
+
 # name => [file, text, replacement, test, the first check in it that must fail]
 my %mutants = (
 	'no WAL flush' => [
@@ -157,6 +159,12 @@ my %mutants = (
 		'src/checkpoint/hooked.c', 'if (must_absorb())',
 		'if (must_absorb() && false)', 'sync_requests', 'a full queue ends the batch'
 	],
+	'small COPYs that are not expected' => [ $clients, 'are_frequent(SHORT_LOADS, pid)', 'false', 'yielding', 'a stream of small COPYs' ],
+	'large loads that are timed' => [ $clients, '< SHORT_LOAD_BYTES', '< 100 * SHORT_LOAD_BYTES', 'yielding', "a large one's is not" ],
+	'bulk tools that are timed' => [ $clients, '!is_never_client() && XLogIsNeeded()', 'XLogIsNeeded()', 'yielding', "a bulk tool's" ],
+	'unlogged loads that are timed' => [ $clients, '&& XLogIsNeeded() &&', '&&', 'yielding', 'under wal_level = minimal' ],
+	'commands that are timed' => [ $clients, 'return !stays_away &&', 'return', 'yielding', 'within a command' ],
+	'loads that are timed among busy clients' => [ $clients, '!clients_are_busy(true)', '!clients_are_busy(false)', 'yielding', 'beside busy clients' ],
 	'no pressure' => [
 		'src/checkpoint/schedule.c', 'fmax(pressure_at(schedule, earned, now),',
 		'fmax(0 * pressure_at(schedule, earned, now),', 'yielding', 'by giving up yielding'

@@ -6,6 +6,7 @@ use BulkIO::Mutants qw(run_mutants);
 use Test::More;
 
 my $rules = 'src/bulk/exemptions.c';
+my $clients = 'src/pace/clients.c';
 my $exemptions = 'unpatched/bulk_exemptions 18';
 my $vacuum = 'unpatched/bulk_vacuum 18';
 
@@ -18,10 +19,10 @@ run_mutants(
 	'no look at statement_timeout' => [ $rules, 'if (get_timeout_active(STATEMENT_TIMEOUT))', 'if (false)', $exemptions, 'statement_timeout' ],
 	'no look at transaction_timeout' => [ $rules, 'if (transaction_timeout_is_active())', 'if (false)', $exemptions, 'transaction_timeout' ],
 	'a sleep despite an exemption' => [ 'src/bulk/rest.c', 'while (work->exemption == NULL)', 'while (true)', $exemptions, 'it does not sleep' ],
-	'bulk work that counts as a client' => [
-		'src/pace/clients.c', 'if ((event == XACT_EVENT_PRE_PREPARE || commit_will_flush()) && is_client(slot))', 'if (commit_will_flush())',
-		$exemptions, 'beside other bulk work alone'
-	],
+	'bulk work that counts as a client' =>
+	  [ $clients, '!own->is_bulk && bulk_statement != GetCurrentStatementStartTimestamp() && !is_never_client();', 'true;', $exemptions, 'beside other bulk work alone' ],
+	'small COPYs that make the clients busy' =>
+	  [ $clients, 'is_client(slot) ? SIGNAL_COMMITS : SHORT_LOADS', 'SIGNAL_COMMITS', $exemptions, 'beside small COPYs alone' ],
 	'no look at wraparound' => [ $rules, 'if (vacuum_must_prevent_wraparound())', 'if (false)', $vacuum, 'wraparound' ],
 	'no look at the free workers' => [ $rules, '&& vacuum_workers_are_all_busy())', '&& false)', $vacuum, 'no worker is free' ],
 	'workers that have gone count as busy' =>

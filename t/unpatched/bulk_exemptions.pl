@@ -15,21 +15,27 @@ $node->sql('CREATE TABLE t AS SELECT 1 AS n');
 # As a COPY, it is bulk work from its start.
 my $flood = 'COPY (' . FLOOD . ") TO '/dev/null'";
 
-# A session that goes by the name of a bulk tool, and does nothing but commit.
-my $script = PostgreSQL::Test::Utils::tempdir() . '/commit.sql';
-PostgreSQL::Test::Utils::append_to_file($script, "SELECT pg_logical_emit_message(true, '', '')");
-my $restore = start_tool($node, qw(pgbench -n -T3600 -f), $script, 'application_name=pg_restore');
-$node->wait_for('it has committed', sub { $node->calls('fdatasync') > 50 });
+# Other bulk work does nothing but commit: under the name of a bulk tool, or in small COPYs.
+my $commit = "SELECT pg_logical_emit_message(true, '', '')";
+for my $case ([ 'pg_restore', $commit, 'other bulk work' ], [ 'loader', "COPY ($commit) TO '/dev/null'", 'small COPYs' ])
 {
+	my ($application, $statement, $name) = @$case;
+	my $script = PostgreSQL::Test::Utils::tempdir() . '/commit.sql';
+
+	PostgreSQL::Test::Utils::append_to_file($script, $statement);
+	meter_wal($node);
+	my $other = start_tool($node, qw(pgbench -n -T3600 -f), $script, "application_name=$application");
+	$node->wait_for('it has committed', sub { $node->calls('fdatasync') > 50 });
+
 	# The sessions that watch read catalogs, and would pass for clients.
 	local $ENV{PGOPTIONS} = '-c bulk_io.priority=bulk';
 	my $alone = $node->begin($flood);
 
 	let_worker_look();
-	not_slowed_ok($node, $alone, 'No clients', 'beside other bulk work alone');
+	not_slowed_ok($node, $alone, 'No clients', "beside $name alone");
 	cancel($node, $alone);
+	$other->kill_kill;
 }
-$restore->kill_kill;
 
 my $clients = start_clients($node);
 
