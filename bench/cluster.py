@@ -22,6 +22,7 @@ Settings = Mapping[str, str | int]
 Row = dict[str, Any]
 
 EXTENSION = "bulk_io_elevator"
+WORKER = "bulk_io worker"
 DIRECT: Settings = {"debug_io_direct": "data"}
 
 # Nothing starts by itself in the middle of a measurement.
@@ -231,7 +232,7 @@ class Cluster:
         ]
 
     def pid_of(self, backend_type: str) -> int:
-        query = f"SELECT pid FROM pg_stat_activity WHERE backend_type LIKE '{backend_type}'"
+        query = f"SELECT pid FROM pg_stat_activity WHERE backend_type = '{backend_type}'"
         wait_until(lambda: self.sql.rows(query), f"a process of type {backend_type}", timeout=10)
         return int(self.sql.value(query))
 

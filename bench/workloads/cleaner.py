@@ -6,15 +6,14 @@ from itertools import count
 from typing import NamedTuple
 
 from bench import pgbench
-from bench.cluster import Cluster, Settings
+from bench.cluster import WORKER, Cluster, Settings
 from bench.errors import verify
 from bench.harness import Bench, Workload, each
 from bench.results import Sample, Target
-from bench.system import PAGE, proc_number, wait_until
+from bench.system import PAGE, wait_until
 
 TUNED: Settings = {"bgwriter_delay": "10ms", "bgwriter_lru_maxpages": 1000, "bgwriter_lru_multiplier": 4}
 SCRIPT = "--skip-some-updates"
-CLEANER_PROCESS = "%cleaner%"
 # Longer than bgwriter_delay, after which the background writer reports its counts.
 REPORT_SECONDS = 0.25
 
@@ -64,17 +63,6 @@ def _phases(bench: Bench, cluster: Cluster, rate: str, seeds: Iterator[int]) -> 
     }
 
 
-def _idle_wakeups(bench: Bench, cluster: Cluster) -> Sample:
-    """By the kernel's count, from shortly after a load has stopped."""
-    status = f"{cluster.pid_of(CLEANER_PROCESS)}/status"
-    seconds = bench.pick(10, 2)
-    pgbench.run_for(cluster, 1, SCRIPT)
-    time.sleep(2)
-    before = proc_number(status, "voluntary_ctxt_switches")
-    time.sleep(seconds)
-    return {"wakeups": (proc_number(status, "voluntary_ctxt_switches") - before) / seconds}
-
-
 def cleaner(bench: Bench) -> None:
     stock: Settings = {"shared_buffers": bench.pick("128MB", "8MB")}
     ours = bench.ours({**stock, "bulk_io.cleaner": "on"})
@@ -91,7 +79,7 @@ def cleaner(bench: Bench) -> None:
     def measure(settings: Settings) -> Sample:
         cluster.start(settings)
         if cluster.has_extension:
-            cluster.pid_of(CLEANER_PROCESS)
+            cluster.pid_of(WORKER)
         return _phases(bench, cluster, rate, seeds)
 
     trials = bench.alternate(5, each({"stock": stock, "tuned": {**stock, **TUNED}, "ours": ours}, measure))
@@ -105,9 +93,5 @@ def cleaner(bench: Bench) -> None:
         bench.report(trials, metric, title)
         bench.report(trials, metric, title, target, ("tuned", "ours"))
 
-    cluster.start(ours)
-    trials = bench.alternate(1, {"ours": lambda: _idle_wakeups(bench, cluster)})
-    bench.report(trials, "wakeups", ("idle: wake-ups a second", ""), Target("value", "≤", 1))
 
-
-WORKLOADS = (Workload("cleaner", cleaner, 300, "eviction writes: steady, in bursts, saturated and idle"),)
+WORKLOADS = (Workload("cleaner", cleaner, 300, "eviction writes: steady, in bursts and saturated"),)

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from bench import page_cache, pgbench, tables
-from bench.cluster import DIRECT, Cluster, Settings
+from bench.cluster import WORKER, DIRECT, Cluster, Settings
 from bench.harness import Bench, Workload, each
 from bench.pgbench import ACCOUNTS, ACCOUNTS_PER_SCALE
 from bench.results import Sample, Target
@@ -246,7 +246,7 @@ def idle_files(bench: Bench) -> None:
     bench.report(trials, "time", title, Target("value", "≤", round(bound, 2)))
 
     clusters["ours"].reload(limits)
-    worker = clusters["ours"].pid_of("bulk_io worker")
+    worker = clusters["ours"].pid_of(WORKER)
     title = ("the idle worker with both limits set: share of a core", "%")
     bench.report(bench.alternate(3, {"ours": idle}), "cpu", title, Target("value", "≤", 0.5))
 

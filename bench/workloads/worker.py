@@ -3,13 +3,12 @@
 import time
 
 from bench import pgbench, volumes
-from bench.cluster import Settings
+from bench.cluster import WORKER, Settings
 from bench.harness import Bench, Workload, each
 from bench.results import Sample, Target
 from bench.system import GIB, cpu_seconds, need_memory, proc_number, wait_until
 from bench.volumes import COMMON, Rig
 
-WORKER = "bulk_io worker"
 # The shortest that the server allows.
 TIMEOUT_SECONDS = 30
 CHECKPOINTS = 3
