@@ -1,10 +1,10 @@
 """Publishing a run: its results file, its plots, and the manual's tables.
 
 A page marks a generated part with `<!-- figures: NAME -->` and `<!-- end -->`.
-NAME is a table of manual_tables.py, "conditions", "day-conditions" or "misses".
+NAME is a table of manual_tables.py, "conditions" or "misses".
 
-The production day takes hours, so it and the other workloads are two runs, each of which can be
-published without the other.
+All the workloads take hours, so a run can be published that has only some of them.  The conditions
+then say which workloads are of which commit.
 """
 
 import json
@@ -83,6 +83,27 @@ def _misses(run: Run) -> str:
     return report.markdown(["workload", "figure", "measured", "target"], rows)
 
 
+def _by_commit(run: Run) -> dict[str, Run]:
+    parts: dict[str, Run] = {}
+    for name, result in run.items():
+        parts.setdefault(result.environment["commit"], {})[name] = result
+    return parts
+
+
+def _commit_rows(run: Run) -> dict[str, str]:
+    """The commit with the most workloads comes last, and does not list them."""
+    parts = sorted(_by_commit(run).items(), key=lambda item: len(item[1]))
+    rows = {}
+    for commit, part in parts:
+        names = ", ".join(f"`{name}`" for name in part)
+        if commit == parts[-1][0]:
+            names = "all other workloads" if rows else "all workloads"
+        begun = min(str(result.environment["date"]) for result in part.values())
+        minutes = sum(result.seconds for result in part.values()) / 60
+        rows[f"commit {commit}"] = f"{names}: {minutes:.0f} minutes, from {begun[:10]}"
+    return rows
+
+
 def _conditions(run: Run) -> str:
     facts = [result.environment for result in run.values()]
     first = min(facts, key=lambda one: str(one["date"]))
@@ -90,8 +111,7 @@ def _conditions(run: Run) -> str:
     busy = [f"`{name}` {share}%" for name, share in stolen.items() if share >= report.NOISY_STOLEN_PERCENT]
     calm = f"under {report.NOISY_STOLEN_PERCENT}% in every workload"
     rows = {
-        "run": f"commit {first['commit']}, begun on {first['date'][:10]}, "
-        f"{sum(result.seconds for result in run.values()) / 60:.0f} minutes",
+        **_commit_rows(run),
         "servers": ", ".join(sorted({one["server"] for one in facts})),
         "machine": f"{first['cores']} cores of {first['processor']}, {first['memory_gib']} GiB, "
         f"Linux {'.'.join(first['kernel'].split('.')[:2])}, {' and '.join(first['disks'])}",
@@ -100,23 +120,19 @@ def _conditions(run: Run) -> str:
     return report.markdown(["", ""], rows.items())
 
 
-def _part(run: Run, of_day: bool) -> Run:
-    return {name: result for name, result in run.items() if name.startswith("day-") == of_day}
-
-
 def _generate(run: Run, name: str) -> str:
     if name in TABLES:
         return _table(run, TABLES[name])
-    if name not in ("conditions", "day-conditions", "misses"):
+    if name not in ("conditions", "misses"):
         raise PublishError(f'a page asks for the figures "{name}", which do not exist')
-    return _misses(run) if name == "misses" else _conditions(_part(run, name == "day-conditions"))
+    return _misses(run) if name == "misses" else _conditions(run)
 
 
 def _verify_one_run(run: Run) -> None:
     for name, result in run.items():
         if result.environment["quick"] or result.environment["settings"]:
             raise PublishError(f"{name} ran with --quick or --set")
-    commits = sorted({result.environment["commit"] for result in run.values()})
+    commits = sorted(_by_commit(run))
     if len(commits) > 1:
         raise PublishError(f"the results are of several commits: {', '.join(commits)}")
 
@@ -131,16 +147,13 @@ def _stored(run: Run) -> str:
 
 
 def publish(output: Path, project: Path) -> None:
-    """Make the run in `output` the manual's.  After a PublishError nothing has changed."""
+    """Make the run in `output` the manual's, as far as it goes.  After a PublishError nothing has changed."""
     docs = project / "docs"
     new, old = results.load(output / "results.json"), results.load(docs / "results.json")
     if not new:
         raise PublishError(f"{output} holds no results")
-    run: Run = {}
-    for of_day in (True, False):
-        part = _part(new, of_day) or _part(old, of_day)
-        _verify_one_run(part)
-        run |= part
+    _verify_one_run(new)
+    run = old | new
     files = {
         page: GENERATED.sub(lambda part: part[1] + _generate(run, part[2]) + part[3], page.read_text())
         for page in (project / "README.md", project / "bench" / "figures.md", *docs.glob("*.md"))

@@ -21,6 +21,7 @@ sub make_run
 	my ($edit) = @_;
 	my $run = decode_json(slurp_file('docs/results.json'));
 
+	$_->{environment}{commit} = 'same' for values %$run;
 	$edit->($run);
 	unlink "$copy/run/results.json";
 	append_to_file("$copy/run/results.json", encode_json($run));
@@ -28,14 +29,15 @@ sub make_run
 }
 
 command_fails_like(\@publish, qr/holds no results/, 'an empty folder is refused');
-command_ok([ "$copy/scripts/bench", '--publish', "$copy/docs" ], 'the committed results are published again');
+append_to_file("$copy/run/results.json", slurp_file('docs/results.json') =~ s/.*^("stop": .*?),?\n.*/{$1}/msr);
+command_ok(\@publish, 'one of the committed results is published again');
 is_deeply(changed_files(), [], 'which changes nothing');
 
 for my $case (
 	[ 'a quick run', qr/stop ran with --quick or --set/, sub { $_[0]{stop}{environment}{quick} = JSON::PP::true } ],
 	[ 'other settings', qr/stop ran with --quick or --set/, sub { $_[0]{stop}{environment}{settings} = { a => 1 } } ],
 	[ 'a mixture of commits', qr/several commits/, sub { $_[0]{stop}{environment}{commit} = 'other' } ],
-	[ 'a missing workload', qr/no figure "fast stop" of stop;/, sub { delete $_[0]{stop} } ])
+	[ 'a missing figure', qr/no figure "fast stop" of stop;/, sub { $_[0]{stop}{figures} = [] } ])
 {
 	make_run($case->[2]);
 	command_fails_like(\@publish, $case->[1], "$case->[0] is refused");
@@ -51,13 +53,14 @@ like($page, qr/^\| `stop` \| fast stop \| 98 s \|/m, 'and it is listed as a miss
 make_run(
 	sub {
 		my ($run) = @_;
-		delete @$run{ grep { !/^day-/ } keys %$run };
+		delete @$run{ grep { $_ ne 'day-none@17' } keys %$run };
 		$_->{environment}{commit} = 'other' for values %$run;
 		$_->{samples}{ours} = [ 98, 99, 97 ] for grep { $_->{label} eq 'p99' } @{ $run->{'day-none@17'}{figures} };
 	});
-command_ok(\@publish, 'a production day of another commit is published by itself');
+command_ok(\@publish, 'a workload of another commit is published by itself');
 like(slurp_file("$copy/README.md"), qr/^\| p99 with no bulk work .* \| 98 ms \|$/m, 'the README has its median');
-like(slurp_file("$copy/bench/figures.md"), qr/^\| `stop` \| fast stop \| 98 s \|/m, 'and the other run stays');
+like(slurp_file("$copy/bench/figures.md"), qr/^\| `stop` \| fast stop \| 98 s \|/m, 'the other workloads stay');
+like(slurp_file("$copy/bench/figures.md"), qr/^\| commit other \| `day-none\@17`: .*\n\| commit same \| all other workloads: /m, 'and each has its commit');
 
 # One result, as if it had been measured on each kind of host in turn.
 mkdir "$copy/hosts";
