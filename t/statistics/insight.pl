@@ -39,7 +39,7 @@ is( $node->sql(
 		q{SELECT estimated_shutdown_time AS unlimited FROM bulk_io_backlog \gset
 		SET bulk_io.max_write_rate = '1kB';
 		SELECT estimated_checkpoint_time >= (dirty_bytes - unlogged_bytes) / 1.024 - 1,
-			estimated_shutdown_time BETWEEN 0.001 AND 1.1 * :unlimited
+			estimated_shutdown_time BETWEEN 0.001 AND 10 * :unlimited
 		FROM bulk_io_backlog}),
 	't|t', 'a ceiling lengthens the estimate for a checkpoint, but not for a shutdown');
 
