@@ -93,7 +93,7 @@ def _by_commit(run: Run) -> dict[str, Run]:
 def _commit_rows(run: Run) -> dict[str, str]:
     """The commit with the most workloads comes last, and does not list them."""
     parts = sorted(_by_commit(run).items(), key=lambda item: len(item[1]))
-    rows = {}
+    rows: dict[str, str] = {}
     for commit, part in parts:
         names = ", ".join(f"`{name}`" for name in part)
         if commit == parts[-1][0]:

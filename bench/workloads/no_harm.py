@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from bench import page_cache, pgbench, tables
-from bench.cluster import WORKER, DIRECT, Cluster, Settings
+from bench.cluster import DIRECT, WORKER, Cluster, Settings
 from bench.harness import Bench, Workload, each
 from bench.pgbench import ACCOUNTS, ACCOUNTS_PER_SCALE
 from bench.results import Sample, Target

@@ -21,8 +21,7 @@ run_mutants(
 	'a sleep despite an exemption' => [ 'src/bulk/rest.c', 'while (work->exemption == NULL)', 'while (true)', $exemptions, 'it does not sleep' ],
 	'bulk work that counts as a client' =>
 	  [ $clients, '!own->is_bulk && bulk_statement != GetCurrentStatementStartTimestamp() && !is_never_client();', 'true;', $exemptions, 'beside other bulk work alone' ],
-	'small COPYs that make the clients busy' =>
-	  [ $clients, 'is_client(slot) ? SIGNAL_COMMITS : SHORT_LOADS', 'SIGNAL_COMMITS', $exemptions, 'beside small COPYs alone' ],
+	'small COPYs that count as clients' => [ 'src/bulk/work.c', 'clients_stay_away(true);', 'clients_stay_away(false);', $exemptions, 'beside small COPYs alone' ],
 	'no look at wraparound' => [ $rules, 'if (vacuum_must_prevent_wraparound())', 'if (false)', $vacuum, 'wraparound' ],
 	'no look at the free workers' => [ $rules, '&& vacuum_workers_are_all_busy())', '&& false)', $vacuum, 'no worker is free' ],
 	'workers that have gone count as busy' =>
