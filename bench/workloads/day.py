@@ -63,7 +63,7 @@ def _plot(bench: Bench, name: str, title: str, runs: Mapping[str, day.Run]) -> N
 
 def no_bulk_work(bench: Bench) -> None:
     load = (*FLAT_OUT, "--rate=600")
-    chosen = Day(scale=50, load=load, seconds=180, phases=[Phase({"checkpoint_timeout": "90s"})])
+    chosen = Day(scale=50, load=load, seconds=180, phases=[Phase({"checkpoint_timeout": "90s"})] * 3)
     more = Target("ratio", "≤", 1.25)
     report(bench, chosen, {"p99": Target("value", "≤", 20), "requests": more, "written": more})
 
@@ -144,7 +144,7 @@ def workload(name: str, measure: Callable[[Bench], None], seconds: int, summary:
 
 
 WORKLOADS = (
-    workload("none", no_bulk_work, 620, "clients alone, on data that is larger than the pool"),
+    workload("none", no_bulk_work, 1700, "clients alone, on data that is larger than the pool"),
     workload("copy", of_copy, 600, "COPY beside clients"),
     workload("update", partial(of_loaded, update), 650, "UPDATE of a third of a table"),
     workload("vacuum", of_vacuum, 680, "VACUUM of a tenth of a table"),
