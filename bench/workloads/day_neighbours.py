@@ -47,7 +47,8 @@ def with_room(bench: Bench) -> None:
 
 def beside_heartbeat(bench: Bench) -> None:
     table = Table(bench)
-    load = ("--skip-some-updates", "--client=1", "--rate=1")
+    # A quick run is over within a second.
+    load = ("--skip-some-updates", "--client=1", f"--rate={bench.pick(1, 100)}")
     report(bench, replace(BRIEF, work=table.copy, prepare=table.create, load=load), NEARLY_AS_FAST)
 
 
