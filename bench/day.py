@@ -88,16 +88,19 @@ class Run:
     written_bytes: int
 
     def sample(self) -> Sample:
+        """A figure is absent if the clients sent too little for it, as a heartbeat can."""
         felt = {}
-        if self.log.due_between(self.end, float("inf")).transactions:
+        if len(self.log.transactions) > 1:
             felt = {
                 "p99": self.log.p99_ms(),
                 "p99.9": self.log.quantile_ms(0.999),
                 "worst": self.log.quantile_ms(1),
-                "worst after": self.log.due_between(self.end, float("inf")).quantile_ms(1),
                 "throughput": self.log.tps(),
             }
         during = self.log.due_between(self.start, self.end)
+        after = self.log.due_between(self.end, float("inf"))
+        if after.transactions:
+            felt["worst after"] = after.quantile_ms(1)
         if self.calm.transactions and during.transactions:
             felt["p99 over calm"] = during.p99_ms() / self.calm.p99_ms()
         return {

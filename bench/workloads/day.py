@@ -44,7 +44,8 @@ def report(
     trials, runs = day.compare(bench, chosen, control)
     for metric, title in METRICS.items():
         is_about_work = metric in ("time", "worst after")
-        if metric not in trials["ours"][0] or (is_about_work and chosen.work is None):
+        is_measured = all(metric in sample for samples in trials.values() for sample in samples)
+        if not is_measured or (is_about_work and chosen.work is None):
             continue
         if metric not in ("throughput", "p99 over calm") or metric in targets:
             bench.report(trials, metric, title, targets.get(metric))
