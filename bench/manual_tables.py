@@ -141,6 +141,7 @@ TABLES = {
             _day_row("`COPY` with no clients", "idle", TIME),
             _day_row("`pg_restore` with no clients", "restore", TIME),
             _day_row("`COPY` on a disk with room for both", "room", TIME),
+            _day_row("the clients' p99 beside that `COPY`", "room", "p99"),
             _day_row("`COPY` beside a heartbeat", "heartbeat", TIME),
             _day_row("`UPDATE` with a waiter", "waiter", TIME),
             _day_row("clients that saturate the disk", "saturated", "throughput"),
