@@ -226,6 +226,9 @@ sub _play
 		'--port' => $node->port,
 		'postgres');
 	$node->stop;
+
+	# A cut in CREATE DATABASE can leave this file of core's, whose name pg_checksums rejects.
+	unlink glob $node->data_dir . '/base/*/pg_filenode.map.tmp';
 	push @problems, _complaints($node->installed_command('pg_checksums'), '--check', $node->data_dir)
 	  if $round->{checksums};
 	push @problems, grep { /TRAP:|PANIC:|terminated by signal|invalid page/ }
