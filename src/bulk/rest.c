@@ -198,8 +198,11 @@ rest_take(Work *work, Usage usage)
 	work->limited_by = has_rested && work->exemption == NULL ? BRAKE_CLIENTS : BRAKE_DISK;
 	visits_show(work);
 
-	/* Otherwise the worker's requests will do.  It makes none during a nap. */
-	if (work->exemption == NULL)
+	/*
+	 * For work that is exempt or has long been idle, the worker's requests
+	 * will do, and they spare a plain sleep.  It makes none during a nap.
+	 */
+	if (work->exemption == NULL && (slice < LONG_SLICE_MS || vacuum_nap_time() > 0))
 		safe_point_request_after(Max(slice, vacuum_nap_time() * (has_rested ? NAPS_PER_SLICE : NAPS_PER_FREE_SLICE)));
 	else if (vacuum_nap_time() > 0)
 		safe_point_request_after(Max(LONG_SLICE_MS, vacuum_nap_time() * NAPS_PER_FREE_SLICE));

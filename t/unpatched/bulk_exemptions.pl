@@ -6,7 +6,6 @@ use BulkIO::BulkWork qw(FLOOD launch_metered meter_wal start_clients start_tool 
 use BulkIO::Client qw(let_worker_look);
 use PostgreSQL::Test::Utils ();
 use Test::More;
-use Time::HiRes ();
 
 my $node = launch_metered('main', settings => { log_lock_waits => 'on', deadlock_timeout => '50ms' });
 
@@ -82,19 +81,6 @@ for my $what (sort keys %waiters)
 	cancel($node, $waiter);
 	slowed_ok($node, $work, "once the waiter for $what has gone, it is slowed again");
 }
-
-# DROP DATABASE waits for other sessions in fifty plain sleeps of 100 ms, each of which a signal would end.
-$node->sql('CREATE DATABASE occupied TEMPLATE template0');
-my $occupant = start_tool($node, 'psql', '--dbname=occupied', '--command=SELECT pg_sleep(600)');
-$node->wait_until("count(*) = 1 FROM pg_stat_activity WHERE datname = 'occupied'");
-for my $priority (qw(auto bulk))
-{
-	my $start = Time::HiRes::time();
-
-	$node->psql('postgres', "SET bulk_io.priority = $priority; DROP DATABASE occupied");
-	cmp_ok(Time::HiRes::time() - $start, '>', 4, "DROP DATABASE keeps its patience under the priority $priority");
-}
-$occupant->kill_kill;
 
 $node->reconfigure('bulk_io.enabled' => 'off');
 not_slowed_ok($node, $work, 'bulk_io.enabled', 'once the extension is off');

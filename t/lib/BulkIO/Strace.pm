@@ -52,6 +52,13 @@ sub calls_during
 	return @calls;
 }
 
+# All the calls of one process so far.
+sub count_of
+{
+	my ($self, $pid) = @_;
+	return scalar(() = slurp_file($self->{file}) =~ /^$pid +\w+\(/mg);
+}
+
 sub stop
 {
 	my ($self) = @_;
