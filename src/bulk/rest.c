@@ -199,10 +199,11 @@ rest_take(Work *work, Usage usage)
 	visits_show(work);
 
 	/*
-	 * For work that is exempt or has long been idle, the worker's requests
-	 * will do, and they spare a plain sleep.  It makes none during a nap.
+	 * The worker's requests will do for work that is exempt, or has long been
+	 * in what may be a plain sleep, which they spare.  It makes none during a
+	 * nap.
 	 */
-	if (work->exemption == NULL && (slice < LONG_SLICE_MS || vacuum_nap_time() > 0))
+	if (work->exemption == NULL && (slice < LONG_SLICE_MS || safe_point_found_wait()))
 		safe_point_request_after(Max(slice, vacuum_nap_time() * (has_rested ? NAPS_PER_SLICE : NAPS_PER_FREE_SLICE)));
 	else if (vacuum_nap_time() > 0)
 		safe_point_request_after(Max(LONG_SLICE_MS, vacuum_nap_time() * NAPS_PER_FREE_SLICE));

@@ -81,6 +81,7 @@ static timer_t timer;
 static bool has_timer;
 static volatile sig_atomic_t timer_is_set;
 static volatile sig_atomic_t misses;
+static volatile sig_atomic_t found_wait;
 static volatile double cut_nap_time;
 
 static bool follows_message;
@@ -161,6 +162,7 @@ on_signal(SIGNAL_ARGS)
 	if (proc_exit_inprogress)
 		return;
 	timer_is_set = false;
+	found_wait = event != 0;
 	answerer();
 	if (is_napping)
 		cut_nap_time += vacuum_this_nap_time();
@@ -215,6 +217,12 @@ safe_point_install(void (*visit) (void), void (*answer) (void), bool may_use_tim
 	pqsignal(VISIT_SIGNAL, on_signal);
 	has_timer = may_use_timer && create_timer();
 	return true;
+}
+
+bool
+safe_point_found_wait(void)
+{
+	return found_wait;
 }
 
 double

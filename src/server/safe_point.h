@@ -33,6 +33,9 @@ extern void safe_point_request(int pid);
 extern void safe_point_request_after(double ms);
 extern bool safe_point_is_requested(void);
 
+/* Did the last request find the process with a wait event?  A plain sleep has none. */
+extern bool safe_point_found_wait(void);
+
 /* The whole length of vacuum's naps that such signals have cut short, since the last call. */
 extern double safe_point_cut_nap_time(void);
 

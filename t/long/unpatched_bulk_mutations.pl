@@ -21,6 +21,7 @@ run_mutants(
 	'a sleep despite an exemption' => [ 'src/bulk/rest.c', 'while (work->exemption == NULL)', 'while (true)', $exemptions, 'it does not sleep' ],
 	'a timer that never backs off' => [ 'src/bulk/rest.c', 'Min(2 * slice, LONG_SLICE_MS)', 'slice', 'unpatched/bulk_sleeps 18', 'keeps its patience' ],
 	'a timer that never stops' => [ 'src/bulk/rest.c', '(slice < LONG_SLICE_MS ||', '(true ||', 'unpatched/bulk_sleeps 18', 'falls silent' ],
+	'a timer that stops in any wait' => [ 'src/server/safe_point.c', 'found_wait = event != 0;', 'found_wait = false;', 'unpatched/bulk_sleeps 18', 'keeps its timer' ],
 	'bulk work that counts as a client' =>
 	  [ $clients, '!own->is_bulk && bulk_statement != GetCurrentStatementStartTimestamp() && !is_never_client();', 'true;', $exemptions, 'beside other bulk work alone' ],
 	'small COPYs that count as clients' => [ 'src/bulk/work.c', 'clients_stay_away(true);', 'clients_stay_away(false);', $exemptions, 'beside small COPYs alone' ],
