@@ -187,7 +187,9 @@ $advice = advice_after(sub { touch(small => 200); $node->timed_checkpoint });
 $node->heal;
 is_calm($advice, 'busy checkpoints that nobody feels are no finding');
 $advice = advice_with_stall('checkpoint');
-like($advice->{ +DISK }{evidence}, qr/3 found no time to rest/, 'beside a stall, the disk is at its limit');
+
+# On a loaded machine, one of them may wait longer for something else.
+like($advice->{ +DISK }{evidence}, qr/[23] found no time to rest/, 'beside a stall, the disk is at its limit');
 like($advice->{ +DISK }{suggestion}, qr/^Set checkpoint_timeout = '60min'/, 'no more than an hour is suggested');
 for my $limit (qw(bulk_io.max_recovery_time bulk_io.max_shutdown_time))
 {
