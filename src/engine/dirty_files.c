@@ -68,6 +68,7 @@ typedef struct DirtyFile
 	FileTag		tag;
 	TimestampTz changed_at;		/* last */
 	TimestampTz dirty_since;	/* 0 if it has been found clean since */
+	int			pages;			/* dirty at the last count */
 } DirtyFile;
 
 /* A moment before a checkpoint began. */
@@ -90,6 +91,7 @@ typedef struct SharedDirtyFiles
 	Mark		completed;
 
 	uint64		changes;
+	int64		discarded;		/* see CacheCount */
 	FileCounts	counts;
 	CacheCount	cache;			/* less what has been drained since */
 	CacheCount	as_counted;
@@ -185,9 +187,16 @@ note_file(const FileTag *tag, TimestampTz changed_at)
 	bool		is_known;
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	file = hash_search(table, tag, changed_at != 0 ? HASH_ENTER_NULL : HASH_REMOVE, &is_known);
-	if (changed_at != 0 && file != NULL && (!is_known || file->changed_at != changed_at))
+	file = hash_search(table, tag, changed_at != 0 ? HASH_ENTER_NULL : HASH_FIND, &is_known);
+	if (changed_at == 0 && file != NULL)
 	{
+		shared->discarded += file->pages;
+		(void) hash_search(table, tag, HASH_REMOVE, NULL);
+	}
+	else if (file != NULL && (!is_known || file->changed_at != changed_at))
+	{
+		if (!is_known)
+			file->pages = 0;
 		if (!is_known || file->dirty_since == 0)
 			file->dirty_since = changed_at;
 		file->changed_at = changed_at;
@@ -432,13 +441,17 @@ count_file(CacheCount *cache, const DirtyFile *copy, bool is_watched)
 	if (shortage_take() != NULL)
 		return false;
 
-	/* A file's time may not show the next change, as on NFS. */
-	if (!is_watched)
-		return true;
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	file = hash_search(table, &copy->tag, HASH_FIND, NULL);
-	if (file != NULL && file->changed_at == copy->changed_at && cache->pages == before)
-		file->dirty_since = 0;
+	if (file != NULL)
+	{
+		shared->discarded += Max(file->pages - blocks, 0);
+		file->pages = (int) (cache->pages - before);
+
+		/* Unwatched, a file's time may not show the next change, as on NFS. */
+		if (is_watched && file->changed_at == copy->changed_at && file->pages == 0)
+			file->dirty_since = 0;
+	}
 	LWLockRelease(lock);
 	return true;
 }
@@ -530,6 +543,8 @@ count_cache(const CacheCount *last, bool takes_breaks)
 	cache.cost = clock_ms() - cache.at;
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
+	cache.discarded = shared->discarded;
+	cache.checkpointed_at = shared->completed.at;
 	shared->cache = shared->as_counted = cache;
 	LWLockRelease(lock);
 }

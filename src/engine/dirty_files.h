@@ -42,6 +42,9 @@ typedef struct CacheCount
 	bool		is_guess;		/* the kernel would not count */
 	int64		written;		/* at the time */
 	uint64		activity;		/* likewise */
+	int64		discarded;		/* dirty pages so far that went with their
+								 * files, or were cut off */
+	TimestampTz checkpointed_at;	/* changes when a checkpoint completes */
 	double		at;
 	double		cost;
 } CacheCount;

@@ -302,12 +302,25 @@ chief_suspect(double began, double ended)
 	return chief;
 }
 
+/* A short fsync escapes the samples, but a checkpoint that has completed has made some. */
+static bool
+has_fsync_between(const CacheCount *before, const CacheCount *after)
+{
+	Slice		sum = sum_slices(before->at, after->at);
+	bool		found = sum.seen.checkpoint_synced || after->checkpointed_at != before->checkpointed_at;
+
+	for (const Suspect *suspect = sum.suspects; suspect < sum.suspects + SUSPECTS; suspect++)
+		found |= suspect->synced;
+	return found;
+}
+
 /*
- * The pages that left the cache between two moments, but not through the
- * extension.  "largest" is from before the greatest fall.
+ * The pages that went from the cache to the device in a stall, but not through
+ * the extension.  "largest" is from before the greatest fall.  The counts reach
+ * beyond the stall's ends, so if it had no fsync, those around one prove nothing.
  */
 static CacheCount
-gone_from_cache(double began, double ended)
+gone_from_cache(double began, double ended, bool had_fsync)
 {
 	CacheCount	gone = {0};
 	double		greatest = 0;
@@ -320,8 +333,8 @@ gone_from_cache(double began, double ended)
 
 		if (after->at < began - SLICE_MS || before->at > ended || before->is_guess || after->is_guess || began - before->at > EVIDENCE_MS)
 			continue;
-		fall = before->pages - after->pages - sum_slices(before->at, after->at).own_bytes / BLCKSZ;
-		if (fall <= 0)
+		fall = before->pages - after->pages - (double) (after->discarded - before->discarded) - sum_slices(before->at, after->at).own_bytes / BLCKSZ;
+		if (fall <= 0 || (!had_fsync && has_fsync_between(before, after)))
 			continue;
 		gone.pages += fall;
 		gone.runs += fall * before->runs / before->pages;
@@ -352,7 +365,7 @@ evidence_explain(Stall *stall, double began, double ended, double baseline)
 	Evidence	evidence = sum_slices(began, ended).seen;
 	double		checkpoint_bytes = sum_slices(began - CHECKPOINT_LEAD_MS, ended + SLICE_MS).checkpoint_bytes;
 	Suspect		chief = chief_suspect(began, ended);
-	CacheCount	gone = gone_from_cache(began, ended);
+	CacheCount	gone = gone_from_cache(began, ended, evidence.checkpoint_synced || chief.synced);
 	double		gone_mb = gone.pages * BLCKSZ / MEGABYTE;
 
 	evidence.duration = ended - began;

@@ -33,6 +33,8 @@ run_mutants(
 	'an interrupt that keeps vacuum awake' => [ 'src/server/safe_point.c', 'if (vacuum_nap_time() == 0 ||', 'if (true ||', $vacuum, 'takes its naps' ],
 	'a suspect that is blamed for too little' =>
 	  [ 'src/stalls/cause.c', '#define LEAST_SHARE 0.75', '#define LEAST_SHARE 0', 'unpatched/stalls 18', 'nobody is blamed' ],
+	"an earlier fsync that is taken for the kernel's writeback" =>
+	  [ 'src/stalls/evidence.c', '!had_fsync && has_fsync_between(before, after)', '!had_fsync && has_fsync_between(before, after) && false', 'unpatched/stalls 18', 'an earlier checkpoint' ],
 	'a stall that becomes the baseline' =>
 	  [ 'src/stalls/recorder.c', 'HIGHEST_FIRST_BASELINE_MS 10', 'HIGHEST_FIRST_BASELINE_MS 1e9', 'unpatched/stalls 18', 'not taken for the baseline' ],
 );

@@ -119,10 +119,37 @@ stall_ok(
 	'so is a checkpoint',
 	sub {
 		fill_cache();
-		$node->disturb(fsync => 'delay', ms => 200, file => 'base/*', count => 1);
-		hold_commit(sub { $node->sql('CHECKPOINT') });
+
+		# A checkpoint waits for the commits that are under way at its start, so it must come first.
+		$node->disturb(fsync => 'delay', ms => STALL_MS, file => 'base/*', count => 1);
+		my $checkpoint = $node->begin('CHECKPOINT');
+		$node->wait_for('the checkpoint syncs', sub { $node->calls('fsync') });
+		hold_commit();
+		$node->finish($checkpoint);
+	});
+
+stall_ok(
+	'unknown',
+	'the pages of a dropped table are not blamed on the kernel',
+	sub {
+		$node->sql('CREATE UNLOGGED TABLE dropped WITH (fillfactor = 10) AS TABLE t');
+		$node->sql('SELECT pg_sleep(1.3)');
+		hold_commit(sub { $node->sql('DROP TABLE dropped') });
 	});
 cancel($node, $clients);
+
+# Without clients the cache is not counted, so the checkpoint and the stall fall between the same two counts.
+stall_ok(
+	'unknown',
+	'nor are those that an earlier checkpoint has synced',
+	sub {
+		$clients = start_clients($node);
+		fill_cache();
+		cancel($node, $clients);
+		$node->sql('SELECT pg_sleep(3.3); CHECKPOINT; SELECT pg_sleep(1.3)');
+		$node->disturb(fdatasync => 'delay', ms => STALL_MS, count => 1, file => 'pg_wal/0*');
+		$node->sql("SELECT pg_logical_emit_message(true, '', '')");
+	});
 
 my $start = $node->sql("SELECT date_trunc('second', now()) + '2 s'");
 $node->sql("SET bulk_io.priority = client; SELECT pg_sleep_until('$start'::timestamptz + '0.7 s'); SELECT count(*) FROM t;" . "SELECT pg_logical_emit_message(true, '', '');" x 25);
