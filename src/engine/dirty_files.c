@@ -69,6 +69,7 @@ typedef struct DirtyFile
 	TimestampTz changed_at;		/* last */
 	TimestampTz dirty_since;	/* 0 if it has been found clean since */
 	int			pages;			/* dirty at the last count */
+	int			blocks;			/* its length then */
 } DirtyFile;
 
 /* A moment before a checkpoint began. */
@@ -196,7 +197,7 @@ note_file(const FileTag *tag, TimestampTz changed_at)
 	else if (file != NULL && (!is_known || file->changed_at != changed_at))
 	{
 		if (!is_known)
-			file->pages = 0;
+			file->pages = file->blocks = 0;
 		if (!is_known || file->dirty_since == 0)
 			file->dirty_since = changed_at;
 		file->changed_at = changed_at;
@@ -445,7 +446,8 @@ count_file(CacheCount *cache, const DirtyFile *copy, bool is_watched)
 	file = hash_search(table, &copy->tag, HASH_FIND, NULL);
 	if (file != NULL)
 	{
-		shared->discarded += Max(file->pages - blocks, 0);
+		shared->discarded += Min(file->pages, Max(file->blocks - blocks, 0));
+		file->blocks = blocks;
 		file->pages = (int) (cache->pages - before);
 
 		/* Unwatched, a file's time may not show the next change, as on NFS. */

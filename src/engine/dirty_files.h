@@ -43,7 +43,7 @@ typedef struct CacheCount
 	int64		written;		/* at the time */
 	uint64		activity;		/* likewise */
 	int64		discarded;		/* dirty pages so far that went with their
-								 * files, or were cut off */
+								 * files, or may have been cut off */
 	TimestampTz checkpointed_at;	/* changes when a checkpoint completes */
 	double		at;
 	double		cost;

@@ -404,7 +404,7 @@ evidence_explain(Stall *stall, double began, double ended, double baseline)
 			break;
 		case CULPRIT_NONE:
 			stall->cause = CAUSE_UNKNOWN;
-			DESCRIBE(stall, "Too little to explain it: checkpoints wrote %.1f MB, bulk work moved %.1f MB, and %.1f MB left the kernel's cache.",
+			DESCRIBE(stall, "Too little to explain it: checkpoints wrote %.1f MB, bulk work moved %.1f MB, and %.1f MB were seen to leave the kernel's cache for the disk.",
 					 checkpoint_bytes / MEGABYTE, device_bytes(&chief.work) / MEGABYTE, gone_mb);
 			break;
 	}

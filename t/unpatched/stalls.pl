@@ -130,11 +130,13 @@ stall_ok(
 
 stall_ok(
 	'unknown',
-	'the pages of a dropped table are not blamed on the kernel',
+	'pages that are cut off a table are not blamed on the kernel',
 	sub {
-		$node->sql('CREATE UNLOGGED TABLE dropped WITH (fillfactor = 10) AS TABLE t');
-		$node->sql('SELECT pg_sleep(1.3)');
-		hold_commit(sub { $node->sql('DROP TABLE dropped') });
+		# The half that stays must be clean, and vacuum can freeze it only once the clients' snapshot has moved on.
+		$node->sql('DROP TABLE IF EXISTS cut; CREATE UNLOGGED TABLE cut WITH (fillfactor = 10) AS TABLE t; SELECT pg_sleep(0.1); VACUUM FREEZE cut');
+		system_or_bail('sync', '--data', $node->data_dir . '/' . $node->sql("SELECT pg_relation_filepath('cut')"));
+		$node->sql('BEGIN; INSERT INTO cut TABLE t; ROLLBACK; VACUUM (TRUNCATE off) cut; SELECT pg_sleep(1.3)');
+		hold_commit(sub { $node->sql('VACUUM cut') });
 	});
 cancel($node, $clients);
 
@@ -147,7 +149,7 @@ stall_ok(
 		fill_cache();
 		cancel($node, $clients);
 		$node->sql('SELECT pg_sleep(3.3); CHECKPOINT; SELECT pg_sleep(1.3)');
-		$node->disturb(fdatasync => 'delay', ms => STALL_MS, count => 1, file => 'pg_wal/0*');
+		$node->disturb(fdatasync => 'delay', ms => STALL_MS, count => 1, file => 'pg_wal/0*', process => 'SELECT');
 		$node->sql("SELECT pg_logical_emit_message(true, '', '')");
 	});
 
